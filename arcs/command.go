@@ -1,0 +1,108 @@
+// Package arcs holds the lease rules: a deterministic state machine with no
+// I/O, clock or HTTP. The same commands at the same times always give the same
+// results, so every reader of one log reaches one state.
+package arcs
+
+import (
+	"cmp"
+	"errors"
+	"math"
+)
+
+// Op says what a Command does. The numbers are stored, so they never change.
+type Op uint8
+
+// The operations. Info is a read (see State.Report) followed by a CheckIn.
+const (
+	Begin   Op = 1
+	Bind    Op = 2
+	Release Op = 3
+	CheckIn Op = 4
+	End     Op = 5
+	// Enter is a request at a gate: it takes a seat, or keeps the user's own.
+	Enter Op = 6
+	// Renew records traffic on a seat that a gate holds. It never takes one.
+	Renew Op = 7
+)
+
+// Unlimited is the capacity of a gate that admits everyone. In a Bind, 0 says that.
+const Unlimited = math.MaxInt32
+
+// Command is one change to one application. The tags are its stored form.
+type Command struct {
+	Op          Op     `cbor:"1,keyasint"`
+	Application string `cbor:"2,keyasint"`
+	User        string `cbor:"3,keyasint"`
+	Resource    string `cbor:"4,keyasint,omitempty"`
+	// Given says which optional arguments of Begin and Bind are present.
+	Given Given `cbor:"5,keyasint,omitempty"`
+	// Threshold is in seconds, finite and not negative. 0 is never.
+	Threshold float64 `cbor:"6,keyasint,omitempty"`
+	// Capacity in a Bind is 0 for unlimited and negative to impose it on
+	// others. At a gate, 0 admits nobody new.
+	Capacity int32  `cbor:"7,keyasint,omitempty"`
+	Data     string `cbor:"8,keyasint,omitempty"`
+	Limits   Limits `cbor:"9,keyasint,omitzero"`
+}
+
+// Given is a set of optional arguments.
+type Given uint8
+
+// The optional arguments.
+const (
+	GivenThreshold Given = 1 << iota
+	GivenCapacity
+	GivenData
+)
+
+// Has reports whether the argument is present.
+func (g Given) Has(argument Given) bool { return g&argument != 0 }
+
+// Limits bound one application. They travel in each command so that nodes with
+// different configs still agree. A zero field means its default.
+type Limits struct {
+	Users        int `cbor:"1,keyasint,omitempty"`
+	UserBindings int `cbor:"2,keyasint,omitempty"`
+	Bindings     int `cbor:"3,keyasint,omitempty"`
+	DataBytes    int `cbor:"4,keyasint,omitempty"`
+}
+
+// The default limits. Stored commands rely on them, so they never change.
+const (
+	DefaultMaxUsers        = 1_000_000
+	DefaultMaxUserBindings = 10_000
+	DefaultMaxBindings     = 4_000_000
+	DefaultMaxDataBytes    = 256 << 20
+)
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		Users:        cmp.Or(l.Users, DefaultMaxUsers),
+		UserBindings: cmp.Or(l.UserBindings, DefaultMaxUserBindings),
+		Bindings:     cmp.Or(l.Bindings, DefaultMaxBindings),
+		DataBytes:    cmp.Or(l.DataBytes, DefaultMaxDataBytes),
+	}
+}
+
+// Code is the number that the API answers with.
+type Code int8
+
+// The result codes.
+const (
+	NoSuchUser Code = -1
+	Refused    Code = 0
+	Success    Code = 1
+)
+
+// ErrLimit marks a command that would pass one of the stated totals.
+var ErrLimit = errors.New("limit reached")
+
+// Result is the outcome of a Command.
+type Result struct {
+	Code Code
+	// Fence and Seat describe the binding after a successful Bind or Enter.
+	Fence uint64
+	Seat  int
+	// Err wraps ErrLimit when a total stopped the command. Code is then Refused.
+	Err error
+}

@@ -1,0 +1,50 @@
+// Package store defines where an engine keeps its log. A store orders and
+// keeps opaque batches; it knows nothing of leases.
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+)
+
+// MaxRecordBytes bounds a batch and a snapshot chunk. Neither is ever empty.
+const MaxRecordBytes = 1 << 20
+
+// Store is an ordered log of batches numbered from 1, with a snapshot that
+// stands for its beginning. One goroutine calls Append, Read and LoadSnapshot;
+// another may call SaveSnapshot meanwhile. Bytes passed in either direction
+// are only valid during the call.
+type Store interface {
+	// Append durably adds a batch if index is next, and otherwise returns
+	// ErrConflict. After any other error the batch may or may not be in the
+	// log; the next Read that succeeds settles which, for good.
+	Append(ctx context.Context, index uint64, batch []byte) error
+
+	// Read passes the batches from the given index to the log's end, in order,
+	// and only durable ones. It returns ErrTrimmed if the first is gone. Reading
+	// from one past the end passes nothing; from further on, it returns ErrRewound.
+	Read(ctx context.Context, from uint64, each func(index uint64, batch []byte) error) error
+
+	// SaveSnapshot atomically replaces the snapshot with one that stands for the
+	// batches up to index, and then may trim those. It keeps the present
+	// snapshot if that is no older, or if chunks yields an error.
+	SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error
+
+	// LoadSnapshot passes the snapshot's chunks in order and returns its index,
+	// or 0 if there is none.
+	LoadSnapshot(ctx context.Context, each func(chunk []byte) error) (index uint64, err error)
+
+	// Close frees the store. No other call is in progress.
+	Close() error
+}
+
+// The errors that callers tell apart. Stores wrap them with what and where.
+var (
+	ErrConflict = errors.New("the batch is not next in the log")
+	ErrTrimmed  = errors.New("the log is trimmed past that batch")
+	ErrRewound  = errors.New("the log ends before that batch")
+	ErrDamaged  = errors.New("the store is damaged")
+	ErrNewer    = errors.New("the store was written by a newer version")
+	ErrLocked   = errors.New("the store is in use by another process")
+)

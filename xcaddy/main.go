@@ -1,0 +1,11 @@
+// Command xcaddy is Caddy with its standard modules and caddy-arcs.
+package main
+
+import (
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	_ "github.com/caddyserver/caddy/v2/modules/standard"
+)
+
+func main() {
+	caddycmd.Main()
+}
