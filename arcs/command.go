@@ -25,6 +25,9 @@ const (
 	Renew Op = 7
 )
 
+// Known reports whether this version has the operation.
+func (o Op) Known() bool { return o >= Begin && o <= Renew }
+
 // Unlimited is the capacity of a gate that admits everyone. In a Bind, 0 says that.
 const Unlimited = math.MaxInt32
 

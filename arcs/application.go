@@ -1,0 +1,210 @@
+package arcs
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+)
+
+// slot refers to a user, a binding or a pool. Slots differ between nodes, so
+// no result depends on one.
+type slot = paged.Slot
+
+// application is one namespace of users and resources.
+type application struct {
+	state *State
+	name  string
+	// lastFence and lastUser number the grants and the users.
+	lastFence, lastUser uint64
+
+	users    paged.Table[user]
+	bindings paged.Table[binding]
+	pools    paged.Table[pool]
+
+	userByName map[string]slot
+	poolByName map[string]slot
+	bindingOf  map[holding]slot
+	dataBytes  int
+	deadlines
+}
+
+type holding struct{ user, pool slot }
+
+// user is known through Begin, through gates, or both.
+type user struct {
+	name              string
+	number            uint64
+	initial, activity Wall
+	// session counts only if begun. Otherwise it keeps a gate's threshold for Info.
+	session idleness
+	// bindings has those that gates hold first, and gated counts them.
+	bindings []slot
+	due      Time
+	gated    int32
+	begun    bool
+	// filedAsHolder says which of the two sets of users has this one.
+	filedAsHolder bool
+}
+
+// binding is one slot of a resource, held through Bind, a gate, or both.
+type binding struct {
+	holding
+	fence           uint64
+	initial, update Wall
+	data            string
+	traffic         idleness
+	due             Time
+	seat            int32
+	// capacity is Bind's, and gateCapacity the gate's.
+	capacity, gateCapacity int32
+	byAPI, byGate          bool
+}
+
+// pool is a resource while someone holds it.
+type pool struct {
+	name    string
+	holders ranked.Set
+	// imposed has the bindings with a negative capacity, smallest limit first.
+	imposed *ranked.Set
+	seats   seats
+}
+
+func newApplication(s *State, name string) *application {
+	return &application{
+		state:      s,
+		name:       name,
+		userByName: map[string]slot{},
+		poolByName: map[string]slot{},
+		bindingOf:  map[holding]slot{},
+	}
+}
+
+// find returns the user and its binding of the resource; each is 0 if missing.
+func (a *application) find(userName, resource string) (us, bs slot) {
+	us = a.userByName[userName]
+	return us, a.bindingOf[holding{us, a.poolByName[resource]}]
+}
+
+func (a *application) addUser(name string) slot {
+	a.lastUser++
+	// A clone, because the name may be a slice of a large request.
+	us := a.insertUser(user{name: strings.Clone(name), number: a.lastUser, initial: a.state.wall})
+	a.fileUser(us)
+	return us
+}
+
+func (a *application) insertUser(u user) slot {
+	us := a.users.Add(u)
+	a.userByName[u.name] = us
+	return us
+}
+
+// settleUser follows any change to a user: it files the user's deadline, or
+// forgets a user that has neither a session nor a binding.
+func (a *application) settleUser(us slot) {
+	u := a.users.At(us)
+	if u.begun || len(u.bindings) > 0 {
+		a.refileUser(us, tolerance)
+		return
+	}
+	a.unfileUser(us)
+	delete(a.userByName, u.name)
+	a.users.Remove(us)
+}
+
+func (a *application) addPool(name string) slot {
+	ps := a.pools.Add(pool{name: name})
+	a.poolByName[name] = ps
+	return ps
+}
+
+// grant makes a binding that neither Bind nor a gate holds yet.
+func (a *application) grant(us slot, resource string) slot {
+	ps := a.poolByName[resource]
+	if ps == 0 {
+		ps = a.addPool(strings.Clone(resource))
+	}
+	a.lastFence++
+	bs := a.insertBinding(binding{
+		holding: holding{us, ps},
+		fence:   a.lastFence,
+		initial: a.state.wall,
+		seat:    a.pools.At(ps).seats.lowestFree(),
+	})
+	a.fileBinding(bs)
+	a.emitBinding(Bound, bs, "")
+	return bs
+}
+
+func (a *application) insertBinding(b binding) slot {
+	bs := a.bindings.Add(b)
+	a.bindingOf[b.holding] = bs
+	a.pools.At(b.pool).seats.take(b.seat)
+	u := a.users.At(b.user)
+	u.bindings = append(u.bindings, bs)
+	return bs
+}
+
+// removeBinding frees a slot, however it is held. The caller settles the user.
+func (a *application) removeBinding(bs slot, how EventType, why Reason) {
+	a.emitBinding(how, bs, why)
+	a.clearAPI(bs)
+	a.clearGate(bs)
+	a.unfileBinding(bs)
+
+	b := a.bindings.At(bs)
+	u, p := a.users.At(b.user), a.pools.At(b.pool)
+	last := len(u.bindings) - 1
+	u.bindings[u.position(bs)] = u.bindings[last]
+	u.bindings = u.bindings[:last]
+	if cap(u.bindings) > 16+4*last {
+		u.bindings = slices.Clone(u.bindings)
+	}
+	p.seats.free(b.seat)
+	if p.holders.Len() == 0 {
+		delete(a.poolByName, p.name)
+		a.pools.Remove(b.pool)
+	}
+	delete(a.bindingOf, b.holding)
+	a.bindings.Remove(bs)
+}
+
+// position finds a binding in the user's list, where a recent one is late.
+func (u *user) position(bs slot) int {
+	i := len(u.bindings) - 1
+	for u.bindings[i] != bs {
+		i--
+	}
+	return i
+}
+
+// newestFirst copies a user's bindings, in an order that every node shares.
+func (a *application) newestFirst(us slot) []slot {
+	bindings := slices.Clone(a.users.At(us).bindings)
+	slices.SortFunc(bindings, func(x, y slot) int {
+		return cmp.Compare(a.bindings.At(y).fence, a.bindings.At(x).fence)
+	})
+	return bindings
+}
+
+func (a *application) held(bs slot) Result {
+	b := a.bindings.At(bs)
+	return Result{Code: Success, Fence: b.fence, Seat: int(b.seat)}
+}
+
+func (a *application) emitSession(what EventType, us slot, why Reason) {
+	a.state.events = append(a.state.events, Event{
+		Type: what, Application: a.name, User: a.users.At(us).name, Reason: why,
+	})
+}
+
+func (a *application) emitBinding(what EventType, bs slot, why Reason) {
+	b := a.bindings.At(bs)
+	a.state.events = append(a.state.events, Event{
+		Type: what, Application: a.name, User: a.users.At(b.user).name,
+		Resource: a.pools.At(b.pool).name, Seat: int(b.seat), Fence: b.fence, Reason: why,
+	})
+}

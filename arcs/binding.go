@@ -1,0 +1,128 @@
+package arcs
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+)
+
+func (a *application) bind(c *Command) Result {
+	us, bs := a.find(c.User, c.Resource)
+	if !a.touch(us, a.state.now) {
+		return Result{Code: NoSuchUser}
+	}
+	a.refileUser(us, tolerance)
+
+	var room admission
+	if bs == 0 {
+		var result Result
+		if room, result = a.admit(c, a.capacityOf(c), a.state.now); result.Code != Success {
+			return result
+		}
+	}
+	if err := a.checkData(c, bs); err != nil {
+		return Result{Err: err}
+	}
+	if bs == 0 {
+		a.makeRoom(c, room)
+		bs = a.grant(us, c.Resource)
+	}
+
+	b := a.bindings.At(bs)
+	capacity, data := b.capacity, b.data
+	if !b.byAPI {
+		capacity = 1
+	}
+	if c.Given.Has(GivenCapacity) {
+		capacity = c.Capacity
+	}
+	if c.Given.Has(GivenData) {
+		data = strings.Clone(c.Data)
+	}
+	a.clearAPI(bs)
+	a.setAPI(bs, capacity, data)
+	b.update = a.state.wall
+	a.refileBinding(bs, tolerance)
+	a.settleUser(us)
+	return a.held(bs)
+}
+
+func (a *application) release(c *Command) Result {
+	us, bs := a.find(c.User, c.Resource)
+	if us == 0 {
+		return Result{Code: NoSuchUser}
+	}
+	a.touch(us, a.state.now)
+	code := Refused
+	if bs != 0 {
+		a.removeBinding(bs, Released, "")
+		code = Success
+	}
+	a.settleUser(us)
+	return Result{Code: code}
+}
+
+// capacityOf is the limit that a Bind sets itself, before any imposed one.
+func (a *application) capacityOf(c *Command) int {
+	switch {
+	case c.Given.Has(GivenCapacity) && c.Capacity == 0:
+		return Unlimited
+	case c.Given.Has(GivenCapacity):
+		return int(min(max(int64(c.Capacity), -int64(c.Capacity)), Unlimited))
+	}
+	// The call takes the imposed capacity. Of several, the widest leaves the
+	// choice to whichever still stand once overdue holders have gone.
+	if ps := a.poolByName[c.Resource]; ps != 0 {
+		imposed := a.pools.At(ps).imposed
+		if widest, ok := imposed.At(imposed.Len() - 1); ok {
+			return int(widest.Key)
+		}
+	}
+	return 1
+}
+
+func (a *application) checkData(c *Command, bs slot) error {
+	growth := len(c.Data)
+	if bs != 0 {
+		growth -= len(a.bindings.At(bs).data)
+	}
+	if limit := c.Limits.withDefaults().DataBytes; growth > 0 && a.dataBytes+growth > limit {
+		return fmt.Errorf("%w: an application holds at most %d bytes of Data", ErrLimit, limit)
+	}
+	return nil
+}
+
+// imposes is the limit that the binding sets for everyone.
+func (b *binding) imposes() int {
+	if b.capacity >= 0 {
+		return Unlimited
+	}
+	return int(min(-int64(b.capacity), Unlimited))
+}
+
+func (b *binding) imposedEntry(bs slot) ranked.Entry {
+	return ranked.Entry{Key: int64(b.imposes()), Tie: b.fence, Slot: bs}
+}
+
+func (a *application) setAPI(bs slot, capacity int32, data string) {
+	b := a.bindings.At(bs)
+	b.byAPI, b.capacity, b.data = true, capacity, data
+	a.dataBytes += len(data)
+	if capacity < 0 {
+		p := a.pools.At(b.pool)
+		if p.imposed == nil {
+			p.imposed = new(ranked.Set)
+		}
+		p.imposed.Add(b.imposedEntry(bs))
+	}
+}
+
+func (a *application) clearAPI(bs slot) {
+	b := a.bindings.At(bs)
+	a.dataBytes -= len(b.data)
+	if b.capacity < 0 {
+		a.pools.At(b.pool).imposed.Remove(b.imposedEntry(bs))
+	}
+	b.byAPI, b.capacity, b.data = false, 0, ""
+}

@@ -1,0 +1,189 @@
+package arcs
+
+import (
+	"iter"
+	"math"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+)
+
+// deadlines orders an application's records so that the longest overdue is
+// found without a scan. Each pool's holders are such an order too.
+//
+// A user or a holder is filed under its due time, which may be earlier than its
+// deadline but never later. A search corrects the entries that it meets.
+type deadlines struct {
+	holdingUsers, otherUsers ranked.Set
+	// gateBindings is by the exact deadline of each binding's traffic.
+	gateBindings ranked.Set
+	// latestDeadline is no earlier than any deadline but Never.
+	latestDeadline Time
+}
+
+const (
+	// tolerance is how far a due time may trail before activity corrects it. It
+	// spares busy users the work, and leaves a search little to correct.
+	tolerance = Time(time.Second)
+	// manyBindings is the most that a user's activity files again.
+	manyBindings = 16
+)
+
+// bindingDeadline is the later of the two ways in which a slot is held.
+func (a *application) bindingDeadline(b *binding) Time {
+	deadline := Time(math.MinInt64)
+	if b.byAPI {
+		deadline = a.users.At(b.user).session.deadline()
+	}
+	if b.byGate {
+		deadline = max(deadline, b.traffic.deadline())
+	}
+	return deadline
+}
+
+// userDeadline is when the session and all the user's seats are overdue.
+func (a *application) userDeadline(u *user) Time {
+	deadline := Time(math.MinInt64)
+	if u.begun {
+		deadline = u.session.deadline()
+	}
+	for _, bs := range u.bindings[:u.gated] {
+		deadline = max(deadline, a.bindings.At(bs).traffic.deadline())
+	}
+	return deadline
+}
+
+// misfiled reports whether due is past the deadline, or trails it too far.
+func misfiled(due, deadline, allowed Time) bool {
+	return deadline < due || deadline > due && deadline-allowed > due
+}
+
+func (a *application) userEntry(us slot) (*ranked.Set, ranked.Entry) {
+	u, set := a.users.At(us), &a.otherUsers
+	if u.filedAsHolder {
+		set = &a.holdingUsers
+	}
+	return set, ranked.Entry{Key: int64(u.due), Tie: u.number, Slot: us}
+}
+
+func (a *application) fileUser(us slot) {
+	u := a.users.At(us)
+	u.due, u.filedAsHolder = a.userDeadline(u), len(u.bindings) > 0
+	set, entry := a.userEntry(us)
+	set.Add(entry)
+}
+
+func (a *application) unfileUser(us slot) {
+	set, entry := a.userEntry(us)
+	set.Remove(entry)
+}
+
+// refileUser reports whether the user had to move.
+func (a *application) refileUser(us slot, allowed Time) bool {
+	u := a.users.At(us)
+	if u.filedAsHolder == (len(u.bindings) > 0) && !misfiled(u.due, a.userDeadline(u), allowed) {
+		return false
+	}
+	a.unfileUser(us)
+	a.fileUser(us)
+	return true
+}
+
+func (b *binding) holderEntry(bs slot) ranked.Entry {
+	return ranked.Entry{Key: int64(b.due), Tie: b.fence, Slot: bs}
+}
+
+func (b *binding) trafficEntry(bs slot) ranked.Entry {
+	return ranked.Entry{Key: int64(b.traffic.deadline()), Tie: b.fence, Slot: bs}
+}
+
+func (a *application) fileBinding(bs slot) {
+	b := a.bindings.At(bs)
+	b.due = a.bindingDeadline(b)
+	a.pools.At(b.pool).holders.Add(b.holderEntry(bs))
+}
+
+func (a *application) unfileBinding(bs slot) {
+	b := a.bindings.At(bs)
+	a.pools.At(b.pool).holders.Remove(b.holderEntry(bs))
+}
+
+// refileBinding reports whether the binding had to move.
+func (a *application) refileBinding(bs slot, allowed Time) bool {
+	b := a.bindings.At(bs)
+	if !misfiled(b.due, a.bindingDeadline(b), allowed) {
+		return false
+	}
+	a.unfileBinding(bs)
+	a.fileBinding(bs)
+	return true
+}
+
+// refileSession follows a change to the idleness of a user's session.
+func (a *application) refileSession(us slot, previousDeadline Time) {
+	u := a.users.At(us)
+	a.noteDeadline(u.session)
+	if len(u.bindings) <= manyBindings || u.session.deadline() < previousDeadline {
+		for _, bs := range u.bindings {
+			a.refileBinding(bs, tolerance)
+		}
+	}
+}
+
+func (a *application) noteDeadline(i idleness) {
+	if deadline := i.deadline(); deadline != Never {
+		a.latestDeadline = max(a.latestDeadline, deadline)
+	}
+}
+
+// refileAll builds every order afresh.
+func (a *application) refileAll() {
+	a.deadlines = deadlines{}
+	for _, p := range a.pools.All() {
+		p.holders = ranked.Set{}
+	}
+	for bs, b := range a.bindings.All() {
+		a.fileBinding(bs)
+		if b.byGate {
+			a.gateBindings.Add(b.trafficEntry(bs))
+			a.noteDeadline(b.traffic)
+		}
+	}
+	for us, u := range a.users.All() {
+		a.fileUser(us)
+		if u.begun {
+			a.noteDeadline(u.session)
+		}
+	}
+}
+
+func (a *application) excuseOutage() {
+	for _, u := range a.users.All() {
+		if u.begun {
+			u.session.excuseOutage(a.state.now)
+		}
+	}
+	for _, b := range a.bindings.All() {
+		if b.byGate {
+			b.traffic.excuseOutage(a.state.now)
+		}
+	}
+	a.refileAll()
+}
+
+// overdue yields the entries whose deadline has passed, longest overdue first.
+func overdue(set *ranked.Set, now Time, refile func(slot, Time) bool) iter.Seq[ranked.Entry] {
+	return func(yield func(ranked.Entry) bool) {
+		for e := range set.All() {
+			if Time(e.Key) >= now || !refile(e.Slot, 0) && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// mayBeOverdue is false if fewer than n of the entries are overdue.
+func mayBeOverdue(set *ranked.Set, n int, now Time) bool {
+	nth, ok := set.At(n - 1)
+	return n <= 0 || ok && Time(nth.Key) < now
+}

@@ -1,0 +1,165 @@
+package arcs
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+)
+
+// Report is the answer to Info. Its rows come oldest first, and are those of
+// one instant however late they are read. Any goroutine may read them.
+type Report struct {
+	Time     time.Time
+	Users    iter.Seq[UserRow]
+	Bindings iter.Seq[BindingRow]
+}
+
+// UserRow describes one user.
+type UserRow struct {
+	User      string
+	Initial   time.Time
+	Activity  time.Time
+	Threshold float64
+}
+
+// BindingRow describes one binding.
+type BindingRow struct {
+	User     string
+	Resource string
+	Initial  time.Time
+	Update   time.Time
+	Capacity int32
+	Data     string
+}
+
+// mostCopied is the largest pool whose rows a report copies. A larger one is
+// read from a frozen view, later and by the reader.
+const mostCopied = 512
+
+// reading is a binding with the records that its rows draw on.
+type reading struct {
+	user     *user
+	binding  *binding
+	resource string
+}
+
+// Report reads the users and bindings that match, as of the given wall time.
+// An empty name matches all.
+func (s *State) Report(application, userName, resource string, wall Wall) Report {
+	users, bindings := func() []*user { return nil }, func() []reading { return nil }
+	if a := s.byName[application]; a != nil {
+		ps := a.poolByName[resource]
+		switch {
+		case resource != "" && ps == 0:
+		case userName == "" && (ps == 0 || a.pools.At(ps).holders.Len() > mostCopied):
+			users, bindings = a.freeze().match(ps)
+		default:
+			copiedUsers, copiedBindings := a.copyMatches(userName, ps)
+			users = func() []*user { return slices.Clone(copiedUsers) }
+			bindings = func() []reading { return slices.Clone(copiedBindings) }
+		}
+	}
+	return Report{
+		Time:     wall.Time(),
+		Users:    rows(users, func(u *user) uint64 { return u.number }, (*user).row),
+		Bindings: rows(bindings, func(r reading) uint64 { return r.binding.fence }, reading.row),
+	}
+}
+
+func rows[Record, Row any](records func() []Record, age func(Record) uint64, row func(Record) Row) iter.Seq[Row] {
+	return func(yield func(Row) bool) {
+		sorted := records()
+		slices.SortFunc(sorted, func(x, y Record) int { return cmp.Compare(age(x), age(y)) })
+		for _, record := range sorted {
+			if !yield(row(record)) {
+				return
+			}
+		}
+	}
+}
+
+// copyMatches copies the records of one user, or else of one pool.
+func (a *application) copyMatches(userName string, ps slot) (users []*user, bindings []reading) {
+	copyBinding := func(owner *user, bs slot) {
+		b := new(*a.bindings.At(bs))
+		bindings = append(bindings, reading{owner, b, a.pools.At(b.pool).name})
+	}
+	copyHolder := func(bs slot) {
+		owner := new(*a.users.At(a.bindings.At(bs).user))
+		users = append(users, owner)
+		copyBinding(owner, bs)
+	}
+	us := a.userByName[userName]
+	switch {
+	case userName == "":
+		for e := range a.pools.At(ps).holders.All() {
+			copyHolder(e.Slot)
+		}
+	case ps != 0:
+		if bs := a.bindingOf[holding{us, ps}]; bs != 0 {
+			copyHolder(bs)
+		}
+	case us != 0:
+		users = []*user{new(*a.users.At(us))}
+		for _, bs := range users[0].bindings {
+			copyBinding(users[0], bs)
+		}
+	}
+	return users, bindings
+}
+
+// frozen is an application's records at one instant. The lists and sets inside
+// them go on changing, and must not be read.
+type frozen struct {
+	users    paged.View[user]
+	bindings paged.View[binding]
+	pools    paged.View[pool]
+}
+
+func (a *application) freeze() frozen {
+	return frozen{a.users.Freeze(), a.bindings.Freeze(), a.pools.Freeze()}
+}
+
+// match selects the records of one pool, or all if ps is 0.
+func (f frozen) match(ps slot) (users func() []*user, bindings func() []reading) {
+	bindings = func() (matches []reading) {
+		for _, b := range f.bindings.All() {
+			if ps == 0 || b.pool == ps {
+				matches = append(matches, reading{f.users.At(b.user), b, f.pools.At(b.pool).name})
+			}
+		}
+		return matches
+	}
+	users = func() (matches []*user) {
+		if ps != 0 {
+			for _, r := range bindings() {
+				matches = append(matches, r.user)
+			}
+			return matches
+		}
+		for _, u := range f.users.All() {
+			matches = append(matches, u)
+		}
+		return matches
+	}
+	return users, bindings
+}
+
+func (u *user) row() UserRow {
+	return UserRow{User: u.name, Initial: u.initial.Time(), Activity: u.activity.Time(), Threshold: u.session.Threshold}
+}
+
+func (r reading) row() BindingRow {
+	b := r.binding
+	capacity := b.capacity
+	if !b.byAPI && b.gateCapacity != Unlimited {
+		capacity = b.gateCapacity
+	}
+	return BindingRow{
+		User: r.user.name, Resource: r.resource, Initial: b.initial.Time(), Update: b.update.Time(),
+		Capacity: capacity, Data: b.data,
+	}
+}

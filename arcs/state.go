@@ -1,0 +1,98 @@
+package arcs
+
+import "fmt"
+
+// State is every application's users and bindings. It is not safe for
+// concurrent use, even by readers.
+type State struct {
+	now  Time
+	wall Wall
+	// applications keeps its order, so that every node's events do too.
+	applications []*application
+	byName       map[string]*application
+	events       []Event
+}
+
+// NewState returns the state of an empty log.
+func NewState() *State {
+	return &State{byName: map[string]*application{}}
+}
+
+// Now is the lease time of the latest batch.
+func (s *State) Now() Time { return s.now }
+
+// Advance starts a batch.
+func (s *State) Advance(m Moment) {
+	s.now, s.wall = max(s.now, m.Time), m.Wall
+	for _, a := range s.applications {
+		if m.Outage {
+			a.excuseOutage()
+		}
+		a.dropExpired()
+	}
+}
+
+// Apply runs one command of the batch. Its text has passed CheckIdentifier and
+// the size limits.
+func (s *State) Apply(c Command) Result {
+	a := s.application(c.Application)
+	switch c.Op {
+	case Begin:
+		return a.begin(&c)
+	case Bind:
+		return a.bind(&c)
+	case Release:
+		return a.release(&c)
+	case CheckIn:
+		return a.checkIn(&c)
+	case End:
+		return a.end(&c)
+	case Enter:
+		return a.enter(&c)
+	case Renew:
+		return a.renew(&c)
+	}
+	return Result{Err: fmt.Errorf("unknown operation %d", c.Op)}
+}
+
+// TakeEvents returns the changes since it was last called. They are valid
+// until the next Advance or Apply.
+func (s *State) TakeEvents() []Event {
+	events := s.events
+	s.events = s.events[:0]
+	return events
+}
+
+// NeedsTick reports whether a batch should be written at the given time even
+// with no command: to count the idleness of a holder who was current at the
+// last one, or to drop a binding.
+func (s *State) NeedsTick(at Time) bool {
+	for _, a := range s.applications {
+		if _, due := a.expired(at); due {
+			return true
+		}
+	}
+	return s.Counting()
+}
+
+// Counting reports whether someone with a threshold may have been current at
+// the latest batch. While so, batches come every second, and a longer silence
+// is an outage.
+func (s *State) Counting() bool {
+	for _, a := range s.applications {
+		if a.users.Len() > 0 && a.latestDeadline >= s.now {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *State) application(name string) *application {
+	a := s.byName[name]
+	if a == nil {
+		a = newApplication(s, name)
+		s.applications = append(s.applications, a)
+		s.byName[name] = a
+	}
+	return a
+}
