@@ -1,0 +1,36 @@
+package host
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// DefaultApplication is the application that exists without being declared.
+const DefaultApplication = "default"
+
+// Application is a set of users and resources that shares nothing with others.
+type Application struct {
+	// ID is in lower case. It is the name in commands and in the store.
+	ID     string
+	Limits arcs.Limits
+	// Keys is empty if the application has no api_key.
+	Keys []Key
+}
+
+// Key is the hash of an API key. Hashes have one length, so comparing them
+// reveals nothing about a key, not even its size.
+type Key [sha256.Size]byte
+
+// NewKey hashes a secret.
+func NewKey(secret string) Key { return sha256.Sum256([]byte(secret)) }
+
+// Accepts reports, in constant time, whether key is one of the application's.
+func (a *Application) Accepts(key Key) bool {
+	matches := 0
+	for i := range a.Keys {
+		matches |= subtle.ConstantTimeCompare(a.Keys[i][:], key[:])
+	}
+	return matches == 1
+}

@@ -1,0 +1,48 @@
+// Package host is how HTTP handlers reach the arcs app. The app's own package
+// imports the handlers to register them, so they cannot import it.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+)
+
+// AppName is the app's Caddy module ID.
+const AppName = "arcs"
+
+// ErrNotStarted is returned by App.Engine when the config failed to load.
+var ErrNotStarted = errors.New("the configuration that took this request failed to load: try again")
+
+// App is the arcs app of one Caddy config.
+type App interface {
+	// Application finds an application, whatever the letter case of id. The
+	// error says how to declare it.
+	Application(id string) (*Application, error)
+
+	// Applications lists every application, in order of ID.
+	Applications() []*Application
+
+	// Engine returns the engine, at the cost of one atomic load once the whole
+	// config has started. Until then it waits, so call it for each request and
+	// never in Provision. It fails if ctx ends or the config does not start.
+	Engine(ctx context.Context) (*engine.Engine, error)
+}
+
+// Load returns the config's arcs app, which has its defaults if the config
+// does not mention it. Call it in Provision.
+func Load(ctx caddy.Context) (App, error) {
+	module, err := ctx.App(AppName)
+	if err != nil {
+		return nil, err
+	}
+	app, ok := module.(App)
+	if !ok {
+		return nil, fmt.Errorf("the %s app is a %T from another module", AppName, module)
+	}
+	return app, nil
+}
