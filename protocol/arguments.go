@@ -1,0 +1,89 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// maxNumberBytes bounds the work of reading a number exactly. Any Threshold
+// that Info shows fits.
+const maxNumberBytes = 1 << 10
+
+// Text is cloned because a lease would otherwise keep the whole body alive.
+
+func storeUser(c *call, value string) error {
+	c.command.User = strings.Clone(value)
+	return arcs.CheckIdentifier(value)
+}
+
+func storeResource(c *call, value string) error {
+	c.command.Resource = strings.Clone(value)
+	return arcs.CheckIdentifier(value)
+}
+
+func storeData(c *call, value string) error {
+	if len(value) > arcs.MaxDataBytes {
+		return fmt.Errorf("is %w: %d bytes, and the limit is %d", arcs.ErrTooLarge, len(value), arcs.MaxDataBytes)
+	}
+	c.command.Data = strings.Clone(value)
+	c.command.Given |= arcs.GivenData
+	return nil
+}
+
+func storeThreshold(c *call, value string) error {
+	seconds, ok := parseDecimal(value)
+	if !ok {
+		return errors.New("is not a finite number of seconds, such as 600 or 90.5")
+	}
+	if seconds < 0 {
+		return errors.New("is negative: use 0 for never")
+	}
+	c.command.Threshold = seconds
+	c.command.Given |= arcs.GivenThreshold
+	return nil
+}
+
+func storeCapacity(c *call, value string) error {
+	number, ok := parseDecimal(value)
+	if !ok || number < math.MinInt32 || number > math.MaxInt32 || !isWhole(value, number) {
+		return fmt.Errorf("is not a whole number from %d to %d", math.MinInt32, math.MaxInt32)
+	}
+	c.command.Capacity = int32(number)
+	c.command.Given |= arcs.GivenCapacity
+	return nil
+}
+
+// parseDecimal reads a finite decimal number. It gives 0 only for a true zero,
+// since that means "never" or "unlimited", and never gives -0.
+func parseDecimal(text string) (number float64, ok bool) {
+	// ParseFloat alone would take NaN, Inf and hexadecimal too.
+	if len(text) > maxNumberBytes || strings.TrimLeft(text, "0123456789+-.eE") != "" {
+		return 0, false
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || number != 0 {
+		return number, err == nil
+	}
+	if rest := strings.TrimLeft(text, "+-.0"); rest == "" || rest[0] == 'e' || rest[0] == 'E' {
+		return 0, true
+	}
+	return math.Copysign(math.SmallestNonzeroFloat64, number), true
+}
+
+// isWhole reports whether text, which was rounded to number, has no fraction.
+func isWhole(text string, number float64) bool {
+	if number != math.Trunc(number) {
+		return false
+	}
+	if number == 0 || !strings.ContainsAny(text, ".eE") {
+		return true
+	}
+	exact, ok := new(big.Rat).SetString(text)
+	return ok && exact.IsInt()
+}

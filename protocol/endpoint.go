@@ -1,0 +1,74 @@
+// Package protocol speaks the ARCS API over HTTP. One table of methods drives
+// the Basic, FormPost and SOAP codecs and the WSDL.
+package protocol
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// Service runs calls. *engine.Engine is one. The text of its errors is shown
+// to the caller.
+type Service interface {
+	Do(ctx context.Context, command arcs.Command) (arcs.Result, error)
+	Info(ctx context.Context, application, user, resource string) (arcs.Report, error)
+}
+
+// Endpoint serves one application: POST calls and GET ?wsdl.
+type Endpoint struct {
+	Service     Service
+	Application string
+	Limits      arcs.Limits
+}
+
+// Serve answers r. address gives the application's URL as the client sees it,
+// and is only called for the WSDL.
+func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, address func() string) {
+	switch {
+	case r.Method == http.MethodPost:
+		e.serveCall(w, r)
+	case !asksForWSDL(r):
+		w.Header().Set("Allow", "POST")
+		Refuse(w, r, http.StatusMethodNotAllowed, "a call is a POST, not "+quote(r.Method)+"; GET ?wsdl describes the calls")
+	case r.Method == http.MethodGet || r.Method == http.MethodHead:
+		writeWSDL(w, address())
+	default:
+		w.Header().Set("Allow", "GET, HEAD, POST")
+		Refuse(w, r, http.StatusMethodNotAllowed, "the WSDL is read with GET, not "+quote(r.Method))
+	}
+}
+
+// Refuse answers with an error decided by the caller (404, 401, 403, 503). A
+// SOAP request gets a fault, but keeps the status so that a challenge works.
+func Refuse(w http.ResponseWriter, r *http.Request, status int, cause string) {
+	f := &failure{status: status, cause: cause, keepStatus: true}
+	f.write(w, codecOf(r).writer)
+}
+
+func (e *Endpoint) serveCall(w http.ResponseWriter, r *http.Request) {
+	codec := codecOf(r)
+	c := &call{writer: codec.writer}
+	c.command.Application, c.command.Limits = e.Application, e.Limits
+	if err := codec.read(w, r, c); err != nil {
+		asFailure(err).write(w, c.writer)
+		return
+	}
+	answer, err := c.method.run(r.Context(), e.Service, c)
+	if err != nil {
+		asFailure(err).write(w, c.writer)
+		return
+	}
+	c.writer.writeReply(w, c.method, answer)
+}
+
+func asksForWSDL(r *http.Request) bool {
+	for name := range r.URL.Query() {
+		if strings.EqualFold(name, "wsdl") {
+			return true
+		}
+	}
+	return false
+}
