@@ -48,7 +48,7 @@ func appendAll(tb testing.TB, s *Store, batches ...[]byte) {
 // that it stands for.
 func contents(tb testing.TB, s *Store) ([][]byte, error) {
 	var batches [][]byte
-	keep := func(batch []byte) error {
+	keep := func(batch []byte) error { //nolint:unparam // The store fixes the signature.
 		batches = append(batches, bytes.Clone(batch))
 		return nil
 	}
