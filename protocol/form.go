@@ -42,6 +42,7 @@ func decodeFormOrBasic(r request, c *call) error {
 		}
 	}
 	if body != r.body {
+		// Past a mark, or once decoded, the body is UTF-8 and so are its escapes.
 		label = utf8Charset.name
 	}
 	body = strings.TrimLeftFunc(body, unicode.IsSpace)

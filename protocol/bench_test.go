@@ -1,0 +1,54 @@
+package protocol_test
+
+import (
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// discardWriter keeps the cost of recording a reply out of a benchmark.
+type discardWriter struct {
+	header http.Header
+	status int
+}
+
+func (d *discardWriter) Header() http.Header         { return d.header }
+func (d *discardWriter) WriteHeader(status int)      { d.status = status }
+func (d *discardWriter) Write(p []byte) (int, error) { return len(p), nil }
+
+func benchmarkPost(b *testing.B, service *fakeService, contentType, body string) {
+	b.Helper()
+	w, r, content := &discardWriter{header: http.Header{}}, newPost(contentType, body), strings.NewReader(body)
+	r.Body = io.NopCloser(content)
+	b.ReportAllocs()
+	for b.Loop() {
+		content.Reset(body)
+		if service.serve(w, r); w.status != http.StatusOK {
+			b.Fatalf("status %d", w.status)
+		}
+	}
+}
+
+func BenchmarkBind(b *testing.B) {
+	soapCall := `<m:Bind xmlns:m="urn:arcs"><UserID>ann</UserID><ResourceID>doc</ResourceID><Capacity>20</Capacity></m:Bind>`
+	for _, c := range []struct{ name, contentType, body string }{
+		{"Basic", plainType, "Bind\nann\ndoc\n20"},
+		{"FormPost", formType, formBind + "&Capacity=20"},
+		{"Multipart", multipartType, parts(multipartBind, part("Capacity", "20"))},
+		{"SOAP11", soap11Type, declaring("UTF-8", envelope(soapCall))},
+		{"SOAP12", soap12Type + `; charset=utf-8; action="urn:arcs#Bind"`, declaring("UTF-8", envelopeIn(soap12Namespace, soapCall))},
+	} {
+		b.Run(c.name, func(b *testing.B) { benchmarkPost(b, newService(), c.contentType, c.body) })
+	}
+}
+
+func BenchmarkInfoOfTenThousandBindings(b *testing.B) {
+	row := arcs.BindingRow{User: "ann", Resource: "doc", Initial: at(1), Update: at(2), Capacity: 20, Data: "note"}
+	service := serviceWith(nil, slices.Repeat([]arcs.BindingRow{row}, 10_000)...)
+	b.Run("Basic", func(b *testing.B) { benchmarkPost(b, service, plainType, "Info") })
+	b.Run("SOAP", func(b *testing.B) { benchmarkPost(b, service, soap11Type, envelope("<Info/>")) })
+}
