@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+)
+
+const (
+	// A batch has owed activity and then one group, each up to about this size.
+	partBytes = store.MaxRecordBytes * 7 / 16
+	// lingerTime lets owed activity gather, since nobody waits for it.
+	lingerTime = 2 * time.Millisecond
+)
+
+// call is one caller's part of a group. Its functions run with the lock held.
+type call struct {
+	// command has no Op if the call only reads.
+	command arcs.Command
+	before  func()
+	after   func(arcs.Result)
+	result  arcs.Result
+}
+
+// group is the calls that share a batch.
+type group struct {
+	calls []call
+	bytes int
+	// done is closed when the results are in, or err is set.
+	done     chan struct{}
+	finished bool
+	err      error
+}
+
+func (g *group) finish(err error) {
+	if g != nil && !g.finished {
+		g.finished, g.err = true, err
+		close(g.done)
+	}
+}
+
+// storedBytes is more than a command takes in a batch.
+func storedBytes(c *arcs.Command) int {
+	return 128 + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Data)
+}
+
+// Do runs one of the API's commands, and returns once its effect is durable.
+// The wait is bounded, so the context is not consulted.
+func (e *Engine) Do(_ context.Context, c arcs.Command) (arcs.Result, error) {
+	e.mu.Lock()
+	if c.Op == arcs.CheckIn && e.checkInAhead(c) {
+		e.mu.Unlock()
+		return arcs.Result{Code: arcs.Success}, nil
+	}
+	return e.submitAndUnlock(call{command: c})
+}
+
+// Info reads an application after every earlier call. An empty user or resource
+// matches all. A named user then counts as active.
+func (e *Engine) Info(_ context.Context, application, user, resource string) (arcs.Report, error) {
+	var report arcs.Report
+	info := call{before: func() { report = e.state.Report(application, user, resource, e.wall()) }}
+	if user != "" {
+		info.command = arcs.Command{Op: arcs.CheckIn, Application: application, User: user}
+	}
+
+	e.mu.Lock()
+	if e.failure != nil && !e.closed {
+		// No other process writes to the store, so what is committed is all here.
+		if _, begun := e.state.Session(application, user); !begun || e.checkInAhead(info.command) {
+			info.before()
+			e.mu.Unlock()
+			return report, nil
+		}
+	}
+	_, err := e.submitAndUnlock(info)
+	return report, err
+}
+
+// submitAndUnlock queues a call and waits for its batch.
+func (e *Engine) submitAndUnlock(c call) (arcs.Result, error) {
+	if err := e.refusal(); err != nil {
+		e.mu.Unlock()
+		return arcs.Result{}, err
+	}
+	if len(e.queue) == 0 || e.queue[len(e.queue)-1].bytes >= partBytes {
+		e.queue = append(e.queue, &group{done: make(chan struct{}), calls: make([]call, 0, e.lastGroupSize)})
+		e.nudge()
+	}
+	g := e.queue[len(e.queue)-1]
+	place := len(g.calls)
+	g.calls = append(g.calls, c)
+	g.bytes += storedBytes(&c.command)
+	e.mu.Unlock()
+
+	<-g.done
+	if g.err != nil {
+		return arcs.Result{}, g.err
+	}
+	return g.calls[place].result, nil
+}
+
+func (e *Engine) refusal() error {
+	switch {
+	case e.closed:
+		return ErrClosed
+	case e.failure != nil:
+		return ErrUnavailable
+	}
+	return nil
+}
+
+// checkInAhead takes a CheckIn without waiting for its commit, where that is safe.
+func (e *Engine) checkInAhead(c arcs.Command) bool {
+	session, begun := e.state.Session(c.Application, c.User)
+	if !begun || !e.mayRunAhead(session) {
+		return false
+	}
+	e.owe(c)
+	return true
+}
+
+// mayRunAhead reports whether a holder's activity may be acknowledged before it
+// is durable. No batch under way may be able to evict the holder. And if a crash
+// loses the activity, the restart must make up for it with a full threshold,
+// unless the store is failing, when there is no better choice.
+func (e *Engine) mayRunAhead(s arcs.Standing) bool {
+	if e.closed || e.proposed != nil && e.proposed.group != nil && s.Deadline < e.proposed.Moment.Time {
+		return false
+	}
+	return e.failure != nil || !s.Graced && s.Deadline >= e.now()
+}
+
+// owe puts activity first in the next batch.
+func (e *Engine) owe(c arcs.Command) {
+	if len(e.owed) == 0 {
+		e.linger.Reset(lingerTime)
+	}
+	e.owed[subjectOf(&c)] = c
+}
+
+// now is the lease time that a batch would have.
+func (e *Engine) now() arcs.Time {
+	now, _ := e.clock.read(e.uptime())
+	return now
+}

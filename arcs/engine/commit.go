@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// proposal is a batch that this engine offers to the log.
+type proposal struct {
+	batch
+	// stamped is the uptime at which the batch got its lease time.
+	stamped time.Duration
+	// The first owed commands belong to no call, and the rest to the group.
+	owed  int
+	group *group
+}
+
+// run is the commit goroutine.
+func (e *Engine) run(ctx context.Context) {
+	defer close(e.stopped)
+	defer e.snapshots.running.Wait()
+	defer e.stop()
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+
+	for {
+		more, err := e.commitNext(ctx)
+		e.mu.Lock()
+		e.noteHealth(err)
+		closing := e.closed
+		e.mu.Unlock()
+
+		switch {
+		case closing && (err != nil || !more && e.flushed):
+			return
+		case err != nil:
+			<-poll.C
+		case !more && !closing:
+			select {
+			case <-e.wake:
+			case <-poll.C:
+			}
+		}
+		// Callers that are ready to run get to join this batch, not the next.
+		runtime.Gosched()
+	}
+}
+
+// commitNext writes one batch if one is needed, and reports whether more waits.
+func (e *Engine) commitNext(ctx context.Context) (more bool, err error) {
+	if e.proposed != nil {
+		if err := e.catchUp(ctx); err != nil {
+			return false, err
+		}
+	}
+
+	e.mu.Lock()
+	p := e.propose()
+	more = len(e.queue) > 0 || len(e.owed) > 0
+	e.mu.Unlock()
+	if p == nil {
+		return more, nil
+	}
+
+	e.silence.Reset(storeTimeout)
+	data, err := encode(&e.encoder, &p.batch)
+	if err == nil {
+		err = e.store.Append(ctx, p.Index, data)
+	}
+	if err != nil {
+		return false, fmt.Errorf("writing batch %d: %w", p.Index, err)
+	}
+	e.applyProposed(len(data))
+	e.snapshotIfDue(ctx)
+	return more, nil
+}
+
+// propose seals the next batch, or returns nil if there is nothing to write.
+func (e *Engine) propose() *proposal {
+	p := &proposal{batch: batch{Index: e.next, Writer: e.writer, Commands: e.commands[:0]}, stamped: e.uptime()}
+	p.Moment.Time, p.Moment.Outage = e.clock.read(p.stamped)
+	p.Moment.Wall = e.wall()
+
+	bytes := 0
+	for key, c := range e.owed {
+		if bytes += storedBytes(&c); bytes > partBytes {
+			break
+		}
+		p.Commands = append(p.Commands, c)
+		delete(e.owed, key)
+	}
+	p.owed = len(p.Commands)
+	if len(e.owed) == 0 && len(e.queue) > 0 {
+		p.group, e.queue[0] = e.queue[0], nil
+		e.queue, e.lastGroupSize = e.queue[1:], len(p.group.calls)
+		for i := range p.group.calls {
+			if c := &p.group.calls[i].command; c.Op != 0 {
+				p.Commands = append(p.Commands, *c)
+			}
+		}
+	}
+	e.commands, e.flushed = p.Commands, e.closed
+
+	// A last tick lets the idleness of this process's final moments count.
+	tick := (e.closed || e.clock.tickDue(p.stamped)) && e.state.NeedsTick(p.Moment.Time)
+	if len(p.Commands) == 0 && !tick && e.failure == nil {
+		e.applyCalls(p.group)
+		return nil
+	}
+	e.proposed = p
+	return p
+}
+
+// applyProposed applies this engine's own batch, which is now in the log.
+func (e *Engine) applyProposed(size int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	p := e.proposed
+	e.proposed = nil
+	e.applyCommands(p.Moment, p.Commands[:p.owed])
+	e.applyCalls(p.group)
+	e.finishBatch(p.stamped, size)
+}
+
+func (e *Engine) applyCommands(m arcs.Moment, commands []arcs.Command) {
+	e.state.Advance(m)
+	e.followEvents()
+	if m.Outage {
+		e.holds.Range(func(_, h any) bool {
+			e.lapse(h.(*Hold))
+			return true
+		})
+	}
+	for i := range commands {
+		e.apply(&commands[i])
+	}
+}
+
+func (e *Engine) applyCalls(g *group) {
+	if g == nil {
+		return
+	}
+	for i := range g.calls {
+		c := &g.calls[i]
+		// Callers that gave up on a silent store have left; their commands stand.
+		if c.before != nil && !g.finished {
+			c.before()
+		}
+		if c.command.Op != 0 {
+			c.result = e.apply(&c.command)
+		}
+		if c.after != nil && !g.finished {
+			c.after(c.result)
+		}
+	}
+	g.finish(nil)
+}
+
+func (e *Engine) apply(c *arcs.Command) arcs.Result {
+	result := e.state.Apply(*c)
+	e.followEvents()
+	if c.Op == arcs.Begin {
+		// The windows that gates vouched for did not allow for this session.
+		for resource := range e.state.GateResources(c.Application, c.User) {
+			if h := e.hold(subject{c.Application, c.User, resource}); h != nil {
+				e.lapse(h)
+			}
+		}
+	}
+	return result
+}
+
+func (e *Engine) followEvents() {
+	events := e.state.TakeEvents()
+	if !e.serving {
+		return
+	}
+	for i := range events {
+		if event := &events[i]; event.Type == arcs.Released || event.Type == arcs.Evicted {
+			if h := e.hold(subject{event.Application, event.User, event.Resource}); h != nil {
+				e.drop(h)
+			}
+		}
+	}
+	e.events = append(e.events, events...)
+}
+
+func (e *Engine) finishBatch(stamped time.Duration, size int) {
+	e.next++
+	e.snapshots.logBytes += size
+	e.clock = leaseClock{last: e.state.Now(), lastAt: stamped, ticking: e.state.Counting()}
+	if len(e.events) > 0 {
+		e.options.Observer.Changed(e.events)
+		e.events = e.events[:0]
+	}
+}

@@ -1,0 +1,151 @@
+// Package engine runs the lease rules over a store. It appends commands to the
+// store's log in batches, applies the log to the rules, and only then answers.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+)
+
+// The errors of a call. They are safe to show; the Observer hears the cause.
+var (
+	// ErrUnavailable leaves open whether the call took effect.
+	ErrUnavailable = errors.New("the lease store is failing")
+	ErrClosed      = errors.New("the lease store is closed")
+)
+
+// Observer hears what an operator should know. Its methods must be quick, and
+// must not call the Engine.
+type Observer interface {
+	// Changed gets committed changes, in a slice that is used again.
+	Changed(events []arcs.Event)
+	// StoreFailed is called when failing begins, and when its cause changes.
+	StoreFailed(err error)
+	StoreRecovered()
+	SnapshotFailed(err error)
+}
+
+// Options adjust an Engine. Only Observer is required.
+type Options struct {
+	Observer Observer
+	// Wall gives the time that Info displays. The default is time.Now.
+	Wall func() time.Time
+	// SnapshotBytes is the least that the log grows between snapshots.
+	SnapshotBytes int
+}
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	options Options
+	store   store.Store
+	// writer tells this engine's batches from any other's.
+	writer uint64
+	opened time.Time
+	// holds has a *Hold under a subject for each seat with recent traffic.
+	holds sync.Map
+
+	wake            chan struct{}
+	stop            context.CancelFunc
+	stopped         chan struct{}
+	linger, silence *time.Timer
+
+	// Only the commit goroutine uses these.
+	next      uint64
+	snapshots snapshots
+	// serving is false while Open replays, and flushed true once Close has
+	// had its last batch.
+	serving, flushed bool
+	// Buffers that each batch uses again.
+	encoder  encoder
+	commands []arcs.Command
+	events   []arcs.Event
+
+	mu            sync.Mutex
+	state         *arcs.State
+	clock         leaseClock
+	queue         []*group
+	lastGroupSize int
+	// owed has the activity that was acknowledged ahead of its commit. It goes
+	// first in the next batch, so that no later call can evict its holder.
+	owed map[subject]arcs.Command
+	// proposed is the batch being appended, or one whose fate is still unknown.
+	proposed *proposal
+	failure  error
+	closed   bool
+}
+
+// subject is a session, or with a resource, a gate's seat.
+type subject struct{ application, user, resource string }
+
+func subjectOf(c *arcs.Command) subject { return subject{c.Application, c.User, c.Resource} }
+
+// Open reads the store and starts serving. The Engine closes the store, also
+// when Open fails.
+func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) {
+	if options.Wall == nil {
+		options.Wall = time.Now
+	}
+	e := &Engine{
+		options: options,
+		store:   s,
+		writer:  rand.Uint64(),
+		opened:  time.Now(),
+		wake:    make(chan struct{}, 1),
+		stopped: make(chan struct{}),
+		owed:    map[subject]arcs.Command{},
+	}
+	if err := e.load(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	e.linger = time.AfterFunc(0, e.nudge)
+	e.silence = time.AfterFunc(storeTimeout, e.noticeSilence)
+	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go e.run(ctx)
+	return e, nil
+}
+
+// Close commits what is waiting and closes the store.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	again := e.closed
+	e.closed = true
+	e.mu.Unlock()
+	if again {
+		return nil
+	}
+	e.nudge()
+
+	select {
+	case <-e.stopped:
+	case <-time.After(storeTimeout):
+		e.stop()
+		return fmt.Errorf("closing the store: %w", errSilent)
+	}
+	e.mu.Lock()
+	e.holds.Range(func(_, h any) bool {
+		e.drop(h.(*Hold))
+		return true
+	})
+	e.mu.Unlock()
+	return e.store.Close()
+}
+
+// uptime is the monotonic clock.
+func (e *Engine) uptime() time.Duration { return time.Since(e.opened) }
+
+func (e *Engine) wall() arcs.Wall { return arcs.Wall(e.options.Wall().UnixMilli()) }
+
+// nudge has the commit goroutine look for work.
+func (e *Engine) nudge() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
