@@ -54,9 +54,8 @@ func (r Request) HTTP(base string) (*http.Request, error) {
 	return request, nil
 }
 
-// ReadReply reads a response to its end, and closes it.
+// ReadReply reads a response to its end.
 func ReadReply(response *http.Response) (Reply, error) {
-	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	return Reply{Status: response.StatusCode, Header: response.Header, Body: string(body)}, err
 }
@@ -72,6 +71,7 @@ func (s *Server) TrySend(r Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
+	defer response.Body.Close()
 	return ReadReply(response)
 }
 

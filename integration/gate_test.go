@@ -1,0 +1,221 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func TestFullGateRefuses(t *testing.T) {
+	t.Parallel()
+	var served atomic.Int32
+	server, api := startSite(t, gate("seats 2")+proxyTo(t, func(_ http.ResponseWriter, r *http.Request) {
+		served.Add(1)
+		for name := range r.Header {
+			if strings.Contains(name, "Arcs") {
+				t.Errorf("the gate sent the app the header %s", name)
+			}
+		}
+	}))
+	for _, user := range []string{"alice", "bob", "alice"} {
+		server.Expect(admitted, h.Visit(user, "/"))
+	}
+
+	refusal := server.Expect(full, h.Visit("carol", "/"))
+	if refusal.Header.Get("Retry-After") == "" || refusal.Header.Get("Cache-Control") != "no-store" {
+		t.Errorf("a refusal has the headers %v", refusal.Header)
+	}
+	if strings.Contains(refusal.Body, "alice") {
+		t.Errorf("the refusal names a holder: %v", refusal)
+	}
+	if got := served.Load(); got != 3 {
+		t.Errorf("the app served %d requests, want 3", got)
+	}
+	expectRows(t, api.Info(), "alice|600", "bob|600", "alice|seats|2|", "bob|seats|2|")
+}
+
+func TestGateOptions(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, h.Global("application MyApp")+h.Site("arcs_api /MyApp\narcs_api /default\n"+
+		gate("/app/* seats 1", "application MyApp", "threshold 90s", "status 503", "anonymous pass")+
+		gate("/open/* lobby unlimited", "threshold 0", "anonymous refuse")+
+		gate("/shut/* vault 0")+
+		"respond ok"))
+
+	server.Expect(admitted, h.Visit("alice", "/app/"))
+	server.Expect(http.StatusServiceUnavailable, h.Visit("bob", "/app/"))
+	server.Expect(admitted, h.Request{Path: "/app/"})
+	expectRows(t, server.API("/MyApp").Info(), "alice|90", "alice|seats|1|")
+
+	server.Expect(admitted, h.Visit("carol", "/ungated"))
+	server.Expect(full, h.Visit("carol", "/shut/"))
+	server.Expect(http.StatusForbidden, h.Request{Path: "/open/"})
+	expectRows(t, server.API("/default").Info())
+
+	server.Expect(admitted, h.Visit("alice", "/open/"))
+	server.Expect(admitted, h.Visit("bob", "/open/"))
+	expectHolders(t, server.API("/default"), "lobby", "alice", "bob")
+}
+
+func TestGateSetsPlaceholders(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, gate("seats 2")+`respond "{arcs.user} {arcs.resource} {arcs.seat} {arcs.fence}"`)
+	visit := func(user string, seat int) (fence uint64) {
+		t.Helper()
+		reply := server.Expect(admitted, h.Visit(user, "/"))
+		if _, err := fmt.Sscanf(reply.Body, fmt.Sprintf("%s seats %d %%d", user, seat), &fence); err != nil {
+			t.Fatalf("%s, seat %d: got %v: %v", user, seat, reply, err)
+		}
+		return fence
+	}
+	alice, bob := visit("alice", 0), visit("bob", 1)
+	api.Expect(1, h.End("alice"))
+	// A name that looks like a placeholder stays text.
+	last, bobAgain := visit("{env.PORT}", 0), visit("bob", 1)
+	if alice >= bob || bob >= last || bobAgain != bob {
+		t.Errorf("got the fences %d, %d and %d, and %d for the second again", alice, bob, last, bobAgain)
+	}
+}
+
+func TestResourceFromThePath(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, gate("doc:{path.1} 1", "fold_case")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/edit/Plan"))
+	for _, path := range []string{"/edit/plan", "/edit//plan", "/edit/./plan", "/edit/plan/", "/edit/%70lan"} {
+		server.Expect(full, h.Visit("bob", path))
+	}
+	server.Expect(admitted, h.Visit("bob", "/edit/notes"))
+	server.Expect(http.StatusBadRequest, h.Visit("carol", "/edit/"))
+	expectRows(t, api.Info(), "alice|600", "bob|600", "alice|doc:plan|1|", "bob|doc:notes|1|")
+}
+
+func TestGateAndAPIShareAPool(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, gate("seats 2")+"respond ok")
+	api.Expect(1, h.Begin("program", ""), h.Begin("script", ""), h.Bind("program", "seats", "2"))
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(full, h.Visit("bob", "/"))
+	api.Expect(0, h.Bind("script", "seats", "2"))
+
+	// Holding both ways is one slot, and traffic is no substitute for Begin.
+	server.Expect(admitted, h.Visit("program", "/"))
+	api.Expect(-1, h.CheckIn("alice"), h.Bind("alice", "other", ""))
+	expectHolders(t, api, "seats", "program", "alice")
+
+	api.Expect(1, h.Release("alice", "seats"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+	server.Expect(full, h.Visit("alice", "/"))
+	api.Expect(1, h.End("bob"), h.Bind("script", "seats", "2"))
+	server.Expect(full, h.Visit("bob", "/"))
+}
+
+func TestRaceForFiveSeats(t *testing.T) {
+	t.Parallel()
+	const users, seats = 200, 5
+	server, api := startSite(t, gate(fmt.Sprint("seats ", seats))+"respond ok")
+	byGate := func(user string) (bool, error) {
+		reply, err := server.TrySend(h.Visit(user, "/"))
+		if err == nil && reply.Status != admitted && reply.Status != full {
+			err = fmt.Errorf("got %v", reply)
+		}
+		return reply.Status == admitted, err
+	}
+	byAPI := func(user string) (bool, error) {
+		code, err := api.Try(h.Bind(user, "seats", fmt.Sprint(seats)))
+		return code == 1, err
+	}
+
+	var racers sync.WaitGroup
+	var mu sync.Mutex
+	winners := map[string]bool{}
+	start := make(chan struct{})
+	for n := range users {
+		user, try := fmt.Sprint("user", n), byGate
+		if n%2 == 1 {
+			api.Expect(1, h.Begin(user, "600"))
+			try = byAPI
+		}
+		racers.Go(func() {
+			<-start
+			won, err := try(user)
+			if err != nil {
+				t.Errorf("%s: %v", user, err)
+			}
+			if won {
+				mu.Lock()
+				defer mu.Unlock()
+				winners[user] = true
+			}
+		})
+	}
+	close(start)
+	racers.Wait()
+
+	holders := api.Info().Holders("seats")
+	lost := func(user string) bool { return !winners[user] }
+	if len(winners) != seats || len(holders) != seats || slices.ContainsFunc(holders, lost) {
+		t.Errorf("for %d seats, the winners are %v and the holders %v", seats, winners, holders)
+	}
+}
+
+func TestIdleHolderGivesWayOnlyToARival(t *testing.T) {
+	t.Parallel()
+	const threshold = time.Second
+	server, api := startSite(t, gate("seats 1", "threshold "+threshold.String())+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	time.Sleep(threshold * 3 / 2)
+	expectHolders(t, api, "seats", "alice")
+
+	// Each of these requests counts, also one that the gate answers from memory.
+	var active time.Time
+	for range 25 {
+		active = time.Now()
+		server.Expect(admitted, h.Visit("alice", "/"))
+		time.Sleep(threshold / 30)
+	}
+	awaitEviction(t, active, threshold, func() bool { return enters(t, server, "bob") })
+	expectHolders(t, api, "seats", "bob")
+}
+
+func TestRequestInFlightKeepsItsSeat(t *testing.T) {
+	t.Parallel()
+	const threshold = 2 * time.Second
+	arrived, finish := make(chan struct{}), make(chan struct{})
+	server, _ := startSite(t, gate("seats 1", "threshold "+threshold.String())+proxyTo(t, func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/slow" {
+			close(arrived)
+			select {
+			case <-finish:
+			case <-r.Context().Done():
+			}
+		}
+	}))
+	answered := make(chan error, 1)
+	go func() {
+		reply, err := server.TrySend(h.Visit("alice", "/slow"))
+		if err == nil && reply.Status != admitted {
+			err = fmt.Errorf("got %v", reply)
+		}
+		answered <- err
+	}()
+	select {
+	case <-arrived:
+	case err := <-answered:
+		t.Fatalf("the slow request did not reach the app: %v", err)
+	}
+
+	for start := time.Now(); time.Since(start) < 2*threshold; time.Sleep(threshold / 20) {
+		server.Expect(full, h.Visit("bob", "/"))
+	}
+	active := time.Now()
+	close(finish)
+	h.Check(t, <-answered)
+	awaitEviction(t, active, threshold, func() bool { return enters(t, server, "bob") })
+}

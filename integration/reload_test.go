@@ -1,0 +1,172 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"testing"
+
+	"github.com/coder/websocket"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func seatsSite(capacity int) string {
+	return siteWithAPI(gate(fmt.Sprint("seats ", capacity)) + "respond ok")
+}
+
+func TestReloadsKeepHoldersAndApplyLimits(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, seatsSite(2))
+	api := server.API("/default")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+	api.Expect(1, h.Begin("program", "600"), h.Bind("program", "doc", "").WithData("draft"))
+	before := api.Info()
+
+	h.Check(t, server.Reload(seatsSite(2)))
+	expectUnchanged(t, api, before)
+	server.Expect(full, h.Visit("carol", "/"))
+
+	expectError(t, server.Reload(siteWithAPI(gate("seats 9", "application Undeclared"))), "Undeclared")
+	expectUnchanged(t, api, before)
+	server.Expect(full, h.Visit("carol", "/"))
+
+	h.Check(t, server.Reload(seatsSite(1)))
+	expectUnchanged(t, api, before)
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+	api.Expect(1, h.End("bob"))
+	server.Expect(full, h.Visit("carol", "/"))
+
+	before = api.Info()
+	h.Check(t, server.Reload(seatsSite(3)))
+	expectUnchanged(t, api, before)
+	server.Expect(admitted, h.Visit("carol", "/"))
+	server.Expect(admitted, h.Visit("dave", "/"))
+	server.Expect(full, h.Visit("erin", "/"))
+}
+
+// A port that is taken fails a reload last of all, when apps may have started.
+func TestReloadThatFailsToStartChangesNothing(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, seatsSite(1))
+	api := server.API("/default")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	before := api.Info()
+
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	h.Check(t, err)
+	defer taken.Close()
+	config := h.Global("application default {\nmax_users 1\n}") + seatsSite(9) +
+		fmt.Sprintf("http://%s {\nbind 127.0.0.1\n}\n", taken.Addr())
+	// Caddy starts apps in random order.
+	for range 4 {
+		expectError(t, server.Reload(config), taken.Addr().String())
+		expectUnchanged(t, api, before)
+		server.Expect(full, h.Visit("bob", "/"))
+		api.Expect(1, h.Begin("program", ""), h.End("program"))
+	}
+}
+
+func TestNewThresholdReachesAHolderAtItsNextRequest(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, gate("seats 2", "threshold 1h")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+	h.Check(t, server.Reload(siteWithAPI(gate("seats 2", "threshold 500ms")+"respond ok")))
+
+	server.Expect(admitted, h.Visit("bob", "/"))
+	h.Eventually(t, "carol gets a seat", func() bool { return enters(t, server, "carol") })
+	expectHolders(t, api, "seats", "alice", "carol")
+}
+
+func TestReloadUnderLoadFailsNoCall(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, seatsSite(1))
+	api := server.API("/default")
+	api.Expect(1, h.Begin("program", ""))
+
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	result := make(chan error, 1)
+	go func() {
+		for ctx.Err() == nil {
+			for _, request := range []h.Request{h.Visit("alice", "/"), api.Request(h.Bind("program", "doc", ""))} {
+				// Caddy closes idle connections at a reload, so only replies are judged.
+				if reply, err := server.TrySend(request); err == nil && reply.Body != "ok" && reply.Body != "1" {
+					result <- fmt.Errorf("%s during a reload: got %v", request.Path, reply)
+					return
+				}
+			}
+		}
+		result <- nil
+	}()
+	for range 4 {
+		h.Check(t, server.Reload(seatsSite(1)))
+	}
+	stop()
+	h.Check(t, <-result)
+	expectHolders(t, api, "doc", "program")
+}
+
+func echoSocket(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != "/socket" {
+		return
+	}
+	socket, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return
+	}
+	defer socket.CloseNow() //nolint:errcheck // The peer may have closed it.
+	for {
+		kind, message, err := socket.Read(r.Context())
+		if err != nil || socket.Write(r.Context(), kind, message) != nil {
+			return
+		}
+	}
+}
+
+// openSocket connects to echoSocket, and returns a wait for the server's close.
+func openSocket(t *testing.T, server *h.Server, user string) (awaitClose func()) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), h.Patience)
+	t.Cleanup(cancel)
+	options := &websocket.DialOptions{HTTPHeader: http.Header{h.UserHeader: {user}}}
+	socket, _, err := websocket.Dial(ctx, server.URL+"/socket", options) //nolint:bodyclose // The socket owns the body.
+	h.Check(t, err)
+	h.Check(t, socket.Write(ctx, websocket.MessageText, []byte("hello")))
+	if _, echo, err := socket.Read(ctx); err != nil || string(echo) != "hello" {
+		t.Fatalf("got the echo %q (error: %v)", echo, err)
+	}
+
+	closed := make(chan error, 1)
+	go func() {
+		_, _, err := socket.Read(ctx)
+		closed <- err
+	}()
+	return func() {
+		t.Helper()
+		if err := <-closed; err == nil || errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("the socket stayed open (error: %v)", err)
+		}
+	}
+}
+
+func TestDroppedWebSocketsFreeNoSeat(t *testing.T) {
+	t.Parallel()
+	config := siteWithAPI(gate("seats 1") + proxyTo(t, echoSocket))
+	server := h.Start(t, config)
+	for _, drop := range []func(){
+		func() { h.Check(t, server.Reload(config)) },
+		func() { server.Stop(); server.Start() },
+	} {
+		awaitClose := openSocket(t, server, "alice")
+		drop()
+		awaitClose()
+		server.Expect(full, h.Visit("bob", "/"))
+		expectHolders(t, server.API("/default"), "seats", "alice")
+	}
+}
