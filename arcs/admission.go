@@ -44,6 +44,8 @@ func (a *application) admit(c *Command, capacity int, now Time) (admission, Resu
 // needs, so the totals are looked at again.
 func (a *application) makeRoom(c *Command, room admission) {
 	limits := c.Limits.withDefaults()
+	// Above a lowered limit, it is enough that the total does not grow.
+	limits.Bindings = max(limits.Bindings, a.bindings.Len())
 	for _, bs := range room.holders {
 		a.evictBinding(bs, ReasonIdle)
 	}

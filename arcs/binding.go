@@ -21,7 +21,7 @@ func (a *application) bind(c *Command) Result {
 			return result
 		}
 	}
-	if err := a.checkData(c, bs); err != nil {
+	if err := a.checkData(c, bs, room.holders); err != nil {
 		return Result{Err: err}
 	}
 	if bs == 0 {
@@ -82,15 +82,29 @@ func (a *application) capacityOf(c *Command) int {
 	return 1
 }
 
-func (a *application) checkData(c *Command, bs slot) error {
+// checkData judges the total as it will be once the victims have been evicted.
+func (a *application) checkData(c *Command, bs slot, victims []slot) error {
 	growth := len(c.Data)
 	if bs != 0 {
 		growth -= len(a.bindings.At(bs).data)
 	}
-	if limit := c.Limits.withDefaults().DataBytes; growth > 0 && a.dataBytes+growth > limit {
+	limit := c.Limits.withDefaults().DataBytes
+	if excess := a.dataBytes + growth - limit; growth > 0 && excess > 0 && excess > a.dataFreedBy(victims) {
 		return fmt.Errorf("%w: an application holds at most %d bytes of Data", ErrLimit, limit)
 	}
 	return nil
+}
+
+// dataFreedBy counts the Data of the sessions that go with the victims.
+func (a *application) dataFreedBy(victims []slot) (bytes int) {
+	for _, victim := range victims {
+		if b := a.bindings.At(victim); b.byAPI {
+			for _, bs := range a.users.At(b.user).bindings {
+				bytes += len(a.bindings.At(bs).data)
+			}
+		}
+	}
+	return bytes
 }
 
 // imposes is the limit that the binding sets for everyone.
