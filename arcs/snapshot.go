@@ -141,6 +141,9 @@ func NewRestorer() *Restorer { return &Restorer{state: NewState()} }
 func (r *Restorer) Add(c *Chunk) error {
 	r.state.now = max(r.state.now, c.Time)
 	if h := c.Application; h != nil {
+		if r.state.byName[h.Name] != nil {
+			return fmt.Errorf("application %q comes twice", h.Name)
+		}
 		r.current = r.state.application(h.Name)
 		r.current.lastFence, r.current.lastUser = h.LastFence, h.LastUser
 	}
@@ -149,9 +152,18 @@ func (r *Restorer) Add(c *Chunk) error {
 		return errors.New("records come before any application")
 	}
 	for _, u := range c.Users {
+		if a.userByName[u.Name] != 0 {
+			return fmt.Errorf("user %q comes twice", u.Name)
+		}
+		if u.Number > a.lastUser {
+			return fmt.Errorf("user %d is past the last user, %d", u.Number, a.lastUser)
+		}
 		a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session})
 	}
 	for _, name := range c.Resources {
+		if a.poolByName[name] != 0 {
+			return fmt.Errorf("resource %q comes twice", name)
+		}
 		a.addPool(name)
 	}
 	for i := range c.Bindings {
@@ -166,6 +178,12 @@ func (r *Restorer) Add(c *Chunk) error {
 func (a *application) restoreBinding(b *storedBinding) error {
 	if b.User == 0 || int(b.User) > a.users.Len() || b.Resource == 0 || int(b.Resource) > a.pools.Len() {
 		return fmt.Errorf("grant %d names no user or no resource", b.Fence)
+	}
+	if b.Fence > a.lastFence {
+		return fmt.Errorf("grant %d is past the last fence, %d", b.Fence, a.lastFence)
+	}
+	if !b.ByAPI && !b.ByGate {
+		return fmt.Errorf("grant %d is held by neither Bind nor a gate", b.Fence)
 	}
 	h := holding{b.User, b.Resource}
 	if a.bindingOf[h] != 0 || !a.pools.At(h.pool).seats.isFree(b.Seat) {
