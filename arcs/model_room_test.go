@@ -1,0 +1,224 @@
+package arcs_test
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// This is the half of the model that makes room: capacities, limits, evictions.
+
+func (m *model) bindingDeadline(b modelBinding) arcs.Time {
+	if b.byAPI {
+		return max(b.gate.deadline(), m.user(b.User).session.deadline())
+	}
+	return b.gate.deadline()
+}
+
+func (m *model) userDeadline(u modelUser) arcs.Time {
+	deadline := u.session.deadline()
+	for _, b := range m.matching(u.User, "") {
+		deadline = max(deadline, b.gate.deadline())
+	}
+	return deadline
+}
+
+// overdue keeps the overdue items, longest overdue first and then oldest first.
+func overdue[T any](items []T, now arcs.Time, deadline func(T) arcs.Time) []T {
+	late := slices.DeleteFunc(slices.Clone(items), func(item T) bool { return now <= deadline(item) })
+	slices.SortStableFunc(late, func(a, b T) int { return cmp.Compare(deadline(a), deadline(b)) })
+	return late
+}
+
+func (m *model) overdueOthers(caller string) []modelUser {
+	return slices.DeleteFunc(overdue(m.users, m.now, m.userDeadline), func(u modelUser) bool { return u.User == caller })
+}
+
+func (m *model) overdueGateOnly(user string) []modelBinding {
+	return slices.DeleteFunc(overdue(m.matching(user, ""), m.now, m.bindingDeadline), func(b modelBinding) bool { return b.byAPI })
+}
+
+func (b modelBinding) imposes() int64 {
+	if b.byAPI && b.Capacity < 0 {
+		return -int64(b.Capacity)
+	}
+	return 0
+}
+
+func ownCapacity(c arcs.Command, holders []modelBinding) int64 {
+	switch capacity := int64(c.Capacity); {
+	case c.Op == arcs.Enter:
+		return capacity
+	case c.Given.Has(arcs.GivenCapacity):
+		return cmp.Or(max(capacity, -capacity), math.MaxInt64)
+	}
+	widest := int64(1)
+	for _, b := range holders {
+		widest = max(widest, b.imposes())
+	}
+	return widest
+}
+
+// freeSlot evicts what the caller needs to fit in the resource, or nobody.
+func (m *model) freeSlot(c arcs.Command) bool {
+	holders := slices.DeleteFunc(m.matching("", c.Resource), func(b modelBinding) bool { return b.User == c.User })
+	fitsWithout := func(gone []modelBinding) bool {
+		limit, staying := ownCapacity(c, holders), int64(0)
+		for _, b := range holders {
+			if !slices.Contains(gone, b) {
+				staying++
+				limit = min(limit, cmp.Or(b.imposes(), limit))
+			}
+		}
+		return staying < limit
+	}
+
+	var victims []modelBinding
+	for late := overdue(holders, m.now, m.bindingDeadline); !fitsWithout(victims); late = late[1:] {
+		if len(late) == 0 {
+			return false
+		}
+		victims = append(victims, late[0])
+	}
+	for i := len(victims) - 1; i >= 0; i-- {
+		if fewer := slices.Delete(slices.Clone(victims), i, i+1); fitsWithout(fewer) {
+			victims = fewer
+		}
+	}
+	for _, b := range victims {
+		m.drop(b, arcs.Evicted, arcs.ReasonIdle)
+		if b.byAPI {
+			m.wipeOut(b.User)
+		}
+	}
+	return true
+}
+
+// admitUser makes sure that the caller has a user slot.
+func (m *model) admitUser(c arcs.Command) bool {
+	if m.user(c.User) != nil {
+		return true
+	}
+	for len(m.users) >= c.Limits.Users {
+		late := m.overdueOthers(c.User)
+		if len(late) == 0 {
+			return false
+		}
+		m.evictUser(late[0].User)
+	}
+	m.addUser(c.User)
+	return true
+}
+
+func (m *model) addUser(name string) {
+	if m.user(name) == nil {
+		m.users = append(m.users, modelUser{UserRow: arcs.UserRow{User: name, Initial: m.wall.Time()}})
+	}
+}
+
+// grant adds the caller's binding. A limit on bindings only stops a count from
+// growing, so total is the application's count before the call.
+func (m *model) grant(c arcs.Command, total int) bool {
+	if len(m.matching(c.User, "")) >= c.Limits.UserBindings {
+		own := m.overdueGateOnly(c.User)
+		if len(own) == 0 {
+			return false
+		}
+		m.drop(own[0], arcs.Evicted, arcs.ReasonLimit)
+	}
+	if len(m.bindings) >= max(total, c.Limits.Bindings) {
+		gates := m.overdueGateOnly("")
+		users := slices.DeleteFunc(m.overdueOthers(c.User), func(u modelUser) bool { return m.matching(u.User, "") == nil })
+		switch {
+		case len(gates) > 0 && (len(users) == 0 || gates[0].gate.deadline() <= m.userDeadline(users[0])):
+			m.drop(gates[0], arcs.Evicted, arcs.ReasonLimit)
+		case len(users) > 0:
+			m.evictUser(users[0].User)
+		default:
+			return false
+		}
+	}
+
+	// A user that only gates know may just have ended with its last binding.
+	m.addUser(c.User)
+	seat, holders := 0, m.matching("", c.Resource)
+	for slices.ContainsFunc(holders, func(b modelBinding) bool { return b.seat == seat }) {
+		seat++
+	}
+	m.fence++
+	b := modelBinding{
+		BindingRow: arcs.BindingRow{User: c.User, Resource: c.Resource, Initial: m.wall.Time()},
+		fence:      m.fence, seat: seat,
+	}
+	m.bindings = append(m.bindings, b)
+	m.record(b, arcs.Bound, "")
+	return true
+}
+
+func (m *model) dataFits(c arcs.Command) bool {
+	growth := len(c.Data)
+	if b := m.binding(c.User, c.Resource); b != nil {
+		growth -= len(b.Data)
+	}
+	if !c.Given.Has(arcs.GivenData) || growth <= 0 {
+		return true
+	}
+	total := growth
+	for _, b := range m.bindings {
+		total += len(b.Data)
+	}
+	return total <= c.Limits.DataBytes
+}
+
+// wipeOut ends a session with its API bindings, and spares what gates hold.
+func (m *model) wipeOut(user string) {
+	latest := longAgo
+	for _, b := range m.matching(user, "") {
+		if !b.gate.held {
+			m.drop(b, arcs.Evicted, arcs.ReasonIdle)
+			continue
+		}
+		kept := m.binding(user, b.Resource)
+		kept.byAPI, kept.Data, kept.Capacity = false, "", b.gateShows
+		// Info goes back to the threshold of the gate with the latest traffic.
+		if b.gate.since >= latest {
+			latest, m.user(user).Threshold = b.gate.since, b.gate.threshold
+		}
+	}
+	m.endSession(user, arcs.ReasonIdle)
+}
+
+func (m *model) evictUser(user string) {
+	for _, b := range m.matching(user, "") {
+		m.drop(b, arcs.Evicted, arcs.ReasonLimit)
+	}
+	m.endSession(user, arcs.ReasonLimit)
+}
+
+func (m *model) endSession(user string, why arcs.Reason) {
+	if u := m.user(user); u != nil && u.session.held {
+		u.session = lease{}
+		m.events = append(m.events, arcs.Event{Type: arcs.Ended, Application: m.name, User: user, Reason: why})
+		m.forgetIfEmpty(user)
+	}
+}
+
+func (m *model) drop(b modelBinding, how arcs.EventType, why arcs.Reason) {
+	m.bindings = slices.DeleteFunc(m.bindings, func(other modelBinding) bool { return other.fence == b.fence })
+	m.record(b, how, why)
+	m.forgetIfEmpty(b.User)
+}
+
+func (m *model) forgetIfEmpty(user string) {
+	if !m.user(user).session.held && m.matching(user, "") == nil {
+		m.users = slices.DeleteFunc(m.users, func(u modelUser) bool { return u.User == user })
+	}
+}
+
+func (m *model) record(b modelBinding, what arcs.EventType, why arcs.Reason) {
+	m.events = append(m.events, arcs.Event{
+		Type: what, Application: m.name, User: b.User, Resource: b.Resource, Seat: b.seat, Fence: b.fence, Reason: why,
+	})
+}

@@ -1,0 +1,298 @@
+package arcs_test
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// The model restates the lease rules for one application with plain slices and
+// scans. It shares no logic with package arcs, and must stay that way.
+type model struct {
+	name     string
+	now      arcs.Time
+	wall     arcs.Wall
+	fence    uint64
+	users    []modelUser    // oldest first
+	bindings []modelBinding // oldest first
+	events   []arcs.Event
+}
+
+type modelUser struct {
+	arcs.UserRow
+	session lease
+}
+
+type modelBinding struct {
+	arcs.BindingRow
+	fence uint64
+	seat  int
+	byAPI bool
+	gate  lease
+	// gateShows is the capacity that Info shows while only a gate holds it.
+	gateShows int32
+}
+
+// A lease is a session, or the gate's side of a binding.
+type lease struct {
+	held      bool
+	threshold float64
+	since     arcs.Time
+	graced    bool
+}
+
+// longAgo is the deadline of what is not held at all.
+const longAgo arcs.Time = -1 << 62
+
+func endless(threshold float64) bool { return threshold == 0 || threshold >= 4e9 }
+
+func (l lease) deadline() arcs.Time {
+	switch {
+	case !l.held:
+		return longAgo
+	case endless(l.threshold):
+		return arcs.Never
+	case l.threshold < 1e-9:
+		return l.since - 1
+	}
+	return l.since + arcs.Time(l.threshold*1e9)
+}
+
+func (l lease) counting(now arcs.Time) bool {
+	return !endless(l.threshold) && now <= l.deadline()
+}
+
+func (l *lease) activeAt(t arcs.Time) { l.since, l.graced = max(l.since, t), false }
+
+func (l *lease) outage(now arcs.Time) {
+	if l.counting(now) && !l.graced {
+		l.since, l.graced = max(l.since, now), true
+	}
+}
+
+func window(threshold float64) arcs.Time {
+	const widest = arcs.Time(30 * time.Second)
+	if endless(threshold) {
+		return widest
+	}
+	return min(arcs.Time(threshold*1e9)/25, widest)
+}
+
+func (m *model) clone() model {
+	c := *m
+	c.users, c.bindings, c.events = slices.Clone(m.users), slices.Clone(m.bindings), slices.Clone(m.events)
+	return c
+}
+
+func (m *model) user(name string) *modelUser {
+	for i := range m.users {
+		if m.users[i].User == name {
+			return &m.users[i]
+		}
+	}
+	return nil
+}
+
+func (m *model) binding(user, resource string) *modelBinding {
+	for i, b := range m.bindings {
+		if b.User == user && b.Resource == resource {
+			return &m.bindings[i]
+		}
+	}
+	return nil
+}
+
+// matching copies the bindings of a user and a resource. An empty name is any.
+func (m *model) matching(user, resource string) (found []modelBinding) {
+	for _, b := range m.bindings {
+		if (user == "" || b.User == user) && (resource == "" || b.Resource == resource) {
+			found = append(found, b)
+		}
+	}
+	return found
+}
+
+func (m *model) counting() bool {
+	return slices.ContainsFunc(m.users, func(u modelUser) bool { return u.session.counting(m.now) }) ||
+		slices.ContainsFunc(m.bindings, func(b modelBinding) bool { return b.gate.counting(m.now) })
+}
+
+func (m *model) info(user, resource string) (rows tables) {
+	for _, u := range m.users {
+		if (user == "" || u.User == user) && (resource == "" || m.binding(u.User, resource) != nil) {
+			rows.users = append(rows.users, u.UserRow)
+		}
+	}
+	for _, b := range m.matching(user, resource) {
+		rows.bindings = append(rows.bindings, b.BindingRow)
+	}
+	return rows
+}
+
+func (m *model) advance(moment arcs.Moment) {
+	m.now, m.wall = moment.Time, moment.Wall
+	if moment.Outage {
+		for i := range m.users {
+			m.users[i].session.outage(m.now)
+		}
+		for i := range m.bindings {
+			m.bindings[i].gate.outage(m.now)
+		}
+	}
+	for _, b := range m.matching("", "") {
+		switch {
+		case !b.gate.held || b.gate.deadline() >= m.now-arcs.Time(24*time.Hour):
+		case b.byAPI:
+			m.binding(b.User, b.Resource).gate = lease{}
+		default:
+			m.drop(b, arcs.Evicted, arcs.ReasonExpired)
+		}
+	}
+}
+
+func (m *model) apply(c arcs.Command) arcs.Result {
+	c.Limits = arcs.Limits{
+		Users:        cmp.Or(c.Limits.Users, 1_000_000),
+		UserBindings: cmp.Or(c.Limits.UserBindings, 10_000),
+		Bindings:     cmp.Or(c.Limits.Bindings, 4_000_000),
+		DataBytes:    cmp.Or(c.Limits.DataBytes, 256<<20),
+	}
+	switch c.Op {
+	case arcs.Begin:
+		return m.begin(c)
+	case arcs.Enter:
+		return m.enter(c)
+	case arcs.Renew:
+		if b := m.binding(c.User, c.Resource); b != nil && b.gate.held {
+			return m.traffic(c)
+		}
+		return arcs.Result{Code: arcs.Refused}
+	}
+
+	u := m.user(c.User)
+	if u == nil || !u.session.held && (c.Op == arcs.Bind || c.Op == arcs.CheckIn) {
+		return arcs.Result{Code: arcs.NoSuchUser}
+	}
+	if u.session.held {
+		u.Activity = m.wall.Time()
+		u.session.activeAt(m.now)
+	}
+	switch c.Op {
+	case arcs.Bind:
+		return m.bind(c)
+	case arcs.Release:
+		b := m.binding(c.User, c.Resource)
+		if b == nil {
+			return arcs.Result{Code: arcs.Refused}
+		}
+		m.drop(*b, arcs.Released, "")
+	case arcs.End:
+		for _, b := range m.matching(c.User, "") {
+			m.drop(b, arcs.Released, arcs.ReasonEnd)
+		}
+		m.endSession(c.User, arcs.ReasonEnd)
+	}
+	return arcs.Result{Code: arcs.Success}
+}
+
+func (m *model) begin(c arcs.Command) arcs.Result {
+	if !m.allOrNothing(func() bool { return m.admitUser(c) }) {
+		return arcs.Result{Code: arcs.Refused}
+	}
+	u := m.user(c.User)
+	if !u.session.held {
+		u.session = lease{held: true}
+		m.events = append(m.events, arcs.Event{Type: arcs.Began, Application: m.name, User: c.User})
+	}
+	u.session.activeAt(m.now)
+	if c.Given.Has(arcs.GivenThreshold) {
+		u.session.threshold = c.Threshold
+		u.session.since = min(u.session.since, m.now+window(c.Threshold))
+	}
+	u.Activity, u.Threshold = m.wall.Time(), u.session.threshold
+	return arcs.Result{Code: arcs.Success}
+}
+
+func (m *model) bind(c arcs.Command) arcs.Result {
+	var failure error
+	if !m.allOrNothing(func() bool {
+		isNew, total := m.binding(c.User, c.Resource) == nil, len(m.bindings)
+		if isNew && !m.freeSlot(c) {
+			return false
+		}
+		if !m.dataFits(c) || isNew && !m.grant(c, total) {
+			failure = arcs.ErrLimit
+		}
+		return failure == nil
+	}) {
+		return arcs.Result{Code: arcs.Refused, Err: failure}
+	}
+	b := m.binding(c.User, c.Resource)
+	if !b.byAPI {
+		b.byAPI, b.Capacity = true, 1
+	}
+	if c.Given.Has(arcs.GivenCapacity) {
+		b.Capacity = c.Capacity
+	}
+	if c.Given.Has(arcs.GivenData) {
+		b.Data = c.Data
+	}
+	b.Update = m.wall.Time()
+	return arcs.Result{Code: arcs.Success, Fence: b.fence, Seat: b.seat}
+}
+
+func (m *model) enter(c arcs.Command) arcs.Result {
+	if b := m.binding(c.User, c.Resource); b != nil {
+		if b.byAPI || m.now <= b.gate.deadline() || m.freeSlot(c) {
+			return m.traffic(c)
+		}
+		m.drop(*b, arcs.Evicted, arcs.ReasonIdle)
+		return arcs.Result{Code: arcs.Refused}
+	}
+	var failure error
+	if !m.allOrNothing(func() bool {
+		total := len(m.bindings)
+		if !m.freeSlot(c) || !m.admitUser(c) {
+			return false
+		}
+		if !m.grant(c, total) {
+			failure = arcs.ErrLimit
+		}
+		return failure == nil
+	}) {
+		return arcs.Result{Code: arcs.Refused, Err: failure}
+	}
+	return m.traffic(c)
+}
+
+func (m *model) traffic(c arcs.Command) arcs.Result {
+	u, b := m.user(c.User), m.binding(c.User, c.Resource)
+	until := m.now + window(c.Threshold)
+	if u.session.held {
+		until = min(until, m.now+window(u.session.threshold))
+		u.session.activeAt(until)
+	} else {
+		u.Threshold = c.Threshold
+	}
+	b.gate = lease{held: true, threshold: c.Threshold, since: until}
+	u.Activity, b.Update = m.wall.Time(), m.wall.Time()
+	if b.gateShows = c.Capacity; c.Capacity == arcs.Unlimited {
+		b.gateShows = 0
+	}
+	if !b.byAPI {
+		b.Capacity = b.gateShows
+	}
+	return arcs.Result{Code: arcs.Success, Fence: b.fence, Seat: b.seat}
+}
+
+// allOrNothing undoes the evictions of a step that fails in the end.
+func (m *model) allOrNothing(step func() bool) bool {
+	before := m.clone()
+	if step() {
+		return true
+	}
+	*m = before
+	return false
+}

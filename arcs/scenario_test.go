@@ -1,0 +1,184 @@
+package arcs_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// TestScenarios runs the scripts that testdata/README.md describes. Each runs
+// again with a snapshot restored before every step, which must change nothing.
+func TestScenarios(t *testing.T) {
+	paths, err := filepath.Glob(filepath.Join("testdata", "*.txt"))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("found no scenarios: %v", err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			steps := readSteps(t, path)
+			t.Run("live", func(t *testing.T) { play(t, steps, false) })
+			t.Run("restored", func(t *testing.T) { play(t, steps, true) })
+		})
+	}
+}
+
+type step struct {
+	place  string
+	words  []string
+	result string
+	output []string
+}
+
+func readSteps(t *testing.T, path string) (steps []step) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, line := range strings.Split(string(text), "\n") {
+		switch trimmed := strings.TrimSpace(line); {
+		case trimmed == "" || trimmed[0] == '#':
+		case line[0] == ' ':
+			last := &steps[len(steps)-1]
+			last.output = append(last.output, trimmed)
+		default:
+			command, result, _ := strings.Cut(trimmed, " -> ")
+			steps = append(steps, step{place: fmt.Sprintf("%s:%d", path, i+1), words: strings.Fields(command), result: result})
+		}
+	}
+	return steps
+}
+
+func play(t *testing.T, steps []step, restoring bool) {
+	p := player{t: t, state: arcs.NewState(), moment: at(0), application: app}
+	for _, p.step = range steps {
+		if restoring {
+			p.state = restore(t, p.state.Snapshot())
+		}
+		result, rows := p.run(p.words[0], p.words[1:])
+		if output := slices.Concat(rows, p.events()); result != p.result || !slices.Equal(output, p.output) {
+			t.Fatalf("%s: %s\n got %q %q\nwant %q %q", p.place, strings.Join(p.words, " "), result, output, p.result, p.output)
+		}
+	}
+}
+
+type player struct {
+	step
+	t                     *testing.T
+	state                 *arcs.State
+	moment                arcs.Moment
+	application           string
+	limits                arcs.Limits
+	showSeats, showGrants bool
+}
+
+var operations = map[string]arcs.Op{
+	"Begin": arcs.Begin, "Bind": arcs.Bind, "Release": arcs.Release, "CheckIn": arcs.CheckIn, "End": arcs.End,
+	"Enter": arcs.Enter, "Renew": arcs.Renew,
+}
+
+func (p *player) run(verb string, args []string) (result string, rows []string) {
+	if op, ok := operations[verb]; ok {
+		p.state.Advance(p.moment)
+		return describeResult(p.state.Apply(p.command(op, args)), p.showSeats), nil
+	}
+	args = append(args, "", "")
+	switch verb {
+	case "Info":
+		rows = read(p.state.Report(p.application, strings.TrimPrefix(args[0], "*"), args[1], p.moment.Wall)).lines()
+	case "wait", "step":
+		length, err := time.ParseDuration(args[0])
+		p.check(err)
+		p.moment.Wall += arcs.Wall(length.Milliseconds())
+		if verb == "wait" {
+			p.moment.Time += arcs.Time(length)
+		}
+		p.state.Advance(p.moment)
+	case "outage":
+		p.state.Advance(arcs.Moment{Time: p.moment.Time, Wall: p.moment.Wall, Outage: true})
+	case "restore":
+		p.state = restore(p.t, p.state.Snapshot())
+	case "application":
+		p.application = args[0]
+	case "limits":
+		p.setLimits(p.words[1:])
+	case "show":
+		*lookUp(p, map[string]*bool{"seats": &p.showSeats, "grants": &p.showGrants}, args[0]) = true
+	default:
+		p.t.Fatalf("%s: unknown step %q", p.place, verb)
+	}
+	return "", rows
+}
+
+func (p *player) command(op arcs.Op, args []string) arcs.Command {
+	c := arcs.Command{Op: op, Application: p.application, User: args[0], Limits: p.limits}
+	for _, arg := range args[1:] {
+		name, value, named := strings.Cut(arg, "=")
+		if !named {
+			c.Resource = arg
+			continue
+		}
+		given := lookUp(p, map[string]arcs.Given{
+			"threshold": arcs.GivenThreshold, "capacity": arcs.GivenCapacity, "data": arcs.GivenData,
+		}, name)
+		c.Given |= given
+		var err error
+		switch given {
+		case arcs.GivenThreshold:
+			c.Threshold, err = strconv.ParseFloat(value, 64)
+		case arcs.GivenCapacity:
+			_, err = fmt.Sscan(value, &c.Capacity)
+		case arcs.GivenData:
+			c.Data = value
+		}
+		p.check(err)
+	}
+	return c
+}
+
+func (p *player) setLimits(args []string) {
+	p.limits = arcs.Limits{}
+	fields := map[string]*int{
+		"users": &p.limits.Users, "user_bindings": &p.limits.UserBindings,
+		"bindings": &p.limits.Bindings, "data": &p.limits.DataBytes,
+	}
+	for _, arg := range args {
+		name, value, _ := strings.Cut(arg, "=")
+		_, err := fmt.Sscan(value, lookUp(p, fields, name))
+		p.check(err)
+	}
+}
+
+func (p *player) events() (lines []string) {
+	for _, e := range p.state.TakeEvents() {
+		if !p.showGrants && (e.Type == arcs.Began || e.Type == arcs.Bound) {
+			continue
+		}
+		line := strings.TrimSpace(fmt.Sprint(e.Type, " ", e.User, " ", e.Resource))
+		if e.Reason != "" {
+			line += fmt.Sprintf(" (%s)", e.Reason)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func (p *player) check(err error) {
+	if err != nil {
+		p.t.Fatalf("%s: %v", p.place, err)
+	}
+}
+
+func lookUp[V any](p *player, known map[string]V, name string) V {
+	value, ok := known[name]
+	if !ok {
+		p.t.Fatalf("%s: unknown word %q", p.place, name)
+	}
+	return value
+}

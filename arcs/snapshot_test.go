@@ -1,0 +1,105 @@
+package arcs_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+func TestLargeSnapshotComesInSmallChunks(t *testing.T) {
+	users := numbered("user", 5000)
+	s := fullPool(t, users, 60)
+	for i, user := range users {
+		switch i % 3 {
+		case 0:
+			mustGive(t, s, arcs.Command{Op: arcs.End, Application: app, User: user}, arcs.Success)
+		case 1:
+			mustGive(t, s, enter(user, "desk of "+user, 1, 60), arcs.Success)
+		}
+	}
+	for _, resource := range numbered(strings.Repeat("r", arcs.MaxIdentifierBytes-3), 100) {
+		c := bind(users[1], resource, -1)
+		c.Given, c.Data = c.Given|arcs.GivenData, strings.Repeat("d", arcs.MaxDataBytes)
+		mustGive(t, s, c, arcs.Success)
+	}
+	s.Apply(arcs.Command{Op: arcs.Begin, Application: "second", User: "alice"})
+	want := read(s.Report(app, "", "", startWall))
+
+	// The state moves on while the snapshot is being read.
+	snapshot := s.Snapshot()
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		s.Advance(at(time.Second))
+		for _, user := range users {
+			s.Apply(leavePool(user))
+		}
+	})
+	stored := encodeChunks(t, snapshot)
+	writer.Wait()
+
+	if len(stored) < 8 {
+		t.Errorf("the snapshot has only %d chunks", len(stored))
+	}
+	for i, data := range stored {
+		if len(data) > 300<<10 {
+			t.Errorf("chunk %d has %d bytes", i, len(data))
+		}
+	}
+	restored := restore(t, snapshot)
+	if got := read(restored.Report(app, "", "", startWall)); !got.equal(want) {
+		t.Errorf("wrong rows: %d users and %d bindings, want %d and %d", len(got.users), len(got.bindings), len(want.users), len(want.bindings))
+	}
+	if _, ok := restored.Session("second", "alice"); !ok {
+		t.Error("the second application is lost")
+	}
+
+	// Go panics if an iterator carries on after its reader has stopped.
+	for wanted := range stored {
+		for range snapshot {
+			if wanted--; wanted < 0 {
+				break
+			}
+		}
+	}
+}
+
+func TestContradictoryChunksAreRefused(t *testing.T) {
+	stored := encodeChunks(t, fullPool(t, []string{"alice", "bob"}, 60).Snapshot())
+	for _, test := range []struct {
+		name, cause string
+		damage      func(c, next *arcs.Chunk)
+	}{
+		{"no application", "before any application", func(c, _ *arcs.Chunk) { c.Application = nil }},
+		{"application twice", "application \"app\" comes twice", func(c, next *arcs.Chunk) { next.Application = c.Application }},
+		{"user twice", "user \"bob\" comes twice", func(c, next *arcs.Chunk) { next.Users = c.Users[1:] }},
+		{"resource twice", "resource \"pool\" comes twice", func(c, next *arcs.Chunk) { next.Resources = c.Resources }},
+		{"binding twice", "repeats a binding", func(c, next *arcs.Chunk) { next.Bindings = c.Bindings }},
+		{"two seats for a user", "repeats a binding", func(c, _ *arcs.Chunk) { c.Bindings[1].User = c.Bindings[0].User }},
+		{"two users on a seat", "or a seat", func(c, _ *arcs.Chunk) { c.Bindings[1].Seat = c.Bindings[0].Seat }},
+		{"negative seat", "or a seat", func(c, _ *arcs.Chunk) { c.Bindings[0].Seat = -1 }},
+		{"missing user", "no user", func(c, _ *arcs.Chunk) { c.Users = c.Users[:1] }},
+		{"user 0", "no user", func(c, _ *arcs.Chunk) { c.Bindings[0].User = 0 }},
+		{"missing resource", "no resource", func(c, _ *arcs.Chunk) { c.Resources = nil }},
+		{"fence not yet given", "past the last fence", func(c, _ *arcs.Chunk) { c.Application.LastFence = 1 }},
+		{"user number not yet given", "past the last user", func(c, _ *arcs.Chunk) { c.Application.LastUser = 1 }},
+		{"held neither way", "neither", func(c, _ *arcs.Chunk) { c.Bindings[0].ByAPI = false }},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			chunks := append(decodeChunks(t, stored), new(arcs.Chunk))
+			test.damage(chunks[1], chunks[2])
+			restorer := arcs.NewRestorer()
+			for _, chunk := range chunks {
+				if err := restorer.Add(chunk); err != nil {
+					if !strings.Contains(err.Error(), test.cause) {
+						t.Errorf("the error is %q, want it to say %q", err, test.cause)
+					}
+					return
+				}
+			}
+			t.Error("the chunks were accepted")
+		})
+	}
+}
