@@ -1,0 +1,136 @@
+package engine_test
+
+import (
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+)
+
+// expectSeatFreeAfter checks that the rival gets in after the threshold, and no
+// more than 5% later.
+func (r *rig) expectSeatFreeAfter(threshold time.Duration, rival arcs.Command) {
+	r.Helper()
+	r.expectFreeAfter(threshold+threshold/40, threshold/40, rival)
+}
+
+func (r *rig) startRequest(c arcs.Command) *engine.Hold {
+	r.Helper()
+	hold, _, err := r.Enter(&c)
+	if hold == nil {
+		r.Fatalf("%s was refused: %v", c.User, err)
+	}
+	return hold
+}
+
+func TestASeatIsFreeAThresholdAfterTheLastRequest(t *testing.T) {
+	for _, last := range []time.Duration{0, time.Second, 2390 * time.Millisecond, 3 * time.Second, 59 * time.Second} {
+		withRig(t, func(r *rig) {
+			r.expect(arcs.Success, enter("alice"))
+			time.Sleep(last)
+			r.expect(arcs.Success, enter("alice"))
+			r.expectSeatFreeAfter(time.Minute, enter("bob"))
+			r.expect(arcs.Refused, enter("alice"))
+		})
+	}
+}
+
+func TestHoldersAndRefusalsNeverWaitForTheStore(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.expect(arcs.Success, enter("alice"), begin("carol", 60))
+		for range 100 {
+			time.Sleep(7 * time.Second)
+			began := time.Now()
+			r.expect(arcs.Success, enter("alice"), checkIn("carol"))
+			r.expect(arcs.Refused, enter("bob"))
+			if waited := time.Since(began); waited != 0 {
+				r.Fatalf("waited %v on the fake clock", waited)
+			}
+		}
+	})
+}
+
+func TestALastMomentRequestBeatsARival(t *testing.T) {
+	withRig(t, func(r *rig) {
+		rival := aliceHolds(r)
+		time.Sleep(time.Minute - 3*diskLatency/2)
+		r.expect(arcs.Success, checkIn("alice"))
+		time.Sleep(diskLatency)
+		r.expect(arcs.Refused, rival)
+	})
+}
+
+func TestARequestInFlightIsTraffic(t *testing.T) {
+	withRig(t, func(r *rig) {
+		hold := r.startRequest(enter("alice"))
+		time.Sleep(time.Hour)
+		r.expect(arcs.Refused, enter("bob"))
+		hold.Leave()
+		r.expectSeatFreeAfter(time.Minute, enter("bob"))
+	})
+}
+
+func TestFinishingARequestTakesNoSeat(t *testing.T) {
+	withRig(t, func(r *rig) {
+		hold := r.startRequest(enter("alice"))
+		r.expect(arcs.Success, end("alice"))
+		time.Sleep(10 * time.Second)
+		hold.Leave()
+		time.Sleep(time.Second)
+		r.expect(arcs.Success, enter("bob"))
+		r.expect(arcs.Refused, enter("alice"))
+	})
+}
+
+func TestTrafficKeepsAShorterSession(t *testing.T) {
+	withRig(t, func(r *rig) {
+		hold := r.startRequest(enter("alice"))
+		r.expect(arcs.Success, begin("bob", 0), begin("alice", 1), bind("alice", "doc", 1))
+		for range 20 {
+			time.Sleep(700 * time.Millisecond)
+			r.expect(arcs.Refused, bind("bob", "doc", 1))
+		}
+		hold.Leave()
+		r.expectSeatFreeAfter(time.Second, bind("bob", "doc", 1))
+		r.expect(arcs.Success, enter("alice"))
+		r.expect(arcs.NoSuchUser, checkIn("alice"))
+	})
+}
+
+func TestANewThresholdArrivesWithTheNextRequest(t *testing.T) {
+	withRig(t, func(r *rig) {
+		shorter := enter("alice")
+		shorter.Threshold = 4
+		r.expect(arcs.Success, enter("alice"), shorter)
+		r.expectSeatFreeAfter(4*time.Second, enter("bob"))
+	})
+}
+
+func BenchmarkHolderRequest(b *testing.B) {
+	e, err := engine.Open(b.Context(), storetest.NewMemory(), engine.Options{Observer: observer{}})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _ = e.Close() })
+	commands := make([]arcs.Command, 10_000)
+	for i := range commands {
+		commands[i] = enter("user" + strconv.Itoa(i))
+		commands[i].Capacity, commands[i].Threshold = arcs.Unlimited, 600
+	}
+	var starts atomic.Int64
+	b.ReportAllocs()
+	b.RunParallel(func(pb *testing.PB) {
+		for i := int(starts.Add(3001)); pb.Next(); i++ {
+			hold, _, err := e.Enter(&commands[i%len(commands)])
+			if hold == nil {
+				b.Error("refused:", err)
+				return
+			}
+			hold.Leave()
+		}
+	})
+}

@@ -1,0 +1,182 @@
+package engine_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+)
+
+const (
+	simulatedCapacity = 2
+	simulatedRounds   = 25
+)
+
+var simulatedResources = []string{"red", "blue"}
+
+// TestFaultAtEveryStep runs each seed's workload once for every call that it
+// makes of the store and every way in which that call can go wrong.
+func TestFaultAtEveryStep(t *testing.T) {
+	faults := map[string]fault{
+		"fail before": failBefore, "fail after": failAfter,
+		"crash before": crashBefore, "crash after": crashAfter, "hang": hang,
+	}
+	for seed := range uint64(4) {
+		steps := simulate(t, seed, func(int) fault { return none })
+		if steps < simulatedRounds {
+			t.Fatalf("seed %d called the store only %d times", seed, steps)
+		}
+		for name, f := range faults {
+			t.Run(fmt.Sprintf("seed %d/%s", seed, name), func(t *testing.T) {
+				for at := 0; at < steps && !t.Failed(); at++ {
+					simulate(t, seed, func(step int) fault {
+						if step == at {
+							return f
+						}
+						return none
+					})
+				}
+			})
+		}
+	}
+}
+
+func TestFaultsInRuns(t *testing.T) {
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		simulate(t, seed, func(int) fault {
+			if random.IntN(5) == 0 {
+				return fault(1 + random.IntN(int(hang)))
+			}
+			return none
+		})
+	}
+}
+
+// belief is what a user was last told about a resource.
+type belief struct {
+	// fence is 0 if the user does not hold it.
+	fence uint64
+	// unsure follows a call that failed, and so may have taken effect.
+	unsure bool
+}
+
+type holding struct{ user, resource string }
+
+type simulation struct {
+	*rig
+	seed      uint64
+	beliefs   map[holding]belief
+	lastFence uint64
+}
+
+// simulate returns the number of calls that the store got.
+func simulate(t *testing.T, seed uint64, faultAt func(int) fault) (steps int) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{T: t, data: storetest.NewMemory(), snapshotBytes: 400, faultAt: faultAt}
+		s := &simulation{rig: r, seed: seed, beliefs: map[holding]belief{}}
+		r.start()
+		defer r.stop()
+		random := rand.New(rand.NewPCG(seed, 0))
+		for round := range simulatedRounds {
+			s.round(random)
+			if r.disk.crashed.Load() || round%10 == 9 {
+				r.crash(time.Hour)
+			}
+			s.check()
+			time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
+		}
+		r.setFault(none)
+		r.crash(0)
+		s.check()
+		r.expect(arcs.Success, begin("last", 0), bind("last", "green", 1))
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		steps = r.steps
+	})
+	return steps
+}
+
+// round has several users call at once. The steady ones never become overdue,
+// so only their own calls may cost them a binding; the fleeting one is there to
+// be evicted.
+func (s *simulation) round(random *rand.Rand) {
+	var (
+		calls   sync.WaitGroup
+		mu      sync.Mutex
+		earlier = s.lastFence
+	)
+	for _, user := range []string{"ann", "ben", "cat", "fleeting"} {
+		resource, threshold := simulatedResources[random.IntN(2)], 3600.0
+		if user == "fleeting" {
+			threshold = 0.1
+		}
+		gate := enter(user)
+		gate.Resource, gate.Capacity, gate.Threshold = resource, simulatedCapacity, threshold
+		taking := bind(user, resource, simulatedCapacity)
+		commands := [][]arcs.Command{
+			{begin(user, threshold), taking}, {taking}, {gate}, {checkIn(user)}, {release(user, resource)}, {end(user)},
+		}[random.IntN(6)]
+		calls.Go(func() {
+			for _, c := range commands {
+				result, err := s.try(c)
+				mu.Lock()
+				s.learn(c, result, err, earlier)
+				mu.Unlock()
+			}
+		})
+		synctest.Wait()
+	}
+	calls.Wait()
+}
+
+func (s *simulation) learn(c arcs.Command, result arcs.Result, err error, earlierFence uint64) {
+	resources := []string{c.Resource}
+	switch {
+	case c.User == "fleeting" || c.Op == arcs.Begin || c.Op == arcs.CheckIn:
+		return
+	case c.Op == arcs.End:
+		resources = simulatedResources
+	}
+	for _, resource := range resources {
+		key := holding{c.User, resource}
+		was := s.beliefs[key]
+		switch {
+		case err != nil:
+			s.beliefs[key] = belief{unsure: true}
+		case c.Op == arcs.Release || c.Op == arcs.End:
+			s.beliefs[key] = belief{}
+		case result.Code == arcs.Success:
+			if !was.unsure && result.Fence != was.fence && (was.fence != 0 || result.Fence <= earlierFence) {
+				s.Errorf("seed %d: %v got fence %d, having had %d, with %d given out", s.seed, key, result.Fence, was.fence, earlierFence)
+			}
+			s.beliefs[key], s.lastFence = belief{fence: result.Fence}, max(s.lastFence, result.Fence)
+		case result.Code == arcs.Refused && was.fence != 0:
+			s.Errorf("seed %d: %v was refused what it holds", s.seed, key)
+		}
+	}
+}
+
+func (s *simulation) check() {
+	report, err := s.Info(s.Context(), app, "", "")
+	for ; err != nil; report, err = s.Info(s.Context(), app, "", "") {
+		time.Sleep(time.Second)
+	}
+	held, holders := map[holding]bool{}, map[string]int{}
+	for row := range report.Bindings {
+		held[holding{row.User, row.Resource}] = true
+		if holders[row.Resource]++; holders[row.Resource] > simulatedCapacity {
+			s.Errorf("seed %d: %s is over capacity", s.seed, row.Resource)
+		}
+	}
+	for key, b := range s.beliefs {
+		if !b.unsure && held[key] != (b.fence != 0) {
+			s.Errorf("seed %d: %v was told fence %d, and held is %v", s.seed, key, b.fence, held[key])
+		}
+	}
+}
