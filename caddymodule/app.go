@@ -1,0 +1,149 @@
+// Package caddymodule is the arcs Caddy app, which owns the lease engine and
+// the list of applications. Importing it registers the handlers too.
+package caddymodule
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyevents"
+	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	_ "github.com/caddy-arcs/caddy-arcs/caddymodule/api"  // registers arcs_api
+	_ "github.com/caddy-arcs/caddy-arcs/caddymodule/gate" // registers arcs_gate
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+)
+
+func init() {
+	caddy.RegisterModule(new(App))
+}
+
+// App keeps the leases that arcs_gate and arcs_api hand out. It is loaded with
+// its defaults if a handler needs it and the config does not mention it.
+type App struct {
+	// Where leases are kept. The default is the file store in its default
+	// directory.
+	StoreRaw json.RawMessage `json:"store,omitempty" caddy:"namespace=arcs.stores inline_key=module"`
+
+	// The applications by ID, whose letter case does not matter. One named
+	// "default" always exists.
+	Declared map[string]ApplicationConfig `json:"applications,omitempty"`
+
+	logger       *zap.Logger
+	store        StoreModule
+	applications map[string]*host.Application
+
+	// shared is set from Start to Cleanup.
+	shared *sharedEngine
+	// engine is set once the whole config has started. It is never cleared,
+	// because requests outlive their config.
+	engine atomic.Pointer[engine.Engine]
+	// settled is closed once the config has started or never will.
+	settled chan struct{}
+	settle  sync.Once
+}
+
+// CaddyModule returns the Caddy module information.
+func (*App) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: host.AppName, New: func() caddy.Module { return new(App) }}
+}
+
+// Provision checks the config. It opens nothing, since `caddy validate` runs it.
+func (a *App) Provision(ctx caddy.Context) error {
+	a.settled = make(chan struct{})
+	a.logger = ctx.Logger()
+	if err := a.provisionApplications(); err != nil {
+		return err
+	}
+	if err := a.provisionStore(ctx); err != nil {
+		return err
+	}
+	events, err := ctx.App("events")
+	if err != nil {
+		return err
+	}
+	return events.(*caddyevents.App).On("started", startListener{a})
+}
+
+func (a *App) provisionStore(ctx caddy.Context) error {
+	if a.StoreRaw == nil {
+		a.StoreRaw = json.RawMessage(`{"module":"file"}`)
+	}
+	module, err := ctx.LoadModule(a, "StoreRaw")
+	if err != nil {
+		return fmt.Errorf("store: %w", err)
+	}
+	var ok bool
+	if a.store, ok = module.(StoreModule); !ok {
+		return fmt.Errorf("store: the module %s is not a lease store", caddy.GetModuleID(module))
+	}
+	return nil
+}
+
+// Start opens the store, or shares it with the config that has it open.
+// Handlers cannot reach it yet, since another app may still fail to start.
+func (a *App) Start() (err error) {
+	a.shared, err = acquireEngine(a.store, a.logger)
+	return err
+}
+
+// startListener hears that every app of the config has started. Caddy's debug
+// log prints event handlers, so the App with its API keys must not be one.
+type startListener struct{ app *App }
+
+// Handle lets the config's handlers reach the engine.
+func (l startListener) Handle(_ context.Context, event caddy.Event) error {
+	if event.Origin() != nil {
+		return nil // some module's event of the same name
+	}
+	a := l.app
+	a.settle.Do(func() {
+		a.shared.log.use(a.logger)
+		a.engine.Store(a.shared.engine)
+		close(a.settled)
+	})
+	return nil
+}
+
+// Stop does nothing: apps stop in any order, so requests may still be arriving.
+func (*App) Stop() error { return nil }
+
+// Cleanup gives up this config's share of the engine. The last share closes it.
+func (a *App) Cleanup() error {
+	a.settle.Do(func() { close(a.settled) })
+	shared := a.shared
+	if shared == nil {
+		return nil
+	}
+	a.shared = nil
+	shared.log.retire(a.logger)
+	return shared.release()
+}
+
+// Engine implements host.App.
+func (a *App) Engine(ctx context.Context) (*engine.Engine, error) {
+	if running := a.engine.Load(); running != nil {
+		return running, nil
+	}
+	select {
+	case <-a.settled:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if running := a.engine.Load(); running != nil {
+		return running, nil
+	}
+	return nil, host.ErrNotStarted
+}
+
+var (
+	_ caddy.App          = (*App)(nil)
+	_ caddy.Provisioner  = (*App)(nil)
+	_ caddy.CleanerUpper = (*App)(nil)
+	_ host.App           = (*App)(nil)
+)

@@ -1,0 +1,109 @@
+package caddymodule
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+)
+
+// ApplicationConfig holds the settings of one application.
+type ApplicationConfig struct {
+	// The most users that the application keeps at once. The default is
+	// 1,000,000.
+	MaxUsers int `json:"max_users,omitempty"`
+
+	// If there are any, every API caller must send one of these as a Bearer
+	// token or a Basic password. They take placeholders such as {env.KEY}.
+	APIKeys []string `json:"api_keys,omitempty"`
+}
+
+// Application implements host.App.
+func (a *App) Application(id string) (*host.Application, error) {
+	if application, found := a.applications[strings.ToLower(id)]; found {
+		return application, nil
+	}
+	return nil, fmt.Errorf("unknown application %.100q: declare it with an `application <id>` line in the global arcs block", id)
+}
+
+// Applications implements host.App.
+func (a *App) Applications() []*host.Application {
+	return slices.SortedFunc(maps.Values(a.applications), func(x, y *host.Application) int {
+		return strings.Compare(x.ID, y.ID)
+	})
+}
+
+func (a *App) provisionApplications() error {
+	a.applications = map[string]*host.Application{host.DefaultApplication: {ID: host.DefaultApplication}}
+	ids := declaredIDs{}
+	for _, id := range slices.Sorted(maps.Keys(a.Declared)) {
+		if err := ids.add(id); err != nil {
+			return err
+		}
+		application, err := a.Declared[id].build(id)
+		if err != nil {
+			return fmt.Errorf("application %s: %w", id, err)
+		}
+		a.applications[application.ID] = application
+	}
+	return nil
+}
+
+func (c ApplicationConfig) build(id string) (*host.Application, error) {
+	if c.MaxUsers < 0 {
+		return nil, fmt.Errorf("max_users is %d: give a whole number from 1, or leave it out", c.MaxUsers)
+	}
+	application := &host.Application{ID: strings.ToLower(id), Limits: arcs.Limits{Users: c.MaxUsers}}
+	for i, key := range c.APIKeys {
+		secret, err := expandSecret(key)
+		if err != nil {
+			return nil, fmt.Errorf("api_key number %d: %w", i+1, err)
+		}
+		application.Keys = append(application.Keys, host.NewKey(secret))
+	}
+	return application, nil
+}
+
+// expandSecret replaces the placeholders in a secret. No error quotes the secret.
+func expandSecret(text string) (string, error) {
+	replacer := caddy.NewReplacer()
+	// Caddy's error would quote what is between the braces, which may be part of the secret.
+	if _, err := replacer.ReplaceOrErr(text, false, true); err != nil {
+		return "", errors.New("it has an unknown placeholder: write {env.NAME} or {file.PATH} of a readable file, and keep a secret with braces in one of those")
+	}
+	secret, err := replacer.ReplaceOrErr(text, true, true)
+	if err != nil {
+		return "", fmt.Errorf("%w: set it where Caddy runs", err)
+	}
+	// HTTP drops the space around a header's value, so no caller could send it.
+	if secret = strings.TrimSpace(secret); secret == "" {
+		return "", errors.New("it is empty: give a secret, or a placeholder such as {env.NAME}")
+	}
+	return secret, nil
+}
+
+// declaredIDs maps the lower-case form of each application ID to its spelling.
+type declaredIDs map[string]string
+
+// add refuses an ID that is taken, or that cannot be one segment of a URL's path.
+func (ids declaredIDs) add(id string) error {
+	if err := arcs.CheckIdentifier(id); err != nil {
+		return fmt.Errorf("the application ID %w", err)
+	}
+	if id == "." || id == ".." || strings.ContainsAny(id, `/\?#%{}`) || strings.ContainsFunc(id, unicode.IsSpace) {
+		return fmt.Errorf("the application ID %q cannot be one segment of a URL: use letters, digits, - and _", id)
+	}
+	folded := strings.ToLower(id)
+	if earlier, taken := ids[folded]; taken {
+		return fmt.Errorf("application %q is already declared as %q, and letter case does not tell IDs apart: keep one declaration", id, earlier)
+	}
+	ids[folded] = id
+	return nil
+}

@@ -1,0 +1,145 @@
+package caddymodule
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+)
+
+func init() {
+	httpcaddyfile.RegisterGlobalOption(host.AppName, parseGlobalOption)
+}
+
+// parseGlobalOption adds to any earlier arcs block, so that imported files can
+// each declare their own applications.
+func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
+	app := new(App)
+	if earlier, ok := earlier.(httpcaddyfile.App); ok {
+		if err := json.Unmarshal(earlier.Value, app); err != nil {
+			return nil, err
+		}
+	}
+	if err := app.UnmarshalCaddyfile(d); err != nil {
+		return nil, err
+	}
+	return httpcaddyfile.App{Name: host.AppName, Value: caddyconfig.JSON(app, nil)}, nil
+}
+
+// UnmarshalCaddyfile reads this global option:
+//
+//	arcs {
+//		store <module> ...
+//		application <id> {
+//			max_users <n>
+//			api_key <secret...>
+//		}
+//	}
+func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	ids := declaredIDs{}
+	for id := range a.Declared {
+		ids[strings.ToLower(id)] = id
+	}
+	d.Next()
+	if d.NextArg() {
+		return d.Errf("unexpected %q: arcs takes only a block, with store and application lines", d.Val())
+	}
+	for d.NextBlock(0) {
+		var err error
+		switch d.Val() {
+		case "store":
+			err = a.parseStore(d)
+		case "application":
+			err = a.parseApplication(d, ids)
+		case "max_users", "api_key":
+			err = d.Errf("%s belongs to an application: put it in a block such as `application default { ... }`", d.Val())
+		default:
+			err = d.Errf("unknown arcs option %q: use store or application", d.Val())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *App) parseStore(d *caddyfile.Dispenser) error {
+	if a.StoreRaw != nil {
+		return d.Err("store is given twice: keep one, which all applications use")
+	}
+	var known []string
+	for _, module := range caddy.GetModules(storeNamespace) {
+		known = append(known, module.ID.Name())
+	}
+	var name string
+	if d.Args(&name); !slices.Contains(known, name) {
+		return d.Errf("unknown store %q: write `store <kind> ...`, where the kind is one of: %s", name, strings.Join(known, ", "))
+	}
+	module, err := caddyfile.UnmarshalModule(d, storeNamespace+"."+name)
+	if err != nil {
+		return err
+	}
+	a.StoreRaw = caddyconfig.JSONModuleObject(module, "module", name, nil)
+	return nil
+}
+
+func (a *App) parseApplication(d *caddyfile.Dispenser, ids declaredIDs) error {
+	var id string
+	if !d.AllArgs(&id) {
+		return d.Err("application takes one ID: write `application <id>` for each")
+	}
+	if err := ids.add(id); err != nil {
+		return d.WrapErr(err)
+	}
+	var config ApplicationConfig
+	for nesting := d.Nesting(); d.NextBlock(nesting); {
+		var err error
+		switch d.Val() {
+		case "max_users":
+			err = config.parseMaxUsers(d)
+		case "api_key":
+			err = config.parseAPIKeys(d)
+		default:
+			err = d.Errf("unknown application option %q: use max_users or api_key", d.Val())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if a.Declared == nil {
+		a.Declared = map[string]ApplicationConfig{}
+	}
+	a.Declared[id] = config
+	return nil
+}
+
+func (c *ApplicationConfig) parseMaxUsers(d *caddyfile.Dispenser) error {
+	if c.MaxUsers != 0 {
+		return d.Err("max_users is given twice: keep one")
+	}
+	text := strings.Join(d.RemainingArgs(), " ")
+	users, err := strconv.Atoi(text)
+	if err != nil || users < 1 {
+		return d.Errf("max_users is %q: give one whole number from 1, as in `max_users 500`", text)
+	}
+	c.MaxUsers = users
+	return nil
+}
+
+func (c *ApplicationConfig) parseAPIKeys(d *caddyfile.Dispenser) error {
+	keys := d.RemainingArgs()
+	if len(keys) == 0 || slices.Contains(keys, "") {
+		return d.Err("api_key is empty: give a secret, as in `api_key {env.ARCS_KEY}`")
+	}
+	c.APIKeys = append(c.APIKeys, keys...)
+	return nil
+}
+
+var _ caddyfile.Unmarshaler = (*App)(nil)

@@ -1,0 +1,201 @@
+package caddymodule
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+)
+
+const (
+	// linesPerSecond caps each topic.
+	linesPerSecond = 1000
+	// flushTimeout is how long a blocked log may delay Caddy's exit.
+	flushTimeout = 2 * time.Second
+)
+
+// topic is one kind of log line.
+type topic int
+
+const (
+	granted topic = iota
+	evicted
+	released
+	sessionEvicted
+	storeFailed
+	storeRecovered
+	snapshotFailed
+	topicCount
+)
+
+var topics = [topicCount]struct {
+	level   zapcore.Level
+	message string
+}{
+	granted:        {zap.InfoLevel, "granted"},
+	evicted:        {zap.InfoLevel, "evicted"},
+	released:       {zap.DebugLevel, "released"},
+	sessionEvicted: {zap.InfoLevel, "session evicted"},
+	storeFailed:    {zap.ErrorLevel, "store failed"},
+	storeRecovered: {zap.InfoLevel, "store recovered"},
+	snapshotFailed: {zap.ErrorLevel, "snapshot failed"},
+}
+
+// line is about a change if it has an event, and otherwise about the store.
+type line struct {
+	topic topic
+	event arcs.Event
+	err   error
+}
+
+// eventLog writes an engine's changes and faults from a goroutine of its own,
+// so that no log can hold up a commit.
+type eventLog struct {
+	location string
+	// queue has room for every topic's cap, so a flood of one crowds out no other.
+	queue   chan line
+	offered [topicCount]atomic.Int64
+	leftOut [topicCount]atomic.Int64
+	closing chan struct{}
+	flushed chan struct{}
+
+	logger atomic.Pointer[zap.Logger]
+	mu     sync.Mutex
+	// live holds the loggers of the configs that have started and not yet ended.
+	live []*zap.Logger
+}
+
+func newEventLog(logger *zap.Logger, location string) *eventLog {
+	l := &eventLog{
+		location: location,
+		queue:    make(chan line, linesPerSecond*topicCount),
+		closing:  make(chan struct{}),
+		flushed:  make(chan struct{}),
+	}
+	l.logger.Store(logger)
+	go l.run()
+	return l
+}
+
+// use switches to the logger of a config that has started.
+func (l *eventLog) use(logger *zap.Logger) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.live = append(l.live, logger)
+	l.logger.Store(logger)
+}
+
+// retire undoes use, since a load can fail even after its apps have started.
+// The last logger stays, to take the final lines.
+func (l *eventLog) retire(logger *zap.Logger) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.live = slices.DeleteFunc(l.live, func(live *zap.Logger) bool { return live == logger })
+	if len(l.live) > 0 {
+		l.logger.Store(l.live[len(l.live)-1])
+	}
+}
+
+// Changed implements engine.Observer.
+func (l *eventLog) Changed(events []arcs.Event) {
+	for _, event := range events {
+		switch {
+		case event.Type == arcs.Bound:
+			l.offer(line{topic: granted, event: event})
+		case event.Type == arcs.Evicted:
+			l.offer(line{topic: evicted, event: event})
+		case event.Type == arcs.Released:
+			l.offer(line{topic: released, event: event})
+		case event.Type == arcs.Ended && (event.Reason == arcs.ReasonIdle || event.Reason == arcs.ReasonLimit):
+			l.offer(line{topic: sessionEvicted, event: event})
+		}
+	}
+}
+
+// StoreFailed implements engine.Observer.
+func (l *eventLog) StoreFailed(err error) { l.offer(line{topic: storeFailed, err: err}) }
+
+// StoreRecovered implements engine.Observer.
+func (l *eventLog) StoreRecovered() { l.offer(line{topic: storeRecovered}) }
+
+// SnapshotFailed implements engine.Observer.
+func (l *eventLog) SnapshotFailed(err error) { l.offer(line{topic: snapshotFailed, err: err}) }
+
+func (l *eventLog) offer(next line) {
+	if l.offered[next.topic].Add(1) <= linesPerSecond {
+		select {
+		case l.queue <- next:
+			return
+		default:
+		}
+	}
+	l.leftOut[next.topic].Add(1)
+}
+
+func (l *eventLog) run() {
+	defer close(l.flushed)
+	second := time.NewTicker(time.Second)
+	defer second.Stop()
+	for {
+		select {
+		case next := <-l.queue:
+			l.write(next)
+		case <-second.C:
+			l.flush()
+		case <-l.closing:
+			l.flush()
+			return
+		}
+	}
+}
+
+// flush empties the queue before it renews the caps, so a slow log loses the
+// surplus of a flood instead of falling ever further behind.
+func (l *eventLog) flush() {
+	for len(l.queue) > 0 {
+		l.write(<-l.queue)
+	}
+	for i, topic := range topics {
+		host.LogLeftOut(l.logger.Load(), topic.level, topic.message, l.leftOut[i].Swap(0))
+		l.offered[i].Store(0)
+	}
+}
+
+func (l *eventLog) write(next line) {
+	topic := topics[next.topic]
+	entry := l.logger.Load().Check(topic.level, topic.message)
+	if entry == nil {
+		return
+	}
+	event := next.event
+	if event.Type == "" {
+		entry.Write(zap.String("store", l.location), zap.Error(next.err))
+		return
+	}
+	fields := []zap.Field{zap.String("application", event.Application), zap.String("user", event.User)}
+	if event.Resource != "" {
+		fields = append(fields, zap.String("resource", event.Resource), zap.Int("seat", event.Seat), zap.Uint64("fence", event.Fence))
+	}
+	if event.Reason != "" {
+		fields = append(fields, zap.String("reason", string(event.Reason)))
+	}
+	entry.Write(fields...)
+}
+
+// close writes the lines that are queued, unless the log is blocked.
+func (l *eventLog) close() {
+	close(l.closing)
+	select {
+	case <-l.flushed:
+	case <-time.After(flushTimeout):
+	}
+}
+
+var _ engine.Observer = (*eventLog)(nil)

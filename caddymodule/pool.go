@@ -1,0 +1,60 @@
+package caddymodule
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+)
+
+// engines carries each engine across reloads, under its store's location.
+var engines = caddy.NewUsagePool()
+
+// sharedEngine is an engine and its log, used by every config that names its store.
+type sharedEngine struct {
+	location string
+	engine   *engine.Engine
+	log      *eventLog
+}
+
+// acquireEngine returns the store's engine, opening it if no config has. Pair
+// each success with one release.
+func acquireEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
+	shared, _, err := engines.LoadOrNew(module.Location(), func() (caddy.Destructor, error) {
+		return openEngine(module, logger)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("opening store %s: %w", module.Location(), err)
+	}
+	return shared.(*sharedEngine), nil
+}
+
+func openEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
+	// Not the config's context, which ends at the next reload.
+	ctx := context.Background()
+	opened, err := module.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	shared := &sharedEngine{location: module.Location(), log: newEventLog(logger, module.Location())}
+	if shared.engine, err = engine.Open(ctx, opened, engine.Options{Observer: shared.log}); err != nil {
+		shared.log.close()
+		return nil, err
+	}
+	logger.Info("store opened", zap.String("store", shared.location))
+	return shared, nil
+}
+
+func (s *sharedEngine) release() error {
+	_, err := engines.Delete(s.location)
+	return err
+}
+
+// Destruct closes the engine, and then writes what remains of its log.
+func (s *sharedEngine) Destruct() error {
+	defer s.log.close()
+	return s.engine.Close()
+}
