@@ -67,12 +67,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 	}
 	if unknown != nil {
 		protocol.Refuse(w, r, http.StatusNotFound, unknown.Error())
-		return nil //nolint:nilerr // The client has its answer, in its own protocol.
+		return nil
 	}
 	engine, err := h.app.Engine(r.Context())
 	if err != nil {
 		protocol.Refuse(w, r, http.StatusServiceUnavailable, err.Error())
-		return nil //nolint:nilerr // As above.
+		return nil
 	}
 	endpoint := protocol.Endpoint{Service: engine, Application: application.ID, Limits: application.Limits}
 	endpoint.Serve(w, r, func() string { return publicURL(r) })
