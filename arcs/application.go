@@ -28,7 +28,11 @@ type application struct {
 	poolByName map[string]slot
 	bindingOf  map[holding]slot
 	dataBytes  int
+	// gates has every gate that has been met, which a config keeps to a few.
+	gates      []*gate
+	gateByName map[string]*gate
 	deadlines
+	waiting
 }
 
 type holding struct{ user, pool slot }
@@ -55,21 +59,27 @@ type binding struct {
 	fence           uint64
 	initial, update Wall
 	data            string
-	traffic         idleness
-	due             Time
-	seat            int32
-	// capacity is Bind's, and gateCapacity the gate's.
-	capacity, gateCapacity int32
-	byAPI, byGate          bool
+	// gate is nil unless a gate holds the binding.
+	gate *gateSeat
+	due  Time
+	seat int32
+	// capacity is Bind's.
+	capacity int32
+	byAPI    bool
 }
 
-// pool is a resource while someone holds it.
+// pool is a resource while someone holds it or waits for it.
 type pool struct {
 	name    string
 	holders ranked.Set
+	// The holders filed before exactBefore are filed under their very deadlines.
+	exactBefore Time
 	// imposed has the bindings with a negative capacity, smallest limit first.
 	imposed *ranked.Set
-	seats   seats
+	// displaceable is nil until the pool has a use for it.
+	displaceable *displaceable
+	seats        seats
+	queue        slot
 }
 
 func newApplication(s *State, name string) *application {
@@ -79,6 +89,8 @@ func newApplication(s *State, name string) *application {
 		userByName: map[string]slot{},
 		poolByName: map[string]slot{},
 		bindingOf:  map[holding]slot{},
+		gateByName: map[string]*gate{},
+		waiting:    waiting{placesOf: map[string][]slot{}},
 	}
 }
 
@@ -121,12 +133,25 @@ func (a *application) addPool(name string) slot {
 	return ps
 }
 
+// openPool returns a resource's pool, which it makes if need be.
+func (a *application) openPool(resource string) slot {
+	if ps := a.poolByName[resource]; ps != 0 {
+		return ps
+	}
+	return a.addPool(strings.Clone(resource))
+}
+
+// settlePool forgets a pool that nobody holds or waits for.
+func (a *application) settlePool(ps slot) {
+	if p := a.pools.At(ps); p.holders.Len() == 0 && p.queue == 0 {
+		delete(a.poolByName, p.name)
+		a.pools.Remove(ps)
+	}
+}
+
 // grant makes a binding that neither Bind nor a gate holds yet.
 func (a *application) grant(us slot, resource string) slot {
-	ps := a.poolByName[resource]
-	if ps == 0 {
-		ps = a.addPool(strings.Clone(resource))
-	}
+	ps := a.openPool(resource)
 	a.lastFence++
 	bs := a.insertBinding(binding{
 		holding: holding{us, ps},
@@ -136,6 +161,7 @@ func (a *application) grant(us slot, resource string) slot {
 	})
 	a.fileBinding(bs)
 	a.emitBinding(Bound, bs, "")
+	a.leaveQueueServed(a.users.At(us).name, ps)
 	return bs
 }
 
@@ -164,10 +190,7 @@ func (a *application) removeBinding(bs slot, how EventType, why Reason) {
 		u.bindings = slices.Clone(u.bindings)
 	}
 	p.seats.free(b.seat)
-	if p.holders.Len() == 0 {
-		delete(a.poolByName, p.name)
-		a.pools.Remove(b.pool)
-	}
+	a.settlePool(b.pool)
 	delete(a.bindingOf, b.holding)
 	a.bindings.Remove(bs)
 }
@@ -205,6 +228,6 @@ func (a *application) emitBinding(what EventType, bs slot, why Reason) {
 	b := a.bindings.At(bs)
 	a.state.events = append(a.state.events, Event{
 		Type: what, Application: a.name, User: a.users.At(b.user).name,
-		Resource: a.pools.At(b.pool).name, Seat: int(b.seat), Fence: b.fence, Reason: why,
+		Resource: a.pools.At(b.pool).name, Seat: int(b.seat), Fence: b.fence, Reason: why, Gated: b.gate != nil,
 	})
 }

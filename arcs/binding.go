@@ -1,7 +1,6 @@
 package arcs
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
@@ -90,7 +89,7 @@ func (a *application) checkData(c *Command, bs slot, victims []slot) error {
 	}
 	limit := c.Limits.withDefaults().DataBytes
 	if excess := a.dataBytes + growth - limit; growth > 0 && excess > 0 && excess > a.dataFreedBy(victims) {
-		return fmt.Errorf("%w: an application holds at most %d bytes of Data", ErrLimit, limit)
+		return limitReached("an application", limit, "bytes of Data")
 	}
 	return nil
 }
@@ -121,6 +120,7 @@ func (b *binding) imposedEntry(bs slot) ranked.Entry {
 
 func (a *application) setAPI(bs slot, capacity int32, data string) {
 	b := a.bindings.At(bs)
+	a.unfileDisplaceable(bs)
 	b.byAPI, b.capacity, b.data = true, capacity, data
 	a.dataBytes += len(data)
 	if capacity < 0 {
@@ -138,5 +138,9 @@ func (a *application) clearAPI(bs slot) {
 	if b.capacity < 0 {
 		a.pools.At(b.pool).imposed.Remove(b.imposedEntry(bs))
 	}
-	b.byAPI, b.capacity, b.data = false, 0, ""
+	if b.byAPI {
+		b.byAPI, b.capacity, b.data = false, 0, ""
+		a.fileDisplaceable(bs)
+	}
+	a.disturbQueue(b.pool)
 }

@@ -6,6 +6,7 @@ package arcs
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 )
 
@@ -23,10 +24,22 @@ const (
 	Enter Op = 6
 	// Renew records traffic on a seat that a gate holds. It never takes one.
 	Renew Op = 7
+	// Takeover is an Enter that may displace the longest-idle gate's seat.
+	Takeover Op = 8
+	// Leave gives up a gate's seat, but not what Bind holds.
+	Leave Op = 9
+	// Wait keeps a place in the queue, or with Queue takes one. It takes no seat.
+	Wait Op = 10
+	// Unqueue gives up a place, or with no resource all the user's places.
+	Unqueue Op = 11
+	// Seen records exactly when a seat's last request was. It moves no deadline.
+	Seen Op = 12
+	// Resize gives all who wait through a gate its new capacity.
+	Resize Op = 13
 )
 
 // Known reports whether this version has the operation.
-func (o Op) Known() bool { return o >= Begin && o <= Renew }
+func (o Op) Known() bool { return o >= Begin && o <= Resize }
 
 // Unlimited is the capacity of a gate that admits everyone. In a Bind, 0 says that.
 const Unlimited = math.MaxInt32
@@ -46,6 +59,20 @@ type Command struct {
 	Capacity int32  `cbor:"7,keyasint,omitempty"`
 	Data     string `cbor:"8,keyasint,omitempty"`
 	Limits   Limits `cbor:"9,keyasint,omitzero"`
+
+	// Gate is the gate's resource as its config writes it, placeholders and all.
+	Gate string `cbor:"10,keyasint,omitempty"`
+	// Queue gives a user who is refused a place, by Priority, higher first.
+	Queue    bool  `cbor:"11,keyasint,omitempty"`
+	Priority int32 `cbor:"12,keyasint,omitempty"`
+	// MaxHold is the seconds after which a seat gives way to the queue. 0 is never.
+	MaxHold float64 `cbor:"13,keyasint,omitempty"`
+	// Fence limits an Enter or a Leave to that grant.
+	Fence uint64 `cbor:"14,keyasint,omitempty"`
+	// At is the time that Seen records.
+	At Time `cbor:"15,keyasint,omitempty"`
+	// Reason says why a user leaves.
+	Reason Reason `cbor:"16,keyasint,omitempty"`
 }
 
 // Given is a set of optional arguments.
@@ -68,6 +95,12 @@ type Limits struct {
 	UserBindings int `cbor:"2,keyasint,omitempty"`
 	Bindings     int `cbor:"3,keyasint,omitempty"`
 	DataBytes    int `cbor:"4,keyasint,omitempty"`
+	Places       int `cbor:"5,keyasint,omitempty"`
+	// The rest keep one gate, or one of its users, from using up the application.
+	GateSeats  int `cbor:"6,keyasint,omitempty"`
+	GatePlaces int `cbor:"7,keyasint,omitempty"`
+	UserSeats  int `cbor:"8,keyasint,omitempty"`
+	UserPlaces int `cbor:"9,keyasint,omitempty"`
 }
 
 // The default limits. Stored commands rely on them, so they never change.
@@ -76,6 +109,10 @@ const (
 	DefaultMaxUserBindings = 10_000
 	DefaultMaxBindings     = 4_000_000
 	DefaultMaxDataBytes    = 256 << 20
+	DefaultMaxPlaces       = 200_000
+	DefaultMaxGatePlaces   = 150_000
+	DefaultMaxUserSeats    = 256
+	DefaultMaxUserPlaces   = 32
 )
 
 func (l Limits) withDefaults() Limits {
@@ -84,6 +121,11 @@ func (l Limits) withDefaults() Limits {
 		UserBindings: cmp.Or(l.UserBindings, DefaultMaxUserBindings),
 		Bindings:     cmp.Or(l.Bindings, DefaultMaxBindings),
 		DataBytes:    cmp.Or(l.DataBytes, DefaultMaxDataBytes),
+		Places:       cmp.Or(l.Places, DefaultMaxPlaces),
+		GateSeats:    cmp.Or(l.GateSeats, Unlimited),
+		GatePlaces:   cmp.Or(l.GatePlaces, DefaultMaxGatePlaces),
+		UserSeats:    cmp.Or(l.UserSeats, DefaultMaxUserSeats),
+		UserPlaces:   cmp.Or(l.UserPlaces, DefaultMaxUserPlaces),
 	}
 }
 
@@ -100,12 +142,18 @@ const (
 // ErrLimit marks a command that would pass one of the stated totals.
 var ErrLimit = errors.New("limit reached")
 
+func limitReached(holder string, most int, what string) error {
+	return fmt.Errorf("%w: %s holds at most %d %s", ErrLimit, holder, most, what)
+}
+
 // Result is the outcome of a Command.
 type Result struct {
 	Code Code
 	// Fence and Seat describe the binding after a successful Bind or Enter.
 	Fence uint64
 	Seat  int
+	// WalkedIn says that an Enter took its seat just now, without queueing for it.
+	WalkedIn bool
 	// Err wraps ErrLimit when a total stopped the command. Code is then Refused.
 	Err error
 }

@@ -15,8 +15,9 @@ import (
 // deadline but never later. A search corrects the entries that it meets.
 type deadlines struct {
 	holdingUsers, otherUsers ranked.Set
-	// gateBindings is by the exact deadline of each binding's traffic.
-	gateBindings ranked.Set
+	// horizon is the latest time at which a pool's current holders were counted.
+	// Activity corrects at once what is filed before it, so the count holds.
+	horizon Time
 	// latestDeadline is no earlier than any deadline but Never.
 	latestDeadline Time
 }
@@ -35,8 +36,8 @@ func (a *application) bindingDeadline(b *binding) Time {
 	if b.byAPI {
 		deadline = a.users.At(b.user).session.deadline()
 	}
-	if b.byGate {
-		deadline = max(deadline, b.traffic.deadline())
+	if b.gate != nil {
+		deadline = max(deadline, b.gate.Traffic.deadline())
 	}
 	return deadline
 }
@@ -48,7 +49,7 @@ func (a *application) userDeadline(u *user) Time {
 		deadline = u.session.deadline()
 	}
 	for _, bs := range u.bindings[:u.gated] {
-		deadline = max(deadline, a.bindings.At(bs).traffic.deadline())
+		deadline = max(deadline, a.bindings.At(bs).gate.Traffic.deadline())
 	}
 	return deadline
 }
@@ -94,7 +95,7 @@ func (b *binding) holderEntry(bs slot) ranked.Entry {
 }
 
 func (b *binding) trafficEntry(bs slot) ranked.Entry {
-	return ranked.Entry{Key: int64(b.traffic.deadline()), Tie: b.fence, Slot: bs}
+	return ranked.Entry{Key: int64(b.gate.Traffic.deadline()), Tie: b.fence, Slot: bs}
 }
 
 func (a *application) fileBinding(bs slot) {
@@ -111,6 +112,9 @@ func (a *application) unfileBinding(bs slot) {
 // refileBinding reports whether the binding had to move.
 func (a *application) refileBinding(bs slot, allowed Time) bool {
 	b := a.bindings.At(bs)
+	if b.due < a.horizon {
+		allowed = 0
+	}
 	if !misfiled(b.due, a.bindingDeadline(b), allowed) {
 		return false
 	}
@@ -123,7 +127,7 @@ func (a *application) refileBinding(bs slot, allowed Time) bool {
 func (a *application) refileSession(us slot, previousDeadline Time) {
 	u := a.users.At(us)
 	a.noteDeadline(u.session)
-	if len(u.bindings) <= manyBindings || u.session.deadline() < previousDeadline {
+	if len(u.bindings) <= manyBindings || u.session.deadline() < previousDeadline || previousDeadline < a.horizon {
 		for _, bs := range u.bindings {
 			a.refileBinding(bs, tolerance)
 		}
@@ -140,13 +144,15 @@ func (a *application) noteDeadline(i idleness) {
 func (a *application) refileAll() {
 	a.deadlines = deadlines{}
 	for _, p := range a.pools.All() {
-		p.holders = ranked.Set{}
+		p.holders, p.exactBefore, p.displaceable = ranked.Set{}, 0, nil
+	}
+	for _, g := range a.gates {
+		g.seats = ranked.Set{}
 	}
 	for bs, b := range a.bindings.All() {
 		a.fileBinding(bs)
-		if b.byGate {
-			a.gateBindings.Add(b.trafficEntry(bs))
-			a.noteDeadline(b.traffic)
+		if b.gate != nil {
+			a.fileGateSeat(bs)
 		}
 	}
 	for us, u := range a.users.All() {
@@ -164,8 +170,9 @@ func (a *application) excuseOutage() {
 		}
 	}
 	for _, b := range a.bindings.All() {
-		if b.byGate {
-			b.traffic.excuseOutage(a.state.now)
+		if b.gate != nil {
+			b.gate = new(*b.gate)
+			b.gate.Traffic.excuseOutage(a.state.now)
 		}
 	}
 	a.refileAll()
@@ -180,6 +187,28 @@ func overdue(set *ranked.Set, now Time, refile func(slot, Time) bool) iter.Seq[r
 			}
 		}
 	}
+}
+
+// currentHolders counts a pool's holders that are not overdue.
+func (a *application) currentHolders(p *pool, now Time) int {
+	a.horizon = max(a.horizon, now)
+	e, ok := p.holders.After(ranked.Entry{Key: int64(p.exactBefore)})
+	for ; ok && Time(e.Key) < now; e, ok = p.holders.After(e) {
+		a.refileBinding(e.Slot, 0)
+	}
+	p.exactBefore = max(p.exactBefore, now)
+	return p.holders.Len() - p.holders.CountBefore(ranked.Entry{Key: int64(now)})
+}
+
+// nextDeadline is the earliest deadline of a pool's current holders.
+func (a *application) nextDeadline(p *pool, now Time) Time {
+	e, ok := p.holders.After(ranked.Entry{Key: int64(now)})
+	for ; ok; e, ok = p.holders.After(e) {
+		if !a.refileBinding(e.Slot, 0) {
+			return Time(e.Key)
+		}
+	}
+	return Never
 }
 
 // mayBeOverdue is false if fewer than n of the entries are overdue.

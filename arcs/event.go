@@ -10,12 +10,15 @@ const (
 	Bound    EventType = "bound"
 	Released EventType = "released"
 	Evicted  EventType = "evicted"
+	Queued   EventType = "queued"
+	// Offered says that a seat is free for someone who waits.
+	Offered EventType = "offered"
 )
 
 // Reason says why a session or a binding ended.
 type Reason string
 
-// The reasons. A user's own Release has none.
+// The reasons. The API's Release has none.
 const (
 	// ReasonEnd: an End call named the user.
 	ReasonEnd Reason = "end"
@@ -25,6 +28,15 @@ const (
 	ReasonLimit Reason = "limit"
 	// ReasonExpired: a gate's binding was overdue for a day.
 	ReasonExpired Reason = "expired"
+	// ReasonTakeover: someone took the seat over.
+	ReasonTakeover Reason = "takeover"
+	// ReasonMaxHold: the holder's turn was over, and someone from the queue came.
+	ReasonMaxHold Reason = "max_hold"
+	// ReasonLogout and ReasonRelease: the user gave the seat up at its gate.
+	ReasonLogout  Reason = "logout"
+	ReasonRelease Reason = "release"
+	// ReasonUndone: a later gate refused the request that took the seat.
+	ReasonUndone Reason = "undone"
 )
 
 // Event is one change that a command made. Began and Ended, which are about
@@ -37,4 +49,6 @@ type Event struct {
 	Seat        int
 	Fence       uint64
 	Reason      Reason
+	// Gated says that a gate held the binding that ended.
+	Gated bool
 }

@@ -1,6 +1,11 @@
 package arcs
 
-import "time"
+import (
+	"strings"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+)
 
 // expiry is how long a gate's binding may be overdue before it is dropped.
 const expiry = Time(24 * time.Hour)
@@ -8,26 +13,75 @@ const expiry = Time(24 * time.Hour)
 // maxExpiredInBatch keeps a mass expiry from stalling calls.
 const maxExpiredInBatch = 1000
 
+// gate is what one gate of the config has handed out.
+type gate struct {
+	name string
+	// seats is by the exact deadline of each one's traffic.
+	seats  ranked.Set
+	places int
+}
+
+// gateSeat is a gate's side of a binding. Frozen views share it, so it is
+// replaced and never changed.
+type gateSeat struct {
+	storedSeat
+	at *gate
+}
+
+// storedSeat's tags are its stored form.
+type storedSeat struct {
+	Gate     string   `cbor:"1,keyasint,omitempty"`
+	Capacity int32    `cbor:"2,keyasint,omitempty"`
+	Traffic  idleness `cbor:"3,keyasint,omitzero"`
+	// Taken is when the gate first held the slot, and Seen its latest request.
+	Taken   Time    `cbor:"4,keyasint,omitempty"`
+	Seen    Time    `cbor:"5,keyasint,omitempty"`
+	MaxHold float64 `cbor:"6,keyasint,omitempty"`
+}
+
+func (a *application) gate(name string) *gate {
+	g := a.gateByName[name]
+	if g == nil {
+		g = &gate{name: strings.Clone(name)}
+		a.gates, a.gateByName[g.name] = append(a.gates, g), g
+	}
+	return g
+}
+
 // admitAtGate decides an Enter, and changes nothing.
 func (a *application) admitAtGate(c *Command, now Time) (admission, Result) {
-	if _, bs := a.find(c.User, c.Resource); bs != 0 {
+	_, bs := a.find(c.User, c.Resource)
+	if !a.isGrant(bs, c.Fence) {
+		return admission{}, Result{Code: Refused}
+	}
+	if bs != 0 {
 		// The request itself makes a session current, and with it what it bound.
-		if b := a.bindings.At(bs); b.byAPI || b.traffic.deadline() >= now {
+		if b := a.bindings.At(bs); b.byAPI || b.gate.Traffic.deadline() >= now {
 			return admission{}, a.held(bs)
 		}
 	}
 	return a.admit(c, int(c.Capacity), now)
 }
 
+// isGrant reports whether a gate holds the binding under the fence, if there is one.
+func (a *application) isGrant(bs slot, fence uint64) bool {
+	return fence == 0 || bs != 0 && a.bindings.At(bs).fence == fence && a.bindings.At(bs).gate != nil
+}
+
 func (a *application) enter(c *Command) Result {
 	room, result := a.admitAtGate(c, a.state.now)
 	_, bs := a.find(c.User, c.Resource)
 	if result.Code != Success {
-		if bs != 0 {
+		if bs != 0 && a.isGrant(bs, c.Fence) {
 			a.evictBinding(bs, ReasonIdle)
+		}
+		if result.Err == nil && c.Queue {
+			result.Err = a.wait(c).Err
 		}
 		return result
 	}
+
+	walkedIn := a.placeOf(c.User, a.poolByName[c.Resource]) == 0 && (bs == 0 || a.bindings.At(bs).gate == nil)
 	a.makeRoom(c, room)
 	if bs == 0 {
 		us := a.userByName[c.User]
@@ -37,16 +91,48 @@ func (a *application) enter(c *Command) Result {
 		bs = a.grant(us, c.Resource)
 	}
 	a.recordTraffic(bs, c)
-	return a.held(bs)
+	result = a.held(bs)
+	result.WalkedIn = walkedIn
+	return result
+}
+
+// gateBinding finds the binding of a command about a seat that a gate holds.
+func (a *application) gateBinding(c *Command) (slot, bool) {
+	_, bs := a.find(c.User, c.Resource)
+	return bs, bs != 0 && a.bindings.At(bs).gate != nil && a.isGrant(bs, c.Fence)
 }
 
 func (a *application) renew(c *Command) Result {
-	_, bs := a.find(c.User, c.Resource)
-	if bs == 0 || !a.bindings.At(bs).byGate {
+	bs, held := a.gateBinding(c)
+	if !held {
 		return Result{Code: Refused}
 	}
 	a.recordTraffic(bs, c)
 	return a.held(bs)
+}
+
+func (a *application) leave(c *Command) Result {
+	bs, held := a.gateBinding(c)
+	if !held {
+		return Result{Code: Refused}
+	}
+	a.dropSeat(bs, Released, c.Reason)
+	return Result{Code: Success}
+}
+
+func (a *application) seen(c *Command) Result {
+	bs, held := a.gateBinding(c)
+	if !held {
+		return Result{Code: Refused}
+	}
+	b := a.bindings.At(bs)
+	if seat, at := b.gate.storedSeat, min(c.At, a.state.now); at > seat.Seen {
+		seat.Seen = at
+		a.replaceGate(bs, seat)
+		u, wall := a.users.At(b.user), a.state.wall-Wall(time.Duration(a.state.now-at).Milliseconds())
+		b.update, u.activity = max(b.update, wall), max(u.activity, wall)
+	}
+	return Result{Code: Success}
 }
 
 // trafficWindow is how far ahead a request vouches for its seat and its session.
@@ -58,38 +144,59 @@ func (u *user) trafficWindow(gateThreshold float64) Time {
 }
 
 func (a *application) recordTraffic(bs slot, c *Command) {
-	b := a.bindings.At(bs)
+	b, now := a.bindings.At(bs), a.state.now
 	u := a.users.At(b.user)
-	through := a.state.now + u.trafficWindow(c.Threshold)
-
-	a.clearGate(bs)
-	a.setGate(bs, c.Capacity, idleness{Since: through, Threshold: c.Threshold})
-	a.gateBindings.Add(b.trafficEntry(bs))
-	a.noteDeadline(b.traffic)
+	seat := storedSeat{
+		Gate: c.Gate, Capacity: c.Capacity, MaxHold: c.MaxHold, Taken: now, Seen: now,
+		Traffic: idleness{Since: now + u.trafficWindow(c.Threshold), Threshold: c.Threshold},
+	}
+	if b.gate != nil {
+		seat.Taken = b.gate.Taken
+	}
+	// A plain renewal frees nothing, and so need not trouble the queue.
+	if was := b.gate; was == nil || was.MaxHold != seat.MaxHold || was.Traffic.deadline() < now || was.Traffic.deadline() > seat.Traffic.deadline() {
+		a.disturbQueue(b.pool)
+	}
+	a.replaceGate(bs, seat)
 	b.update = a.state.wall
 	a.refileBinding(bs, tolerance)
 
-	if !a.touch(b.user, through) {
+	if !a.touch(b.user, seat.Traffic.Since) {
 		u.activity, u.session.Threshold = a.state.wall, c.Threshold
 	}
 	a.settleUser(b.user)
 }
 
-func (a *application) setGate(bs slot, capacity int32, traffic idleness) {
-	b := a.bindings.At(bs)
-	b.byGate, b.gateCapacity, b.traffic = true, capacity, traffic
+func (a *application) replaceGate(bs slot, seat storedSeat) {
+	a.clearGate(bs)
+	a.setGate(bs, seat)
+	a.fileGateSeat(bs)
+}
+
+func (a *application) setGate(bs slot, seat storedSeat) {
+	b, g := a.bindings.At(bs), a.gate(seat.Gate)
+	seat.Gate = g.name
+	b.gate = &gateSeat{seat, g}
 	u := a.users.At(b.user)
 	u.swapWithBoundary(bs)
 	u.gated++
 }
 
+func (a *application) fileGateSeat(bs slot) {
+	b := a.bindings.At(bs)
+	b.gate.at.seats.Add(b.trafficEntry(bs))
+	a.noteDeadline(b.gate.Traffic)
+	a.fileDisplaceable(bs)
+}
+
 func (a *application) clearGate(bs slot) {
 	b := a.bindings.At(bs)
-	if !b.byGate {
+	if b.gate == nil {
 		return
 	}
-	a.gateBindings.Remove(b.trafficEntry(bs))
-	b.byGate, b.gateCapacity, b.traffic = false, 0, idleness{}
+	a.unfileDisplaceable(bs)
+	b.gate.at.seats.Remove(b.trafficEntry(bs))
+	b.gate = nil
 	u := a.users.At(b.user)
 	u.gated--
 	u.swapWithBoundary(bs)
@@ -101,24 +208,37 @@ func (u *user) swapWithBoundary(bs slot) {
 	u.bindings[u.gated] = bs
 }
 
-// expired returns a gate's binding that has been overdue for too long.
-func (a *application) expired(now Time) (slot, bool) {
-	first, ok := a.gateBindings.At(0)
-	return first.Slot, ok && Time(first.Key) < now-expiry
+// dropSeat ends a gate's side of a binding, and the binding unless Bind holds it.
+func (a *application) dropSeat(bs slot, how EventType, why Reason) {
+	b := a.bindings.At(bs)
+	us := b.user
+	if b.byAPI {
+		a.clearGate(bs)
+		a.refileBinding(bs, tolerance)
+		a.disturbQueue(b.pool)
+	} else {
+		a.removeBinding(bs, how, why)
+	}
+	a.settleUser(us)
+}
+
+// expired returns the gate's binding that is longest past its expiry, or 0.
+func (a *application) expired(now Time) slot {
+	earliest := ranked.Entry{Key: int64(now - expiry)}
+	for _, g := range a.gates {
+		if first, ok := g.seats.At(0); ok && ranked.Compare(first, earliest) < 0 {
+			earliest = first
+		}
+	}
+	return earliest.Slot
 }
 
 func (a *application) dropExpired() {
 	for range maxExpiredInBatch {
-		bs, ok := a.expired(a.state.now)
-		if !ok {
+		bs := a.expired(a.state.now)
+		if bs == 0 {
 			return
 		}
-		if b := a.bindings.At(bs); b.byAPI {
-			a.clearGate(bs)
-			a.refileBinding(bs, tolerance)
-			a.settleUser(b.user)
-		} else {
-			a.evictBinding(bs, ReasonExpired)
-		}
+		a.dropSeat(bs, Evicted, ReasonExpired)
 	}
 }

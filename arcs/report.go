@@ -117,10 +117,12 @@ type frozen struct {
 	users    paged.View[user]
 	bindings paged.View[binding]
 	pools    paged.View[pool]
+	queues   paged.View[queue]
+	places   paged.View[place]
 }
 
 func (a *application) freeze() frozen {
-	return frozen{a.users.Freeze(), a.bindings.Freeze(), a.pools.Freeze()}
+	return frozen{a.users.Freeze(), a.bindings.Freeze(), a.pools.Freeze(), a.queues.Freeze(), a.places.Freeze()}
 }
 
 // match selects the records of one pool, or all if ps is 0.
@@ -155,8 +157,8 @@ func (u *user) row() UserRow {
 func (r reading) row() BindingRow {
 	b := r.binding
 	capacity := b.capacity
-	if !b.byAPI && b.gateCapacity != Unlimited {
-		capacity = b.gateCapacity
+	if !b.byAPI && b.gate.Capacity != Unlimited {
+		capacity = b.gate.Capacity
 	}
 	return BindingRow{
 		User: r.user.name, Resource: r.resource, Initial: b.initial.Time(), Update: b.update.Time(),

@@ -24,6 +24,9 @@ func (a *application) begin(c *Command) Result {
 		since := min(max(u.session.Since, a.state.now), a.state.now+window(c.Threshold))
 		u.session = idleness{Since: since, Threshold: c.Threshold}
 		a.refileSession(us, previous)
+		for _, bs := range u.bindings {
+			a.disturbQueue(a.bindings.At(bs).pool)
+		}
 	}
 	a.touch(us, a.state.now)
 	a.settleUser(us)
@@ -40,6 +43,7 @@ func (a *application) checkIn(c *Command) Result {
 }
 
 func (a *application) end(c *Command) Result {
+	a.unqueue(c)
 	us := a.userByName[c.User]
 	if us == 0 {
 		return Result{Code: NoSuchUser}
@@ -74,7 +78,7 @@ func (a *application) removeUser(us slot, how EventType, why Reason) {
 // each is idle by its own traffic.
 func (a *application) wipeOut(us slot, why Reason) {
 	for _, bs := range a.newestFirst(us) {
-		if a.bindings.At(bs).byGate {
+		if a.bindings.At(bs).gate != nil {
 			a.clearAPI(bs)
 			a.refileBinding(bs, tolerance)
 		} else {
@@ -89,10 +93,10 @@ func (a *application) endSession(us slot, why Reason) {
 	if u.begun {
 		a.emitSession(Ended, us, why)
 		u.begun, u.session = false, idleness{}
-		var latest *binding
+		var latest *gateSeat
 		for _, bs := range a.newestFirst(us) {
-			if b := a.bindings.At(bs); latest == nil || b.traffic.Since > latest.traffic.Since {
-				latest, u.session.Threshold = b, b.traffic.Threshold
+			if seat := a.bindings.At(bs).gate; latest == nil || seat.Traffic.Since > latest.Traffic.Since {
+				latest, u.session.Threshold = seat, seat.Traffic.Threshold
 			}
 		}
 	}

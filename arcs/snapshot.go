@@ -1,10 +1,6 @@
 package arcs
 
-import (
-	"errors"
-	"fmt"
-	"iter"
-)
+import "iter"
 
 // Chunk is one piece of a snapshot, of at most a few hundred kilobytes. The
 // tags here and below are its stored form.
@@ -15,12 +11,15 @@ type Chunk struct {
 	Users       []storedUser       `cbor:"3,keyasint,omitempty"`
 	Resources   []string           `cbor:"4,keyasint,omitempty"`
 	Bindings    []storedBinding    `cbor:"5,keyasint,omitempty"`
+	Queues      []storedQueue      `cbor:"6,keyasint,omitempty"`
+	Places      []place            `cbor:"7,keyasint,omitempty"`
 }
 
 type storedApplication struct {
-	Name      string `cbor:"1,keyasint"`
-	LastFence uint64 `cbor:"2,keyasint"`
-	LastUser  uint64 `cbor:"3,keyasint"`
+	Name        string `cbor:"1,keyasint"`
+	LastFence   uint64 `cbor:"2,keyasint"`
+	LastUser    uint64 `cbor:"3,keyasint"`
+	LastArrival uint64 `cbor:"4,keyasint,omitempty"`
 }
 
 type storedUser struct {
@@ -34,24 +33,22 @@ type storedUser struct {
 
 // storedBinding names its user and resource by their place in the snapshot, from 1.
 type storedBinding struct {
-	User         slot     `cbor:"1,keyasint"`
-	Resource     slot     `cbor:"2,keyasint"`
-	Fence        uint64   `cbor:"3,keyasint"`
-	Seat         int32    `cbor:"4,keyasint,omitempty"`
-	Initial      Wall     `cbor:"5,keyasint"`
-	Update       Wall     `cbor:"6,keyasint"`
-	ByAPI        bool     `cbor:"7,keyasint,omitempty"`
-	Capacity     int32    `cbor:"8,keyasint,omitempty"`
-	Data         string   `cbor:"9,keyasint,omitempty"`
-	ByGate       bool     `cbor:"10,keyasint,omitempty"`
-	GateCapacity int32    `cbor:"11,keyasint,omitempty"`
-	Traffic      idleness `cbor:"12,keyasint,omitzero"`
+	User     slot        `cbor:"1,keyasint"`
+	Resource slot        `cbor:"2,keyasint"`
+	Fence    uint64      `cbor:"3,keyasint"`
+	Seat     int32       `cbor:"4,keyasint,omitempty"`
+	Initial  Wall        `cbor:"5,keyasint"`
+	Update   Wall        `cbor:"6,keyasint"`
+	ByAPI    bool        `cbor:"7,keyasint,omitempty"`
+	Capacity int32       `cbor:"8,keyasint,omitempty"`
+	Data     string      `cbor:"9,keyasint,omitempty"`
+	Gate     *storedSeat `cbor:"10,keyasint,omitempty"`
 }
 
 const (
 	chunkBytes = 256 << 10
 	// recordBytes is more than a stored record takes, apart from its text.
-	recordBytes = 128
+	recordBytes = 160
 )
 
 // Snapshot returns the state as it is now. Any goroutine may read it later.
@@ -61,7 +58,7 @@ func (s *State) Snapshot() iter.Seq[*Chunk] {
 	headers := make([]storedApplication, len(s.applications))
 	views := make([]frozen, len(s.applications))
 	for i, a := range s.applications {
-		headers[i], views[i] = storedApplication{a.name, a.lastFence, a.lastUser}, a.freeze()
+		headers[i], views[i] = storedApplication{a.name, a.lastFence, a.lastUser, a.lastArrival}, a.freeze()
 	}
 	return func(yield func(*Chunk) bool) {
 		if !yield(&Chunk{Time: now}) {
@@ -103,13 +100,31 @@ func (w *chunker) write(f frozen) bool {
 		}
 	}
 	for _, b := range f.bindings.All() {
-		w.chunk.Bindings = append(w.chunk.Bindings, storedBinding{
+		stored := storedBinding{
 			User: userPlace[b.user], Resource: poolPlace[b.pool], Fence: b.fence, Seat: b.seat,
 			Initial: b.initial, Update: b.update,
 			ByAPI: b.byAPI, Capacity: b.capacity, Data: b.data,
-			ByGate: b.byGate, GateCapacity: b.gateCapacity, Traffic: b.traffic,
-		})
-		if !w.grew(b.data) {
+		}
+		if b.gate != nil {
+			stored.Gate = &b.gate.storedSeat
+			w.bytes += len(b.gate.Gate)
+		}
+		if w.chunk.Bindings = append(w.chunk.Bindings, stored); !w.grew(b.data) {
+			return false
+		}
+	}
+	for _, q := range f.queues.All() {
+		stored := q.storedQueue
+		stored.Resource = poolPlace[q.Resource]
+		if w.chunk.Queues = append(w.chunk.Queues, stored); !w.grew("") {
+			return false
+		}
+	}
+	for _, waiter := range f.places.All() {
+		stored := *waiter
+		stored.Resource = poolPlace[waiter.Resource]
+		w.bytes += len(stored.Gate)
+		if w.chunk.Places = append(w.chunk.Places, stored); !w.grew(stored.User) {
 			return false
 		}
 	}
@@ -126,83 +141,4 @@ func (w *chunker) flush() bool {
 	w.chunk = Chunk{Users: w.chunk.Users[:0], Resources: w.chunk.Resources[:0], Bindings: w.chunk.Bindings[:0]}
 	w.bytes = 0
 	return more
-}
-
-// Restorer builds a State from a snapshot's chunks, in order.
-type Restorer struct {
-	state   *State
-	current *application
-}
-
-// NewRestorer starts from an empty state.
-func NewRestorer() *Restorer { return &Restorer{state: NewState()} }
-
-// Add takes the next chunk, or says how it contradicts the earlier ones.
-func (r *Restorer) Add(c *Chunk) error {
-	r.state.now = max(r.state.now, c.Time)
-	if h := c.Application; h != nil {
-		if r.state.byName[h.Name] != nil {
-			return fmt.Errorf("application %q comes twice", h.Name)
-		}
-		r.current = r.state.application(h.Name)
-		r.current.lastFence, r.current.lastUser = h.LastFence, h.LastUser
-	}
-	a := r.current
-	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings) > 0 {
-		return errors.New("records come before any application")
-	}
-	for _, u := range c.Users {
-		if a.userByName[u.Name] != 0 {
-			return fmt.Errorf("user %q comes twice", u.Name)
-		}
-		if u.Number > a.lastUser {
-			return fmt.Errorf("user %d is past the last user, %d", u.Number, a.lastUser)
-		}
-		a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session})
-	}
-	for _, name := range c.Resources {
-		if a.poolByName[name] != 0 {
-			return fmt.Errorf("resource %q comes twice", name)
-		}
-		a.addPool(name)
-	}
-	for i := range c.Bindings {
-		if err := a.restoreBinding(&c.Bindings[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// restoreBinding relies on a new table giving out its slots in order.
-func (a *application) restoreBinding(b *storedBinding) error {
-	if b.User == 0 || int(b.User) > a.users.Len() || b.Resource == 0 || int(b.Resource) > a.pools.Len() {
-		return fmt.Errorf("grant %d names no user or no resource", b.Fence)
-	}
-	if b.Fence > a.lastFence {
-		return fmt.Errorf("grant %d is past the last fence, %d", b.Fence, a.lastFence)
-	}
-	if !b.ByAPI && !b.ByGate {
-		return fmt.Errorf("grant %d is held by neither Bind nor a gate", b.Fence)
-	}
-	h := holding{b.User, b.Resource}
-	if a.bindingOf[h] != 0 || !a.pools.At(h.pool).seats.isFree(b.Seat) {
-		return fmt.Errorf("grant %d repeats a binding or a seat", b.Fence)
-	}
-	bs := a.insertBinding(binding{holding: h, fence: b.Fence, seat: b.Seat, initial: b.Initial, update: b.Update})
-	if b.ByAPI {
-		a.setAPI(bs, b.Capacity, b.Data)
-	}
-	if b.ByGate {
-		a.setGate(bs, b.GateCapacity, b.Traffic)
-	}
-	return nil
-}
-
-// State returns what the chunks stood for.
-func (r *Restorer) State() *State {
-	for _, a := range r.state.applications {
-		a.refileAll()
-	}
-	return r.state
 }

@@ -15,8 +15,8 @@ type Standing struct {
 
 // Session returns the standing of a user that Begin began.
 func (s *State) Session(application, userName string) (Standing, bool) {
-	a := s.byName[application]
-	if a == nil || a.userByName[userName] == 0 {
+	a := s.readable(application)
+	if a.userByName[userName] == 0 {
 		return Standing{}, false
 	}
 	u := a.users.At(a.userByName[userName])
@@ -34,28 +34,25 @@ type GateSeat struct {
 
 // GateSeat returns the seat that an Enter or a Renew is about.
 func (s *State) GateSeat(c Command) (GateSeat, bool) {
-	a := s.byName[c.Application]
-	if a == nil {
-		return GateSeat{}, false
-	}
+	a := s.readable(c.Application)
 	us, bs := a.find(c.User, c.Resource)
-	if bs == 0 {
+	if bs == 0 || a.bindings.At(bs).gate == nil {
 		return GateSeat{}, false
 	}
 	u, b := a.users.At(us), a.bindings.At(bs)
 	return GateSeat{
-		Standing: Standing{Deadline: b.traffic.deadline(), Graced: b.traffic.Graced || u.session.Graced},
+		Standing: Standing{Deadline: b.gate.Traffic.deadline(), Graced: b.gate.Traffic.Graced || u.session.Graced},
 		Fence:    b.fence,
 		Number:   int(b.seat),
 		Window:   time.Duration(u.trafficWindow(c.Threshold)),
-	}, b.byGate
+	}, true
 }
 
 // GateResources yields what a user holds through gates.
 func (s *State) GateResources(application, userName string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		a := s.byName[application]
-		if a == nil || a.userByName[userName] == 0 {
+		a := s.readable(application)
+		if a.userByName[userName] == 0 {
 			return
 		}
 		u := a.users.At(a.userByName[userName])
@@ -70,10 +67,70 @@ func (s *State) GateResources(application, userName string) iter.Seq[string] {
 // WouldEnter returns the code and error that an Enter would get at a time no
 // earlier than Now. It changes nothing, so a refusal needs no write.
 func (s *State) WouldEnter(c Command, at Time) Result {
-	a := s.byName[c.Application]
-	if a == nil {
-		a = newApplication(s, c.Application)
-	}
-	_, result := a.admitAtGate(&c, at)
+	_, result := s.readable(c.Application).admitAtGate(&c, at)
 	return Result{Code: result.Code, Err: result.Err}
+}
+
+// Holder is someone who holds a resource.
+type Holder struct {
+	User string
+	// Gated says that only a gate holds the slot, so that it can be taken over.
+	Gated bool
+}
+
+// Holders returns some of a resource's holders, by how soon they are overdue.
+func (s *State) Holders(application, resource string, most int) (holders []Holder) {
+	a := s.readable(application)
+	if ps := a.poolByName[resource]; ps != 0 {
+		for e := range a.pools.At(ps).holders.All() {
+			b := a.bindings.At(e.Slot)
+			if holders = append(holders, Holder{a.users.At(b.user).name, !b.byAPI}); len(holders) == most {
+				break
+			}
+		}
+	}
+	return holders
+}
+
+// Place is where a user stands in a queue.
+type Place struct {
+	// Position counts from 1.
+	Position int
+	// Estimate is the likely wait at the queue's recent pace, or 0 if it has none.
+	Estimate time.Duration
+	// Stale says that a Wait is needed, to keep the place or to bring it up to date.
+	Stale bool
+}
+
+// Place returns the place that an Enter or a Wait is about.
+func (s *State) Place(c Command, at Time) (Place, bool) {
+	a := s.readable(c.Application)
+	ws := a.placeOf(c.User, a.poolByName[c.Resource])
+	if ws == 0 {
+		return Place{}, false
+	}
+	w := a.places.At(ws)
+	q := a.queueOf(w.Resource)
+	position := q.everyone.CountBefore(w.entry(ws)) + 1
+	return Place{
+		Position: position,
+		Estimate: q.estimate(position, at),
+		Stale:    w.Heard < at || w.Skipped || w.Priority != c.Priority || w.Capacity != c.Capacity,
+	}, true
+}
+
+// MayQueue says why a user who has no place would not be given one.
+func (s *State) MayQueue(c Command) error { return s.readable(c.Application).mayQueue(&c) }
+
+// NeedsResize reports whether a Resize would change anything.
+func (s *State) NeedsResize(c Command) bool {
+	return len(s.readable(c.Application).missized(&c)) > 0
+}
+
+// readable returns an application, or an empty one that the state does not keep.
+func (s *State) readable(name string) *application {
+	if a := s.byName[name]; a != nil {
+		return a
+	}
+	return newApplication(s, name)
 }

@@ -29,6 +29,8 @@ func (s *State) Advance(m Moment) {
 			a.excuseOutage()
 		}
 		a.dropExpired()
+		a.dropLapsedPlaces()
+		a.reviewQueues()
 	}
 }
 
@@ -36,21 +38,37 @@ func (s *State) Advance(m Moment) {
 // the size limits.
 func (s *State) Apply(c Command) Result {
 	a := s.application(c.Application)
+	result := a.apply(&c)
+	a.reviewQueues()
+	return result
+}
+
+func (a *application) apply(c *Command) Result {
 	switch c.Op {
 	case Begin:
-		return a.begin(&c)
+		return a.begin(c)
 	case Bind:
-		return a.bind(&c)
+		return a.bind(c)
 	case Release:
-		return a.release(&c)
+		return a.release(c)
 	case CheckIn:
-		return a.checkIn(&c)
+		return a.checkIn(c)
 	case End:
-		return a.end(&c)
-	case Enter:
-		return a.enter(&c)
+		return a.end(c)
+	case Enter, Takeover:
+		return a.enter(c)
 	case Renew:
-		return a.renew(&c)
+		return a.renew(c)
+	case Leave:
+		return a.leave(c)
+	case Wait:
+		return a.wait(c)
+	case Unqueue:
+		return a.unqueue(c)
+	case Seen:
+		return a.seen(c)
+	case Resize:
+		return a.resize(c)
 	}
 	return Result{Err: fmt.Errorf("unknown operation %d", c.Op)}
 }
@@ -63,24 +81,23 @@ func (s *State) TakeEvents() []Event {
 	return events
 }
 
-// NeedsTick reports whether a batch should be written at the given time even
-// with no command: to count the idleness of a holder who was current at the
-// last one, or to drop a binding.
-func (s *State) NeedsTick(at Time) bool {
+// Due reports whether a batch at the given time would change something even
+// with no command: drop a binding or a place, offer a seat, or skip a waiter.
+func (s *State) Due(at Time) bool {
 	for _, a := range s.applications {
-		if _, due := a.expired(at); due {
+		if a.expired(at) != 0 || a.lapsedPlace(at) != 0 || a.dueReview(at) != 0 {
 			return true
 		}
 	}
-	return s.Counting()
+	return false
 }
 
-// Counting reports whether someone with a threshold may have been current at
-// the latest batch. While so, batches come every second, and a longer silence
-// is an outage.
+// Counting reports whether anyone waits, or someone with a threshold may have
+// been current at the latest batch. While so, batches come every second, and a
+// longer silence is an outage.
 func (s *State) Counting() bool {
 	for _, a := range s.applications {
-		if a.users.Len() > 0 && a.latestDeadline >= s.now {
+		if a.places.Len() > 0 || a.users.Len() > 0 && a.latestDeadline >= s.now {
 			return true
 		}
 	}

@@ -8,16 +8,11 @@ import (
 
 // vacancy returns the overdue holders that must go for one more to fit, longest
 // overdue first. A returning holder's own binding does not count.
-func (a *application) vacancy(resource string, capacity int, own slot, now Time) (victims []slot, ok bool) {
-	ps := a.poolByName[resource]
-	if ps == 0 {
-		return nil, capacity > 0
-	}
+func (a *application) vacancy(p *pool, capacity int, own slot, now Time) (victims []slot, ok bool) {
 	if own != 0 {
 		a.unfileBinding(own)
 		defer a.fileBinding(own)
 	}
-	p := a.pools.At(ps)
 	staying := p.holders.Len()
 	strictest, imposed := p.imposed.At(0)
 	limit := func() int {
@@ -108,15 +103,30 @@ func (a *application) bindingVacancy(caller slot, now Time) (victim, seat slot) 
 			break
 		}
 	}
-	for e := range a.gateBindings.All() {
-		if Time(e.Key) > earliest || Time(e.Key) >= now {
+	idlest := ranked.Entry{Key: int64(now)}
+	for _, g := range a.gates {
+		if e := a.idlestAtGate(g, now); e.Slot != 0 && ranked.Compare(e, idlest) < 0 {
+			idlest = e
+		}
+	}
+	if idlest.Slot != 0 && Time(idlest.Key) <= earliest {
+		return 0, idlest.Slot
+	}
+	return victim, 0
+}
+
+// idlestAtGate returns the longest overdue binding of those that only this gate
+// holds. Its Slot is 0 if there is none.
+func (a *application) idlestAtGate(g *gate, now Time) ranked.Entry {
+	for e := range g.seats.All() {
+		if Time(e.Key) >= now {
 			break
 		}
 		if !a.bindings.At(e.Slot).byAPI {
-			return 0, e.Slot
+			return e
 		}
 	}
-	return victim, 0
+	return ranked.Entry{}
 }
 
 // idlestSeat returns the user's longest overdue binding of those that only a

@@ -106,7 +106,7 @@ func (e *Engine) propose() *proposal {
 	e.commands, e.flushed = p.Commands, e.closed
 
 	// A last tick lets the idleness of this process's final moments count.
-	tick := (e.closed || e.clock.tickDue(p.stamped)) && e.state.NeedsTick(p.Moment.Time)
+	tick := (e.closed || e.clock.tickDue(p.stamped)) && e.clock.ticking || e.state.Due(p.Moment.Time)
 	if len(p.Commands) == 0 && !tick && e.failure == nil {
 		e.applyCalls(p.group)
 		return nil

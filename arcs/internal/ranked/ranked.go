@@ -98,6 +98,9 @@ func (s *Set) After(e Entry) (next Entry, found bool) {
 
 // CountBefore counts the entries ahead of e, which need not be in the set.
 func (s *Set) CountBefore(e Entry) int {
+	if first, ok := s.At(0); !ok || !less(first, e) {
+		return 0
+	}
 	return sort.Search(s.Len(), func(position int) bool {
 		candidate, _ := s.At(position)
 		return !less(candidate, e)

@@ -1,0 +1,102 @@
+package arcs
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Restorer builds a State from a snapshot's chunks, in order.
+type Restorer struct {
+	state   *State
+	current *application
+}
+
+// NewRestorer starts from an empty state.
+func NewRestorer() *Restorer { return &Restorer{state: NewState()} }
+
+// Add takes the next chunk, or says how it contradicts the earlier ones.
+func (r *Restorer) Add(c *Chunk) error {
+	r.state.now = max(r.state.now, c.Time)
+	if h := c.Application; h != nil {
+		if r.state.byName[h.Name] != nil {
+			return fmt.Errorf("application %q comes twice", h.Name)
+		}
+		r.current = r.state.application(h.Name)
+		r.current.lastFence, r.current.lastUser, r.current.lastArrival = h.LastFence, h.LastUser, h.LastArrival
+	}
+	a := r.current
+	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings)+len(c.Queues)+len(c.Places) > 0 {
+		return errors.New("records come before any application")
+	}
+	for _, u := range c.Users {
+		if a.userByName[u.Name] != 0 {
+			return fmt.Errorf("user %q comes twice", u.Name)
+		}
+		if u.Number > a.lastUser {
+			return fmt.Errorf("user %d is past the last user, %d", u.Number, a.lastUser)
+		}
+		a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session})
+	}
+	for _, name := range c.Resources {
+		if a.poolByName[name] != 0 {
+			return fmt.Errorf("resource %q comes twice", name)
+		}
+		a.addPool(name)
+	}
+	for i := range c.Bindings {
+		if err := a.restoreBinding(&c.Bindings[i]); err != nil {
+			return err
+		}
+	}
+	return a.restoreWaiting(c)
+}
+
+func (a *application) restoreWaiting(c *Chunk) error {
+	known := func(ps slot) bool { return ps != 0 && int(ps) <= a.pools.Len() }
+	for _, q := range c.Queues {
+		if !known(q.Resource) || a.pools.At(q.Resource).queue != 0 {
+			return fmt.Errorf("queue %d names no resource, or one that has a queue", q.Number)
+		}
+		a.insertQueue(q)
+	}
+	for _, w := range c.Places {
+		if !known(w.Resource) || a.pools.At(w.Resource).queue == 0 || a.placeOf(w.User, w.Resource) != 0 || w.Arrival > a.lastArrival {
+			return fmt.Errorf("place %d names no queue, comes twice, or is past the last arrival", w.Arrival)
+		}
+		a.insertPlace(w)
+	}
+	return nil
+}
+
+// restoreBinding relies on a new table giving out its slots in order.
+func (a *application) restoreBinding(b *storedBinding) error {
+	if b.User == 0 || int(b.User) > a.users.Len() || b.Resource == 0 || int(b.Resource) > a.pools.Len() {
+		return fmt.Errorf("grant %d names no user or no resource", b.Fence)
+	}
+	if b.Fence > a.lastFence {
+		return fmt.Errorf("grant %d is past the last fence, %d", b.Fence, a.lastFence)
+	}
+	if !b.ByAPI && b.Gate == nil {
+		return fmt.Errorf("grant %d is held by neither Bind nor a gate", b.Fence)
+	}
+	h := holding{b.User, b.Resource}
+	if a.bindingOf[h] != 0 || !a.pools.At(h.pool).seats.isFree(b.Seat) {
+		return fmt.Errorf("grant %d repeats a binding or a seat", b.Fence)
+	}
+	bs := a.insertBinding(binding{holding: h, fence: b.Fence, seat: b.Seat, initial: b.Initial, update: b.Update})
+	if b.ByAPI {
+		a.setAPI(bs, b.Capacity, b.Data)
+	}
+	if b.Gate != nil {
+		a.setGate(bs, *b.Gate)
+	}
+	return nil
+}
+
+// State returns what the chunks stood for.
+func (r *Restorer) State() *State {
+	for _, a := range r.state.applications {
+		a.refileAll()
+	}
+	return r.state
+}
