@@ -1,0 +1,48 @@
+package page
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+)
+
+// Summary is the status as one line of English.
+func (s Status) Summary() string {
+	if s.Lost == "" || s.State == Holding {
+		return s.standing()
+	}
+	return "You lost your seat. " + s.standing()
+}
+
+func (s Status) standing() string {
+	switch s.State {
+	case Holding:
+		return "You have a seat."
+	case Free:
+		return "A seat is free."
+	case Waiting:
+		return s.obstacle() + " You are number " + strconv.Itoa(s.Position) + " in the queue."
+	case Full:
+		return s.obstacle() + " Please try again shortly."
+	case Limit:
+		return cmp.Or(s.Detail, "A limit has been reached. Please try again later.")
+	case CookiesNeeded:
+		return "This site needs cookies to keep your seat. Allow them and try again."
+	case Anonymous:
+		return "This site needs to know who you are, and your request does not say."
+	case BadRequest:
+		return cmp.Or(s.Detail, "The request cannot be understood.")
+	default:
+		return "Seats cannot be given out just now. Please try again shortly."
+	}
+}
+
+func (s Status) obstacle() string {
+	switch {
+	case len(s.Holders) > 0:
+		return "This is in use by " + strings.Join(s.Holders, ", ") + "."
+	case s.Exclusive:
+		return "Someone else is using this."
+	}
+	return "All seats are taken."
+}
