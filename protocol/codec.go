@@ -106,17 +106,24 @@ func typeParameters(contentType string) (map[string]string, error) {
 
 var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
+func takeBuffer() *bytes.Buffer {
+	buffer, _ := bodyBuffers.Get().(*bytes.Buffer)
+	return buffer
+}
+
+func returnBuffer(buffer *bytes.Buffer) {
+	if buffer.Cap() <= maxPooledBytes {
+		buffer.Reset()
+		bodyBuffers.Put(buffer)
+	}
+}
+
 func readBody(w http.ResponseWriter, r *http.Request) (string, error) {
 	if r.ContentLength > maxBodyBytes {
 		return "", bodyTooLarge(maxBodyBytes)
 	}
-	buffer, _ := bodyBuffers.Get().(*bytes.Buffer)
-	defer func() {
-		if buffer.Cap() <= maxPooledBytes {
-			buffer.Reset()
-			bodyBuffers.Put(buffer)
-		}
-	}()
+	buffer := takeBuffer()
+	defer returnBuffer(buffer)
 	if _, err := buffer.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes)); err != nil {
 		if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			return "", bodyTooLarge(tooLarge.Limit)

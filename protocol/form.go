@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
@@ -95,6 +96,8 @@ func decodeMultipart(r request, c *call) error {
 	_, body := cutMark(r.body)
 	parts := multipart.NewReader(strings.NewReader(body), r.boundary)
 	fields := make([]formField, 0, 8)
+	buffer := takeBuffer()
+	defer returnBuffer(buffer)
 	for {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the body was cut short.
@@ -106,7 +109,7 @@ func decodeMultipart(r request, c *call) error {
 		if len(fields) == maxFormFields {
 			return errTooManyFields
 		}
-		f, err := readPart(part)
+		f, err := readPart(part, buffer)
 		if err != nil {
 			return err
 		}
@@ -114,8 +117,27 @@ func decodeMultipart(r request, c *call) error {
 	}
 }
 
-func readPart(part *multipart.Part) (formField, error) {
-	f := formField{name: part.FormName()}
+// usualDispositions names a part by the header that nearly every client writes
+// for it, since parsing that is a quarter of the work of a multipart call.
+var usualDispositions = func() map[string]string {
+	names := map[string]string{}
+	for _, m := range methods {
+		for _, name := range append(m.argumentNames(), methodField) {
+			names[`form-data; name="`+name+`"`] = name
+		}
+	}
+	return names
+}()
+
+func partName(part *multipart.Part) string {
+	if name, usual := usualDispositions[part.Header.Get("Content-Disposition")]; usual {
+		return name
+	}
+	return part.FormName()
+}
+
+func readPart(part *multipart.Part, buffer *bytes.Buffer) (formField, error) {
+	f := formField{name: partName(part)}
 	if f.name == "" {
 		return f, errors.New("a part of the multipart body has no form-data name")
 	}
@@ -123,14 +145,15 @@ func readPart(part *multipart.Part) (formField, error) {
 	if strings.EqualFold(part.Header.Get("Content-Transfer-Encoding"), "base64") {
 		content = base64.NewDecoder(base64.StdEncoding, part)
 	}
-	raw, err := io.ReadAll(content)
-	if err != nil {
+	buffer.Reset()
+	if _, err := buffer.ReadFrom(content); err != nil {
 		return f, fmt.Errorf("the part %s is cut short or badly encoded", quote(f.name))
 	}
-	f.charset, f.raw = cutMark(string(raw))
+	raw := buffer.String()
+	f.charset, f.raw = cutMark(raw)
 	if f.charset == utf8Charset && f.name == data.Name {
 		// In UTF-8 the mark is a character like any other, and Data is kept exactly.
-		f.raw = string(raw)
+		f.raw = raw
 	}
 	parameters, err := typeParameters(part.Header.Get("Content-Type"))
 	if label := parameters["charset"]; label != "" && f.charset == nil {

@@ -28,6 +28,7 @@ func TestFormCalls(t *testing.T) {
 		{"multipart with a mark", multipartType, mark + parts(multipartBind), bind("")},
 		{"multipart with LF", multipartType, strings.ReplaceAll(parts(multipartBind), "\r", ""), bind("")},
 		{"Data starting with U+FEFF", multipartType, parts(multipartBind, part("Data", mark+"x")), bind(mark + "x")},
+		{"unquoted part name", multipartType, parts(multipartBind, "--cut\r\ncontent-disposition: form-data; name=Data\r\n\r\nx\r\n"), bind("x")},
 		{"file", multipartType, parts(multipartBind, part(`Data"; filename="a.txt`, "x", "Content-Type: application/octet-stream")), bind("x")},
 		{"base64 part", multipartType, parts(multipartBind, part("Data", "w6k=", "Content-Transfer-Encoding: BASE64")), bind("é")},
 		{"quoted-printable part", multipartType, parts(multipartBind, part("Data", "=C3=A9", "Content-Transfer-Encoding: quoted-printable")), bind("é")},
