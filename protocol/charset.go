@@ -27,7 +27,8 @@ var (
 	utf16Unordered = &charset{name: "UTF-16", encoding: utf16BE.encoding, wide: true}
 )
 
-// charsetAliases are spellings that programs use and IANA does not list.
+// charsetAliases are spellings that programs use and IANA does not list, and
+// IANA names whose decoder goes by another.
 var charsetAliases = map[string]string{
 	"utf8":      "utf-8",
 	"utf16":     "utf-16",
@@ -36,6 +37,12 @@ var charsetAliases = map[string]string{
 	"iso8859-1": "iso-8859-1",
 	"iso8859_1": "iso-8859-1",
 	"cp1252":    "windows-1252",
+
+	// .NET and Java give these names to Windows' Asian code pages.
+	"gb2312":         "gbk",
+	"ks_c_5601-1987": "euc-kr",
+	"windows-31j":    "shift_jis",
+	"tis-620":        "windows-874",
 }
 
 // charsetNamed looks a label up. No label means UTF-8.

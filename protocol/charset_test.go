@@ -25,6 +25,10 @@ func TestCharsets(t *testing.T) {
 		{"ISO-8859-1 is not windows-1252", plainType + "; charset=latin1", "Bind\nann\ndoc\n\n\x80\xE9", bind("\u0080é")},
 		{"windows-1252", plainType + "; charset=windows-1252", "Bind\nann\ndoc\n\n\x80\xE9", bind("€é")},
 		{"Shift_JIS", plainType + "; charset=Shift_JIS", "CheckIn\n\x8E\x52", checkIn("山")},
+		{"GB2312", plainType + "; charset=gb2312", "CheckIn\n\xC9\xBD", checkIn("山")},
+		{"KS_C_5601-1987", plainType + "; charset=ks_c_5601-1987", "CheckIn\n\xBB\xEA", checkIn("산")},
+		{"Windows-31J", plainType + "; charset=Windows-31J", "CheckIn\n\x8E\x52", checkIn("山")},
+		{"TIS-620", plainType + "; charset=TIS-620", "CheckIn\n\xA1", checkIn("ก")},
 		{"genuine U+FFFD", plainType, "CheckIn\n\uFFFD", checkIn("\uFFFD")},
 		{"genuine U+FFFD in UTF-16", plainType, bigEndian(mark + "CheckIn\n\uFFFD"), checkIn("\uFFFD")},
 
