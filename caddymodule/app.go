@@ -37,6 +37,9 @@ type App struct {
 	logger       *zap.Logger
 	store        StoreModule
 	applications map[string]*host.Application
+	gates        []host.Gate
+	running      context.Context
+	stopRunning  context.CancelFunc
 
 	// shared is set from Start to Cleanup.
 	shared *sharedEngine
@@ -56,6 +59,7 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 // Provision checks the config. It opens nothing, since `caddy validate` runs it.
 func (a *App) Provision(ctx caddy.Context) error {
 	a.settled = make(chan struct{})
+	a.running, a.stopRunning = context.WithCancel(context.Background())
 	a.logger = ctx.Logger()
 	if err := a.provisionApplications(); err != nil {
 		return err
@@ -67,7 +71,10 @@ func (a *App) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
-	return events.(*caddyevents.App).On("started", startListener{a})
+	return events.(*caddyevents.App).Subscribe(&caddyevents.Subscription{
+		Events:   []string{"started", "stopping"},
+		Handlers: []caddyevents.Handler{lifeListener{a}},
+	})
 }
 
 func (a *App) provisionStore(ctx caddy.Context) error {
@@ -92,18 +99,24 @@ func (a *App) Start() (err error) {
 	return err
 }
 
-// startListener hears that every app of the config has started. Caddy's debug
-// log prints event handlers, so the App with its API keys must not be one.
-type startListener struct{ app *App }
+// lifeListener hears that every app of the config has started, and that they are
+// about to stop. Caddy's debug log prints event handlers, so the App with its API
+// keys must not be one.
+type lifeListener struct{ app *App }
 
-// Handle lets the config's handlers reach the engine.
-func (l startListener) Handle(_ context.Context, event caddy.Event) error {
+// Handle lets the config's handlers reach the engine, and later ends their waits.
+func (l lifeListener) Handle(_ context.Context, event caddy.Event) error {
 	if event.Origin() != nil {
 		return nil // some module's event of the same name
 	}
 	a := l.app
+	if event.Name() == "stopping" {
+		a.stopRunning()
+		return nil
+	}
 	a.settle.Do(func() {
 		a.shared.log.use(a.logger)
+		a.resizeQueues()
 		a.engine.Store(a.shared.engine)
 		close(a.settled)
 	})
@@ -116,6 +129,7 @@ func (*App) Stop() error { return nil }
 // Cleanup gives up this config's share of the engine. The last share closes it.
 func (a *App) Cleanup() error {
 	a.settle.Do(func() { close(a.settled) })
+	a.stopRunning()
 	shared := a.shared
 	if shared == nil {
 		return nil
@@ -124,6 +138,9 @@ func (a *App) Cleanup() error {
 	shared.log.retire(a.logger)
 	return shared.release()
 }
+
+// Running implements host.App.
+func (a *App) Running() context.Context { return a.running }
 
 // Engine implements host.App.
 func (a *App) Engine(ctx context.Context) (*engine.Engine, error) {

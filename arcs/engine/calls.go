@@ -43,7 +43,7 @@ func (g *group) finish(err error) {
 
 // storedBytes is more than a command takes in a batch.
 func storedBytes(c *arcs.Command) int {
-	return 128 + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Data)
+	return 192 + len(c.Gate) + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Data)
 }
 
 // Do runs one of the API's commands, and returns once its effect is durable.
@@ -85,14 +85,7 @@ func (e *Engine) submitAndUnlock(c call) (arcs.Result, error) {
 		e.mu.Unlock()
 		return arcs.Result{}, err
 	}
-	if len(e.queue) == 0 || e.queue[len(e.queue)-1].bytes >= partBytes {
-		e.queue = append(e.queue, &group{done: make(chan struct{}), calls: make([]call, 0, e.lastGroupSize)})
-		e.nudge()
-	}
-	g := e.queue[len(e.queue)-1]
-	place := len(g.calls)
-	g.calls = append(g.calls, c)
-	g.bytes += storedBytes(&c.command)
+	g, place := e.enqueue(c)
 	e.mu.Unlock()
 
 	<-g.done
@@ -100,6 +93,17 @@ func (e *Engine) submitAndUnlock(c call) (arcs.Result, error) {
 		return arcs.Result{}, g.err
 	}
 	return g.calls[place].result, nil
+}
+
+func (e *Engine) enqueue(c call) (g *group, place int) {
+	if len(e.queue) == 0 || e.queue[len(e.queue)-1].bytes >= partBytes {
+		e.queue = append(e.queue, &group{done: make(chan struct{}), calls: make([]call, 0, e.lastGroupSize)})
+		e.nudge()
+	}
+	g = e.queue[len(e.queue)-1]
+	g.calls = append(g.calls, c)
+	g.bytes += storedBytes(&c.command)
+	return g, len(g.calls) - 1
 }
 
 func (e *Engine) refusal() error {

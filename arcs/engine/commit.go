@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"time"
-
-	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
 // proposal is a batch that this engine offers to the log.
@@ -113,88 +111,4 @@ func (e *Engine) propose() *proposal {
 	}
 	e.proposed = p
 	return p
-}
-
-// applyProposed applies this engine's own batch, which is now in the log.
-func (e *Engine) applyProposed(size int) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	p := e.proposed
-	e.proposed = nil
-	e.applyCommands(p.Moment, p.Commands[:p.owed])
-	e.applyCalls(p.group)
-	e.finishBatch(p.stamped, size)
-}
-
-func (e *Engine) applyCommands(m arcs.Moment, commands []arcs.Command) {
-	e.state.Advance(m)
-	e.followEvents()
-	if m.Outage {
-		e.holds.Range(func(_, h any) bool {
-			e.lapse(h.(*Hold))
-			return true
-		})
-	}
-	for i := range commands {
-		e.apply(&commands[i])
-	}
-}
-
-func (e *Engine) applyCalls(g *group) {
-	if g == nil {
-		return
-	}
-	for i := range g.calls {
-		c := &g.calls[i]
-		// Callers that gave up on a silent store have left; their commands stand.
-		if c.before != nil && !g.finished {
-			c.before()
-		}
-		if c.command.Op != 0 {
-			c.result = e.apply(&c.command)
-		}
-		if c.after != nil && !g.finished {
-			c.after(c.result)
-		}
-	}
-	g.finish(nil)
-}
-
-func (e *Engine) apply(c *arcs.Command) arcs.Result {
-	result := e.state.Apply(*c)
-	e.followEvents()
-	if c.Op == arcs.Begin {
-		// The windows that gates vouched for did not allow for this session.
-		for resource := range e.state.GateResources(c.Application, c.User) {
-			if h := e.hold(subject{c.Application, c.User, resource}); h != nil {
-				e.lapse(h)
-			}
-		}
-	}
-	return result
-}
-
-func (e *Engine) followEvents() {
-	events := e.state.TakeEvents()
-	if !e.serving {
-		return
-	}
-	for i := range events {
-		if event := &events[i]; event.Type == arcs.Released || event.Type == arcs.Evicted {
-			if h := e.hold(subject{event.Application, event.User, event.Resource}); h != nil {
-				e.drop(h)
-			}
-		}
-	}
-	e.events = append(e.events, events...)
-}
-
-func (e *Engine) finishBatch(stamped time.Duration, size int) {
-	e.next++
-	e.snapshots.logBytes += size
-	e.clock = leaseClock{last: e.state.Now(), lastAt: stamped, ticking: e.state.Counting()}
-	if len(e.events) > 0 {
-		e.options.Observer.Changed(e.events)
-		e.events = e.events[:0]
-	}
 }

@@ -48,7 +48,7 @@ type Engine struct {
 	// writer tells this engine's batches from any other's.
 	writer uint64
 	opened time.Time
-	// holds has a *Hold under a subject for each seat with recent traffic.
+	// holds has a *hold under a subject for each seat with requests or recent traffic.
 	holds sync.Map
 
 	wake            chan struct{}
@@ -79,6 +79,8 @@ type Engine struct {
 	proposed *proposal
 	failure  error
 	closed   bool
+	waiters  map[subject]*waiter
+	losses   losses
 }
 
 // subject is a session, or with a resource, a gate's seat.
@@ -100,6 +102,7 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 		wake:    make(chan struct{}, 1),
 		stopped: make(chan struct{}),
 		owed:    map[subject]arcs.Command{},
+		waiters: map[subject]*waiter{},
 	}
 	if err := e.load(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -129,10 +132,7 @@ func (e *Engine) Close() error {
 		return fmt.Errorf("closing the store: %w", errSilent)
 	}
 	e.mu.Lock()
-	e.holds.Range(func(_, h any) bool {
-		e.drop(h.(*Hold))
-		return true
-	})
+	e.eachHold((*hold).lapse)
 	e.mu.Unlock()
 	return e.store.Close()
 }

@@ -1,8 +1,7 @@
 package engine
 
 import (
-	"math"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -11,152 +10,152 @@ import (
 // shortestRenewal keeps a tiny threshold from spinning a timer.
 const shortestRenewal = 5 * time.Millisecond
 
-// Hold is a gate's seat while it has traffic. One record in the log vouches for
-// a short window, within which a request touches only this.
-type Hold struct {
-	Fence uint64
-	Seat  int
-
+// hold is a gate's seat while it has requests or recent traffic. One record in
+// the log vouches for a short window, within which a request touches only this.
+type hold struct {
 	engine *Engine
-	// freshUntil is the uptime at which the window ends.
-	freshUntil atomic.Int64
-	// threshold has the bits of renewal.Threshold.
-	threshold atomic.Uint64
-	inFlight  atomic.Int32
+	fence  uint64
+	seat   int
+	timer  *time.Timer
 
-	// The engine's lock guards these.
+	// mu is taken after the engine's lock.
+	mu sync.Mutex
+	// renewal changes only under both locks.
 	renewal arcs.Command
-	timer   *time.Timer
-	dropped bool
+	// These are uptimes: the window's end, the latest traffic, and the latest
+	// traffic that the log knows of.
+	freshUntil, seen, recorded time.Duration
+	// unvouched says that there was traffic after the window ended.
+	unvouched bool
+	passages  *Passage
+	// working counts the passages that are traffic by being open.
+	working int
+	// provisional says that no request has yet got anywhere on a new seat.
+	provisional bool
+	// departure is set while the user waits for its requests, to give the seat up.
+	departure *departure
+	dropped   bool
 }
 
-// Enter decides a request at a gate, given as an Enter command. With a Hold the
-// request may pass, and counts as traffic until Leave. Without one, the result
-// or the error says why not.
-func (e *Engine) Enter(c *arcs.Command) (*Hold, arcs.Result, error) {
-	if h := e.hold(subjectOf(c)); h != nil {
-		// In this order, either the request sees the window end or lapse sees the request.
-		h.inFlight.Add(1)
-		if h.fresh() && h.threshold.Load() == math.Float64bits(c.Threshold) {
-			return h, arcs.Result{}, nil
-		}
-		h.inFlight.Add(-1)
-	}
-	return e.enterByRules(*c)
-}
-
-// Leave ends a request that Enter let pass.
-func (h *Hold) Leave() {
-	if !h.fresh() {
-		h.engine.lapseNow(h)
-	}
-	h.inFlight.Add(-1)
-}
-
-func (h *Hold) fresh() bool { return int64(h.engine.uptime()) < h.freshUntil.Load() }
-
-func (e *Engine) hold(of subject) *Hold {
+func (e *Engine) hold(of subject) *hold {
 	stored, _ := e.holds.Load(of)
-	h, _ := stored.(*Hold)
+	h, _ := stored.(*hold)
 	return h
 }
 
-func (e *Engine) enterByRules(c arcs.Command) (*Hold, arcs.Result, error) {
-	e.mu.Lock()
-	if h := e.enterAhead(c); h != nil {
-		e.mu.Unlock()
-		return h, arcs.Result{}, nil
-	}
-	// A refusal needs no write, unless it costs an overdue holder the seat.
-	if _, held := e.state.GateSeat(c); !held && !e.closed {
-		if result := e.state.WouldEnter(c, e.now()); result.Code != arcs.Success {
-			e.mu.Unlock()
-			return nil, result, nil
-		}
-	}
-
-	var h *Hold
-	began := e.uptime()
-	result, err := e.submitAndUnlock(call{command: c, after: func(arcs.Result) {
-		if seat, held := e.state.GateSeat(c); held {
-			h = e.admit(c, seat, began)
-		}
-	}})
-	if err != nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if h = e.enterAhead(c); h != nil {
-			err = nil
-		}
-	}
-	return h, result, err
-}
-
-// enterAhead lets a holder pass without waiting for a commit, where that is safe.
-func (e *Engine) enterAhead(c arcs.Command) *Hold {
-	seat, held := e.state.GateSeat(c)
-	if !held || !e.mayRunAhead(seat.Standing) {
-		return nil
-	}
-	// Only a failing store brings an overdue holder here. One whose renewal
-	// awaits that store has been working all along.
-	_, working := e.owed[subjectOf(&c)]
-	if now := e.now(); seat.Deadline < now && !working && e.state.WouldEnter(c, now).Code != arcs.Success {
-		return nil
-	}
-	h := e.admit(c, seat, e.uptime())
-	e.owe(h.renewal)
-	return h
-}
-
-// admit counts a request into its seat's Hold, and opens a window.
-func (e *Engine) admit(c arcs.Command, seat arcs.GateSeat, from time.Duration) *Hold {
-	h := e.hold(subjectOf(&c))
+// holdFor returns a seat's hold, which it makes if need be.
+func (e *Engine) holdFor(c *arcs.Command, seat arcs.GateSeat) *hold {
+	h := e.hold(subjectOf(c))
 	if h == nil {
-		h = &Hold{Fence: seat.Fence, Seat: seat.Number, engine: e}
-		h.timer = time.AfterFunc(time.Hour, func() { e.lapseNow(h) })
-		e.holds.Store(subjectOf(&c), h)
+		h = &hold{engine: e, fence: seat.Fence, seat: seat.Number, renewal: renewalOf(c)}
+		h.timer = time.AfterFunc(time.Hour, h.lapseNow)
+		e.holds.Store(subjectOf(c), h)
 	}
-	h.renewal = arcs.Command{
-		Op: arcs.Renew, Application: c.Application, User: c.User, Resource: c.Resource,
-		Threshold: c.Threshold, Capacity: c.Capacity,
-	}
-	h.threshold.Store(math.Float64bits(c.Threshold))
-	h.inFlight.Add(1)
-	h.openWindow(from, seat.Window)
 	return h
 }
 
-func (h *Hold) openWindow(from, window time.Duration) {
-	h.freshUntil.Store(int64(from + window))
+func renewalOf(c *arcs.Command) arcs.Command {
+	return arcs.Command{
+		Op: arcs.Renew, Application: c.Application, User: c.User, Resource: c.Resource,
+		Gate: c.Gate, Threshold: c.Threshold, Capacity: c.Capacity, MaxHold: c.MaxHold,
+	}
+}
+
+// vouchesFor reports whether the window covers a request with this command.
+func (h *hold) vouchesFor(c *arcs.Command, uptime time.Duration) bool {
+	return uptime < h.freshUntil && h.renewal.Threshold == c.Threshold && h.renewal.MaxHold == c.MaxHold
+}
+
+func (h *hold) openWindow(from, window time.Duration) {
+	h.freshUntil, h.recorded, h.unvouched = from+window, from, false
 	h.timer.Reset(max(window, shortestRenewal))
 }
 
-func (e *Engine) lapseNow(h *Hold) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.lapse(h)
+func (h *hold) lapseNow() {
+	h.engine.mu.Lock()
+	defer h.engine.mu.Unlock()
+	h.lapse()
 }
 
-// lapse ends a Hold's window. Requests in flight open the next.
-func (e *Engine) lapse(h *Hold) {
+// lapse ends the window. Requests in flight open the next.
+func (h *hold) lapse() {
+	e := h.engine
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if h.dropped {
 		return
 	}
-	h.freshUntil.Store(0)
 	seat, held := e.state.GateSeat(h.renewal)
-	if !held || e.closed || h.inFlight.Load() == 0 {
-		e.drop(h)
-		return
+	switch {
+	case e.closed:
+		h.drop()
+	case !held:
+		h.drop()
+		h.cut(false)
+	case h.working > 0 || h.unvouched:
+		e.owe(h.renewal)
+		h.openWindow(e.uptime(), seat.Window)
+	default:
+		h.freshUntil = 0
+		h.recordSeen()
+		if h.passages == nil {
+			h.drop()
+		}
 	}
-	e.owe(h.renewal)
-	h.openWindow(e.uptime(), seat.Window)
 }
 
-// drop forgets a Hold, so that the seat's next request asks the rules.
-func (e *Engine) drop(h *Hold) {
-	h.dropped = true
-	h.freshUntil.Store(0)
+// recordSeen tells the log of traffic within the window, so that Info and
+// takeovers go by the very last request.
+func (h *hold) recordSeen() {
+	e, key := h.engine, subjectOf(&h.renewal)
+	if h.working > 0 {
+		h.seen = e.uptime()
+	}
+	if pending, owed := e.owed[key]; h.seen > h.recorded && (!owed || pending.Op == arcs.Seen) {
+		e.owe(arcs.Command{
+			Op: arcs.Seen, Application: key.application, User: key.user, Resource: key.resource,
+			At: e.now() - arcs.Time(e.uptime()-h.seen),
+		})
+		h.recorded = h.seen
+	}
+}
+
+// drop forgets the hold, so that the seat's next request asks the rules.
+func (h *hold) drop() {
+	h.dropped, h.freshUntil = true, 0
 	h.timer.Stop()
-	e.holds.Delete(subjectOf(&h.renewal))
+	h.stay()
+	h.engine.holds.Delete(subjectOf(&h.renewal))
+}
+
+// lose follows the end of the seat. A user who gave it up has its requests
+// finish; any other loss ends them.
+func (h *hold) lose(why arcs.Reason) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.drop()
+	gently := why == arcs.ReasonLogout || why == arcs.ReasonRelease
+	h.cut(gently)
+	if gently && h.passages != nil {
+		time.AfterFunc(drainTime, func() {
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.cut(false)
+		})
+	}
+}
+
+func (h *hold) cut(onlyStreams bool) {
+	for p := h.passages; p != nil; p = p.next {
+		if p.streaming || !onlyStreams {
+			p.cut()
+		}
+	}
+}
+
+func (e *Engine) eachHold(do func(*hold)) {
+	e.holds.Range(func(_, h any) bool {
+		do(h.(*hold))
+		return true
+	})
 }

@@ -18,13 +18,22 @@ func (r *rig) expectSeatFreeAfter(threshold time.Duration, rival arcs.Command) {
 	r.expectFreeAfter(threshold+threshold/40, threshold/40, rival)
 }
 
-func (r *rig) startRequest(c arcs.Command) *engine.Hold {
+// request is one in flight.
+type request struct {
+	engine.Passage
+	wasCut atomic.Bool
+}
+
+func (q *request) Cut() { q.wasCut.Store(true) }
+
+func (r *rig) startRequest(c arcs.Command) *request {
 	r.Helper()
-	hold, _, err := r.Enter(&c)
-	if hold == nil {
+	q := new(request)
+	q.Request = q
+	if o, err := r.Enter(&c, &q.Passage); !o.Holding {
 		r.Fatalf("%s was refused: %v", c.User, err)
 	}
-	return hold
+	return q
 }
 
 func TestASeatIsFreeAThresholdAfterTheLastRequest(t *testing.T) {
@@ -66,20 +75,20 @@ func TestALastMomentRequestBeatsARival(t *testing.T) {
 
 func TestARequestInFlightIsTraffic(t *testing.T) {
 	withRig(t, func(r *rig) {
-		hold := r.startRequest(enter("alice"))
+		slow := r.startRequest(enter("alice"))
 		time.Sleep(time.Hour)
 		r.expect(arcs.Refused, enter("bob"))
-		hold.Leave()
+		slow.Leave()
 		r.expectSeatFreeAfter(time.Minute, enter("bob"))
 	})
 }
 
 func TestFinishingARequestTakesNoSeat(t *testing.T) {
 	withRig(t, func(r *rig) {
-		hold := r.startRequest(enter("alice"))
+		slow := r.startRequest(enter("alice"))
 		r.expect(arcs.Success, end("alice"))
 		time.Sleep(10 * time.Second)
-		hold.Leave()
+		slow.Leave()
 		time.Sleep(time.Second)
 		r.expect(arcs.Success, enter("bob"))
 		r.expect(arcs.Refused, enter("alice"))
@@ -88,13 +97,13 @@ func TestFinishingARequestTakesNoSeat(t *testing.T) {
 
 func TestTrafficKeepsAShorterSession(t *testing.T) {
 	withRig(t, func(r *rig) {
-		hold := r.startRequest(enter("alice"))
+		slow := r.startRequest(enter("alice"))
 		r.expect(arcs.Success, begin("bob", 0), begin("alice", 1), bind("alice", "doc", 1))
 		for range 20 {
 			time.Sleep(700 * time.Millisecond)
 			r.expect(arcs.Refused, bind("bob", "doc", 1))
 		}
-		hold.Leave()
+		slow.Leave()
 		r.expectSeatFreeAfter(time.Second, bind("bob", "doc", 1))
 		r.expect(arcs.Success, enter("alice"))
 		r.expect(arcs.NoSuchUser, checkIn("alice"))
@@ -124,13 +133,13 @@ func BenchmarkHolderRequest(b *testing.B) {
 	var starts atomic.Int64
 	b.ReportAllocs()
 	b.RunParallel(func(pb *testing.PB) {
+		var p engine.Passage
 		for i := int(starts.Add(3001)); pb.Next(); i++ {
-			hold, _, err := e.Enter(&commands[i%len(commands)])
-			if hold == nil {
+			if o, err := e.Enter(&commands[i%len(commands)], &p); !o.Holding {
 				b.Error("refused:", err)
 				return
 			}
-			hold.Leave()
+			p.Leave()
 		}
 	})
 }

@@ -214,12 +214,13 @@ func (r *rig) try(c arcs.Command) (arcs.Result, error) {
 	if c.Op != arcs.Enter {
 		return r.Do(r.Context(), c)
 	}
-	hold, result, err := r.Enter(&c)
-	if hold != nil {
-		hold.Leave()
-		result = arcs.Result{Code: arcs.Success, Fence: hold.Fence, Seat: hold.Seat}
+	var p engine.Passage
+	defer p.Leave()
+	o, err := r.Enter(&c, &p)
+	if !o.Holding {
+		return arcs.Result{Err: o.Limit}, err
 	}
-	return result, err
+	return arcs.Result{Code: arcs.Success, Fence: o.Fence, Seat: o.Seat}, err
 }
 
 func (r *rig) expect(want arcs.Code, commands ...arcs.Command) {

@@ -37,6 +37,7 @@ var (
 
 // testApp stands in for the arcs app, whose package imports this one.
 type testApp struct {
+	host.App
 	applications []*host.Application
 	engine       *engine.Engine
 }

@@ -7,77 +7,174 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
 )
 
 func init() {
-	httpcaddyfile.RegisterHandlerDirective("arcs_gate", parseDirective)
+	httpcaddyfile.RegisterDirective("arcs_gate", parseDirective)
 	httpcaddyfile.RegisterDirectiveOrder("arcs_gate", httpcaddyfile.Before, "encode")
 }
 
-func parseDirective(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
-	g := new(Gate)
-	return g, g.UnmarshalCaddyfile(helper.Dispenser)
+func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
+	h.Next()
+	matcher, err := h.ExtractMatcherSet()
+	if err != nil {
+		return nil, err
+	}
+	g, err := parseGate(h)
+	if err != nil {
+		return nil, err
+	}
+	// Caddy sorts a directive's routes by their matchers, but leaves subroutes in
+	// written order, and then unwraps them.
+	values := h.NewRoute(matcher, g)
+	for i, value := range values {
+		values[i].Value = caddyhttp.Subroute{Routes: caddyhttp.RouteList{value.Value.(caddyhttp.Route)}}
+	}
+	return values, nil
 }
 
-// UnmarshalCaddyfile reads this directive:
+// parseGate reads this directive, less its matcher:
 //
 //	arcs_gate [<matcher>] <resource> <capacity> {
 //		application <id>
 //		threshold <duration>
 //		user <placeholder>
+//		whoami <url> json <field> | regexp <re> | header <name>
 //		anonymous refuse|pass
 //		fold_case
-//		when_full refuse
+//		passive <matcher>
+//		logout <matcher>
+//		release <matcher>
+//		when_full queue|refuse|allow
+//		priority <n>
+//		max_hold <duration>
+//		takeover
+//		show_holders
 //		status <code>
+//		page <template-file>|off
+//		fail_open
 //	}
-func (g *Gate) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+func parseGate(h httpcaddyfile.Helper) (*Gate, error) {
+	d := h.Dispenser
 	d.Next()
 	arguments := d.RemainingArgs()
 	if len(arguments) != 2 {
-		return d.Err("arcs_gate takes a resource and a capacity, as in `arcs_gate seats 20`; a first argument that starts with / or @ is a matcher")
+		return nil, d.Err("arcs_gate takes a resource and a capacity, as in `arcs_gate seats 20`; a first argument that starts with / or @ is a matcher")
 	}
-	g.Resource, g.Capacity = arguments[0], caddyhttp.WeakString(arguments[1])
+	g := &Gate{Resource: arguments[0], Capacity: caddyhttp.WeakString(arguments[1])}
 	// Checking after each line puts its number on the error.
 	if err := g.compile(); err != nil {
-		return d.WrapErr(err)
+		return nil, d.WrapErr(err)
 	}
 
-	options, seen := g.options(), map[string]bool{}
+	options, seen := g.options(h), map[string]bool{}
 	for d.NextBlock(0) {
 		name := d.Val()
 		read, known := options[name]
 		switch {
 		case !known:
-			return d.Errf("unknown arcs_gate option %q: the options are %s", name, strings.Join(slices.Sorted(maps.Keys(options)), ", "))
-		case seen[name]:
-			return d.Errf("%s is given twice: keep one", name)
+			return nil, d.Errf("unknown arcs_gate option %q: the options are %s", name, strings.Join(slices.Sorted(maps.Keys(options)), ", "))
+		case seen[name] && !slices.Contains(repeatable, name):
+			return nil, d.Errf("%s is given twice: keep one", name)
 		}
 		seen[name] = true
 		if err := read(d); err != nil {
-			return err
+			return nil, err
 		}
 		if err := g.compile(); err != nil {
-			return d.WrapErr(err)
+			return nil, d.WrapErr(err)
 		}
 	}
-	return nil
+	return g, nil
 }
 
 // option reads the rest of one line of the block.
 type option func(*caddyfile.Dispenser) error
 
-func (g *Gate) options() map[string]option {
+var repeatable = []string{"whoami", "passive", "logout", "release"}
+
+func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 	return map[string]option{
-		"application": word(&g.Application, "MyApp"),
-		"threshold":   duration(&g.Threshold),
-		"user":        word(&g.User, "{header.Remote-User}"),
-		"anonymous":   word(&g.Anonymous, "pass"),
-		"fold_case":   flag(&g.FoldCase),
-		"when_full":   word(&g.WhenFull, "refuse"),
-		"status":      status(&g.Status),
+		"application":  word(&g.Application, "MyApp"),
+		"threshold":    duration(&g.Threshold),
+		"user":         word(&g.User, "{header.Remote-User}"),
+		"whoami":       g.readWhoami,
+		"anonymous":    word(&g.Anonymous, pass),
+		"fold_case":    flag(&g.FoldCase),
+		"passive":      matcher(h, &g.PassiveRaw),
+		"logout":       matcher(h, &g.LogoutRaw),
+		"release":      matcher(h, &g.ReleaseRaw),
+		"when_full":    word(&g.WhenFull, refuse),
+		"priority":     word((*string)(&g.Priority), "1"),
+		"max_hold":     duration(&g.MaxHold),
+		"takeover":     flag(&g.Takeover),
+		"show_holders": flag(&g.ShowHolders),
+		"status":       status(&g.Status),
+		"page":         g.readPage,
+		"fail_open":    flag(&g.FailOpen),
+	}
+}
+
+func (g *Gate) readWhoami(d *caddyfile.Dispenser) error {
+	var source whoami.Source
+	var how, what string
+	given := d.AllArgs(&source.URL, &how, &what)
+	switch {
+	case given && how == "json":
+		source.JSON = what
+	case given && how == "regexp":
+		source.Regexp = what
+	case given && how == "header":
+		source.Header = what
+	default:
+		return d.Err("whoami takes a URL and then json <field>, regexp <expression> or header <name>, as in `whoami http://localhost:3000/api/me json login`")
+	}
+	g.Whoami = append(g.Whoami, source)
+	return nil
+}
+
+func (g *Gate) readPage(d *caddyfile.Dispenser) error {
+	if err := word(&g.Page, "waiting.html")(d); err != nil || g.Page == pageOff {
+		return err
+	}
+	if _, err := page.New(g.Page); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+// matcher reads paths, a name, or a matcher on the line or in a block.
+func matcher(h httpcaddyfile.Helper, into *caddyhttp.RawMatcherSets) option {
+	return func(d *caddyfile.Dispenser) error {
+		name := d.Val()
+		arguments := d.RemainingArgs()
+		for range arguments {
+			d.Prev()
+		}
+		var set caddy.ModuleMap
+		var err error
+		switch notPath := func(s string) bool { return !strings.HasPrefix(s, "/") && !strings.HasPrefix(s, "*") }; {
+		case len(arguments) > 0 && !slices.ContainsFunc(arguments, notPath):
+			set = caddy.ModuleMap{"path": caddyconfig.JSON(caddyhttp.MatchPath(d.RemainingArgs()), nil)}
+		case len(arguments) == 1 && strings.HasPrefix(arguments[0], "@"):
+			if set, _, err = h.MatcherToken(); err != nil {
+				return d.Errf("%s: %v: define it in this site", name, err)
+			}
+		default:
+			set, err = caddyhttp.ParseCaddyfileNestedMatcherSet(d)
+		}
+		if err == nil && len(set) == 0 {
+			return d.Errf("%s takes a matcher, as in `%s /path`, `%s @name` or `%s method POST`", name, name, name, name)
+		}
+		*into = append(*into, set)
+		return err
 	}
 }
 
@@ -127,5 +224,3 @@ func status(into *int) option {
 		return nil
 	}
 }
-
-var _ caddyfile.Unmarshaler = (*Gate)(nil)

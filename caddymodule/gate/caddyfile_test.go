@@ -6,11 +6,15 @@ import (
 	"testing"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 )
 
+func parse(text string) (*Gate, error) {
+	return parseGate(httpcaddyfile.Helper{Dispenser: caddyfile.NewTestDispenser(text)})
+}
+
 func TestCaddyfileGivesJSON(t *testing.T) {
-	g := new(Gate)
-	err := g.UnmarshalCaddyfile(caddyfile.NewTestDispenser(`arcs_gate doc:{http.request.uri.path.1} 3 {
+	g, err := parse(`arcs_gate doc:{http.request.uri.path.1} 3 {
 		application MyApp
 		threshold 0
 		user {http.request.header.Remote-User}
@@ -18,13 +22,29 @@ func TestCaddyfileGivesJSON(t *testing.T) {
 		fold_case
 		when_full refuse
 		status 503
-	}`))
+		passive /poll /events*
+		passive {
+			method GET
+			query hash=0
+		}
+		logout /logout
+		release method POST
+		priority {plan.rank}
+		max_hold 1s
+		takeover
+		show_holders
+		page off
+		fail_open
+	}`)
 	if err != nil {
 		t.Fatal(err)
 	}
 	got, err := json.Marshal(g)
 	want := `{"resource":"doc:{http.request.uri.path.1}","capacity":3,"application":"MyApp","threshold":0,` +
-		`"user":"{http.request.header.Remote-User}","anonymous":"pass","fold_case":true,"when_full":"refuse","status":503}`
+		`"user":"{http.request.header.Remote-User}","anonymous":"pass","fold_case":true,` +
+		`"passive":[{"path":["/poll","/events*"]},{"method":["GET"],"query":{"hash":["0"]}}],"logout":[{"path":["/logout"]}],` +
+		`"release":[{"method":["POST"]}],"when_full":"refuse","priority":"{plan.rank}","max_hold":1000000000,` +
+		`"takeover":true,"show_holders":true,"status":503,"page":"off","fail_open":true}`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}
@@ -48,10 +68,19 @@ func TestMistakesNameTheirLineAndCure(t *testing.T) {
 		{block("anonymous allow"), "refuse or pass", ":2"},
 		{block("fold_case on"), "takes no value", ":2"},
 		{block("when_full wait"), "refuse", ":2"},
+		{block("priority high"), "whole number", ":2"},
+		{block("max_hold -1s"), "negative", ":2"},
+		{block("passive"), "takes a matcher", ":2"},
+		{block("logout @nowhere"), "define it", ":2"},
+		{block("release verb POST"), "verb", ":2"},
+		{block("whoami http://localhost/me"), "json <field>", ":2"},
+		{block("whoami http://localhost/me regexp ("), "regexp", ":2"},
+		{block("user {a}\nwhoami http://localhost/me json login"), "keep one", ":3"},
+		{block("page missing.html"), "missing.html", ":2"},
 		{block("status 200"), "400 to 599", ":2"},
 		{block("status busy"), "400 to 599", ":2"},
 	} {
-		err := new(Gate).UnmarshalCaddyfile(caddyfile.NewTestDispenser(test.input))
+		_, err := parse(test.input)
 		if err == nil || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), "Testfile"+test.line) {
 			t.Errorf("%q gave %v, want %q at %s", test.input, err, test.want, test.line)
 		}

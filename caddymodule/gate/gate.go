@@ -1,176 +1,146 @@
-// Package gate is the arcs_gate handler, which lets a request through only
-// while its user holds a seat.
 package gate
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"math"
 	"net/http"
-	"strconv"
-	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
 )
-
-func init() {
-	caddy.RegisterModule(new(Gate))
-}
-
-const (
-	defaultThreshold = 10 * time.Minute
-	defaultUser      = "{http.auth.user.id}"
-)
-
-// Gate limits how many users hold a resource at once. Traffic keeps a seat, and
-// an idle holder loses it only when someone else needs it.
-type Gate struct {
-	// The name of the pool of seats. It may have placeholders.
-	Resource string `json:"resource"`
-
-	// The number of seats, or "unlimited". 0 admits nobody new.
-	Capacity caddyhttp.WeakString `json:"capacity"`
-
-	// The application that the resource belongs to. Default: "default".
-	Application string `json:"application,omitempty"`
-
-	// How long a holder may be idle before others can take the seat. 0 is
-	// never. Default: 10m.
-	Threshold *caddy.Duration `json:"threshold,omitempty"`
-
-	// The placeholder that names the user. Default: {http.auth.user.id}.
-	User string `json:"user,omitempty"`
-
-	// What happens to a request with no user: "refuse", the default, or "pass",
-	// which lets it through uncounted.
-	Anonymous string `json:"anonymous,omitempty"`
-
-	// Whether to lower the letter case of the user and the resource.
-	FoldCase bool `json:"fold_case,omitempty"`
-
-	// What happens to a newcomer when no seat is free: "refuse".
-	WhenFull string `json:"when_full,omitempty"`
-
-	// The status of a refusal. Default: 429.
-	Status int `json:"status,omitempty"`
-
-	app            host.App
-	user, resource template
-	// enter has what every request's command shares.
-	enter arcs.Command
-	log   *zap.Logger
-}
-
-// CaddyModule returns the Caddy module information.
-func (*Gate) CaddyModule() caddy.ModuleInfo {
-	return caddy.ModuleInfo{ID: "http.handlers.arcs_gate", New: func() caddy.Module { return new(Gate) }}
-}
-
-// Provision checks the options and connects the gate to the arcs app.
-func (g *Gate) Provision(ctx caddy.Context) (err error) {
-	if err := g.compile(); err != nil {
-		return err
-	}
-	if g.app, err = host.Load(ctx); err != nil {
-		return err
-	}
-	application, err := g.app.Application(cmp.Or(g.Application, host.DefaultApplication))
-	if err != nil {
-		return err
-	}
-	g.enter.Application, g.enter.Limits = application.ID, application.Limits
-	g.log = host.NewThrottle(ctx.Logger().With(zap.String("application", application.ID)))
-	return nil
-}
-
-// compile checks and prepares the options that need nothing else in the config.
-func (g *Gate) compile() (err error) {
-	if g.resource, err = parseTemplate(g.Resource); err != nil {
-		return fmt.Errorf("the resource %w", err)
-	}
-	if g.user, err = parseTemplate(cmp.Or(g.User, defaultUser)); err != nil {
-		return fmt.Errorf("user %w", err)
-	}
-	if g.user.constant() {
-		return fmt.Errorf("user %q would put everyone in one seat: give a placeholder, such as %s", g.User, defaultUser)
-	}
-	g.enter = arcs.Command{Op: arcs.Enter, Threshold: defaultThreshold.Seconds()}
-	if g.enter.Capacity, err = parseCapacity(string(g.Capacity)); err != nil {
-		return err
-	}
-	if g.Threshold != nil {
-		g.enter.Threshold = time.Duration(*g.Threshold).Seconds()
-	}
-	switch {
-	case g.enter.Threshold < 0:
-		return errors.New("threshold is negative: give a duration such as 10m, or 0 for never")
-	case g.Anonymous != "" && g.Anonymous != "refuse" && g.Anonymous != "pass":
-		return fmt.Errorf("anonymous is %q: write refuse or pass", g.Anonymous)
-	case g.WhenFull != "" && g.WhenFull != "refuse":
-		return fmt.Errorf("when_full is %q: write refuse", g.WhenFull)
-	case g.Status != 0 && (g.Status < 400 || g.Status > 599):
-		return fmt.Errorf("status is %d: give an error status from 400 to 599, such as 429 or 503", g.Status)
-	}
-	return nil
-}
-
-func parseCapacity(text string) (int32, error) {
-	if text == "unlimited" {
-		return arcs.Unlimited, nil
-	}
-	capacity, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("the capacity is %.40q: write a whole number or unlimited", text)
-	}
-	return int32(min(capacity, math.MaxInt32)), nil
-}
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	repl := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
-	enter := g.enter
-	var err error
-	enter.User, err = g.user.name(repl, g.FoldCase)
-	if empty, anonymous := errors.AsType[emptyPlaceholder](err); anonymous {
-		if g.Anonymous == "pass" {
-			return next.ServeHTTP(w, r)
-		}
-		return g.refuseAnonymous(w, empty)
-	} else if err != nil {
-		return reply(w, http.StatusBadRequest, "The user's name "+err.Error()+".")
+	v := g.newVisit(r)
+	if len(r.Header[actionHeader]) > 0 {
+		return v.control(w, r)
 	}
-	if enter.Resource, err = g.resource.nameByCleanPath(r, repl, g.FoldCase); err != nil {
-		return reply(w, http.StatusBadRequest, "The resource's name "+err.Error()+".")
-	}
-	repl.Set("arcs.user", enter.User)
-	repl.Set("arcs.resource", enter.Resource)
-	repl.Delete("arcs.seat")
-	repl.Delete("arcs.fence")
-
-	engine, err := g.app.Engine(r.Context())
-	if err != nil {
-		return refuseUnavailable(w)
-	}
-	hold, result, err := engine.Enter(&enter)
+	logout, err := matches(g.logout, r)
 	switch {
 	case err != nil:
-		return refuseUnavailable(w)
-	case hold == nil:
-		return g.refuseFull(w, &enter, result)
+		return err
+	case logout:
+		return v.serveLogout(w, r, next)
+	case v.stack.loggingOut:
+		return next.ServeHTTP(w, r)
+	case g.byVisitor && introduce(w, r):
+		return nil
 	}
-	defer hold.Leave()
-	repl.Set("arcs.seat", hold.Seat)
-	repl.Set("arcs.fence", hold.Fence)
+
+	if err := v.describe(r); errors.Is(err, errUncounted) {
+		return next.ServeHTTP(w, r)
+	} else if err != nil {
+		return v.refuse(w, r, err)
+	}
+	return v.serve(w, r, next)
+}
+
+// matches is false for no matchers, where Caddy's own rule is true.
+func matches(sets caddyhttp.MatcherSets, r *http.Request) (bool, error) {
+	if len(sets) == 0 {
+		return false, nil
+	}
+	return sets.AnyMatchWithError(r)
+}
+
+// introduce reports whether it answered with a step of handing out the visitor cookie.
+func introduce(w http.ResponseWriter, r *http.Request) bool {
+	if _, known := visitor.ID(r); known {
+		return visitor.Tidy(w, r)
+	}
+	return visitor.Introduce(w, r)
+}
+
+// serve passes a known user's request to the app, if the user gets a seat.
+func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	g := v.gate
+	passive, err := matches(g.passive, r)
+	if err == nil {
+		v.releases, err = matches(g.release, r)
+	}
+	if err != nil {
+		return v.refuse(w, r, err)
+	}
+	// Where everyone passes, losing a seat ends nothing.
+	if g.WhenFull != allow {
+		v.passage.Request = &v.watch
+	}
+
+	var outlook engine.Outlook
+	leases, err := g.app.Engine(r.Context())
+	if err == nil && passive && !v.releases {
+		outlook, err = leases.Follow(&v.enter, &v.passage)
+	} else if err == nil {
+		outlook, err = leases.Enter(&v.enter, &v.passage)
+	}
+	switch {
+	case err != nil && (g.FailOpen || g.WhenFull == allow):
+		return next.ServeHTTP(w, r)
+	case err != nil:
+		return v.refuse(w, r, errUnavailable)
+	case !outlook.Holding && g.WhenFull == allow:
+		if !passive {
+			v.logRefusal("would refuse", outlook)
+		}
+		return next.ServeHTTP(w, r)
+	case !outlook.Holding:
+		v.logRefusal("refused", outlook)
+		return v.refuse(w, r, v.noSeat(leases, outlook))
+	}
+
+	v.seated = true
+	defer v.passage.Leave()
+	if err := v.watch.Serve(w, r, next, v); !errors.Is(err, traffic.ErrCut) {
+		return err
+	}
+	v.seated = false
+	outlook, _ = leases.Look(&v.enter) // Only the reason for the loss is wanted.
+	return v.refuse(w, r, v.noSeat(leases, engine.Outlook{Lost: outlook.Lost}))
+}
+
+// Answered implements traffic.Listener.
+func (v *visit) Answered(status int) {
+	if v.releases && status >= http.StatusOK && status < http.StatusBadRequest {
+		v.passage.GiveUp()
+	}
+}
+
+// Streaming implements traffic.Listener.
+func (v *visit) Streaming() { v.passage.Stream() }
+
+// Heard implements traffic.Listener.
+func (v *visit) Heard() { v.passage.Heard() }
+
+// serveLogout passes the request whatever else goes wrong, at later gates too.
+func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	g := v.gate
+	v.stack.loggingOut = true
+	if g.whoami != nil {
+		// The app must have ended the session first, or it would name the user again.
+		defer g.whoami.Forget(r.Clone(r.Context()))
+	}
+	if v.identify(r) == nil {
+		leases, err := g.app.Engine(r.Context())
+		if err == nil {
+			err = leases.GiveUp(v.enter.Application, v.enter.User, "", arcs.ReasonLogout)
+		}
+		if err != nil {
+			g.log.Warn("logout is not recorded yet", zap.String("user", v.enter.User), zap.Error(err))
+		}
+	}
 	return next.ServeHTTP(w, r)
 }
 
-var (
-	_ caddy.Provisioner           = (*Gate)(nil)
-	_ caddyhttp.MiddlewareHandler = (*Gate)(nil)
-)
+func (v *visit) logRefusal(message string, outlook engine.Outlook) {
+	if line := v.gate.log.Check(zap.InfoLevel, message); line != nil {
+		line.Write(zap.String("user", v.enter.User), zap.String("resource", v.enter.Resource),
+			zap.Int("position", outlook.Position), zap.Error(outlook.Limit))
+	}
+}
+
+var errUnavailable = &refusal{http.StatusServiceUnavailable, page.Status{State: page.Unavailable}}

@@ -2,48 +2,89 @@ package gate
 
 import (
 	"cmp"
+	"errors"
+	"math"
 	"net/http"
+	"slices"
+	"strconv"
 
-	"go.uber.org/zap"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 )
 
-const retryAfterSeconds = "5"
+const (
+	positionHeader = "Arcs-Position"
+	// retryAfter is in seconds, and well within the time for which a free seat is kept.
+	retryAfter   = "5"
+	holdersShown = 10
+)
 
-func (g *Gate) refuseAnonymous(w http.ResponseWriter, empty emptyPlaceholder) error {
-	if line := g.log.Check(zap.WarnLevel, "request has no user"); line != nil {
-		line.Write(zap.String("placeholder", "{"+empty.key+"}"), zap.String("likely_cause", empty.likelyCause()))
-	}
-	return reply(w, http.StatusForbidden, "This site needs to know who you are, and your request does not say.")
+// refusal is an answer that the gate gives itself.
+type refusal struct {
+	code   int
+	status page.Status
 }
 
-func (e emptyPlaceholder) likelyCause() string {
+func (r *refusal) Error() string { return r.status.Summary() }
+
+func badRequest(code int, detail string) *refusal {
+	return &refusal{code, page.Status{State: page.BadRequest, Detail: detail}}
+}
+
+func (v *visit) noSeat(leases *engine.Engine, outlook engine.Outlook) *refusal {
+	return &refusal{cmp.Or(v.gate.Status, http.StatusTooManyRequests), v.status(leases, outlook)}
+}
+
+// status puts an outlook as the visitor may know it.
+func (v *visit) status(leases *engine.Engine, o engine.Outlook) page.Status {
+	g := v.gate
+	s := page.Status{State: page.Full, User: v.enter.User, Resource: v.enter.Resource, Exclusive: v.enter.Capacity == 1}
 	switch {
-	case "{"+e.key+"}" == defaultUser:
-		return "no authentication ran before the gate: check the order, and put arcs_gate in the same block as basic_auth; " +
-			"after forward_auth, set user to a header that it copies"
-	case !e.known:
-		return "Caddy does not know the placeholder: check its spelling, and the order of the directive that sets it"
+	case o.Holding:
+		s.State, s.Seat, s.Fence = page.Holding, &o.Seat, o.Fence
+		return s
+	case o.Free:
+		s.State = page.Free
+	case o.Limit != nil:
+		s.State, s.Detail = page.Limit, o.Limit.Error()
+	case o.Position > 0:
+		s.State, s.EstimateSeconds = page.Waiting, int(math.Ceil(o.Estimate.Seconds()))
 	}
-	return "the request lacks that value: check that authentication sets it before the gate, or write `anonymous pass`"
-}
-
-func (g *Gate) refuseFull(w http.ResponseWriter, enter *arcs.Command, result arcs.Result) error {
-	if line := g.log.Check(zap.InfoLevel, "refused"); line != nil {
-		line.Write(zap.String("user", enter.User), zap.String("resource", enter.Resource), zap.Error(result.Err))
+	s.Position, s.Lost, s.Takeover = o.Position, string(o.Lost), g.Takeover
+	if g.ShowHolders {
+		for _, holder := range leases.Holders(v.enter.Application, v.enter.Resource, holdersShown) {
+			s.Holders = append(s.Holders, holder.User)
+		}
+		slices.Sort(s.Holders)
 	}
-	w.Header().Set("Retry-After", retryAfterSeconds)
-	return reply(w, cmp.Or(g.Status, http.StatusTooManyRequests), "All seats are taken. Please try again shortly.")
+	return s
 }
 
-func refuseUnavailable(w http.ResponseWriter) error {
-	w.Header().Set("Retry-After", retryAfterSeconds)
-	return reply(w, http.StatusServiceUnavailable, "Seats cannot be given out just now. Please try again shortly.")
-}
-
-func reply(w http.ResponseWriter, status int, text string) error {
-	w.Header().Set("Cache-Control", "no-store")
-	http.Error(w, text, status)
+// refuse answers with a refusal, or hands any other error to Caddy.
+func (v *visit) refuse(w http.ResponseWriter, r *http.Request, err error) error {
+	v.retreat()
+	no, own := errors.AsType[*refusal](err)
+	if !own {
+		return err
+	}
+	v.setHeaders(w.Header(), &no.status)
+	if v.gate.pages == nil {
+		w.Header().Set("Cache-Control", "no-store")
+		return caddyhttp.Error(no.code, no)
+	}
+	v.gate.pages.Refuse(w, r, no.code, no.status)
 	return nil
+}
+
+func (v *visit) setHeaders(header http.Header, s *page.Status) {
+	if v.position = s.Position; s.Position > 0 {
+		header.Set(positionHeader, strconv.Itoa(s.Position))
+	}
+	switch s.State {
+	case page.Waiting, page.Full, page.Limit, page.Unavailable:
+		header.Set("Retry-After", retryAfter)
+	default:
+	}
 }

@@ -31,6 +31,22 @@ type App interface {
 	// config has started. Until then it waits, so call it for each request and
 	// never in Provision. It fails if ctx ends or the config does not start.
 	Engine(ctx context.Context) (*engine.Engine, error)
+
+	// DeclareGate makes a gate known to the app. Call it in Provision.
+	DeclareGate(Gate)
+
+	// Running ends as soon as the config begins to stop. Caddy waits for
+	// requests before it exits, so those that could last must end with this.
+	Running() context.Context
+}
+
+// Gate is what the app knows of one gate of its config.
+type Gate struct {
+	Application string
+	// Resource is as the config writes it, placeholders and all.
+	Resource string
+	// Capacity is negative if it comes from a placeholder.
+	Capacity int32
 }
 
 // Load returns the config's arcs app, which has its defaults if the config

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// applyProposed applies this engine's own batch, which is now in the log.
+func (e *Engine) applyProposed(size int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	p := e.proposed
+	e.proposed = nil
+	e.applyCommands(p.Moment, p.Commands[:p.owed])
+	e.applyCalls(p.group)
+	e.finishBatch(p.stamped, size)
+}
+
+func (e *Engine) applyCommands(m arcs.Moment, commands []arcs.Command) {
+	e.state.Advance(m)
+	e.followEvents()
+	if m.Outage {
+		e.eachHold((*hold).lapse)
+	}
+	for i := range commands {
+		e.apply(&commands[i])
+	}
+}
+
+func (e *Engine) applyCalls(g *group) {
+	if g == nil {
+		return
+	}
+	for i := range g.calls {
+		c := &g.calls[i]
+		// Callers that gave up on a silent store have left; their commands stand.
+		if c.before != nil && !g.finished {
+			c.before()
+		}
+		if c.command.Op != 0 {
+			c.result = e.apply(&c.command)
+		}
+		if c.after != nil && !g.finished {
+			c.after(c.result)
+		}
+	}
+	g.finish(nil)
+}
+
+func (e *Engine) apply(c *arcs.Command) arcs.Result {
+	result := e.state.Apply(*c)
+	e.followEvents()
+	switch {
+	case c.Op == arcs.Begin:
+		// The windows that gates vouched for did not allow for this session.
+		for resource := range e.state.GateResources(c.Application, c.User) {
+			if h := e.hold(subject{c.Application, c.User, resource}); h != nil {
+				h.lapse()
+			}
+		}
+	case c.Op == arcs.Leave && result.Code == arcs.Success:
+		// There is no event if Bind still holds the slot.
+		if h := e.hold(subjectOf(c)); h != nil {
+			h.lose(c.Reason)
+		}
+	}
+	return result
+}
+
+func (e *Engine) followEvents() {
+	events := e.state.TakeEvents()
+	if !e.serving {
+		return
+	}
+	for i := range events {
+		event := &events[i]
+		of := subject{event.Application, event.User, event.Resource}
+		switch event.Type {
+		case arcs.Bound:
+			e.losses.forget(of)
+		case arcs.Offered:
+			e.wakeWaiter(of)
+		case arcs.Released, arcs.Evicted:
+			if h := e.hold(of); h != nil {
+				h.lose(event.Reason)
+			}
+			if event.Gated && (event.Type == arcs.Evicted || event.Reason == "" || event.Reason == arcs.ReasonEnd) {
+				e.losses.add(of, cmp.Or(event.Reason, arcs.ReasonEnd))
+			}
+		}
+	}
+	e.events = append(e.events, events...)
+}
+
+func (e *Engine) finishBatch(stamped time.Duration, size int) {
+	e.next++
+	e.snapshots.logBytes += size
+	e.clock = leaseClock{last: e.state.Now(), lastAt: stamped, ticking: e.state.Counting()}
+	if len(e.events) > 0 {
+		e.options.Observer.Changed(e.events)
+		e.events = e.events[:0]
+	}
+}

@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// A waiter is woken when a seat is offered to it, and otherwise looks at its
+// place now and then: the further back, the more seldom. So a change at the
+// head of a long queue wakes nobody else.
+const (
+	lookPerPosition = 10 * time.Millisecond
+	quickestLook    = 200 * time.Millisecond
+	slowestLook     = 15 * time.Second
+)
+
+// waiter is a user's long polls on one resource.
+type waiter struct {
+	polls int
+	// offered is closed and replaced at each offer.
+	offered chan struct{}
+}
+
+// Await keeps a user's place, or takes one if the command queues. It returns
+// when a seat is free for the user, when its position is no longer the given
+// one (if that is negative, the present one), or when ctx ends. It takes no seat.
+func (e *Engine) Await(ctx context.Context, c *arcs.Command, position int) (Outlook, error) {
+	e.mu.Lock()
+	o := e.look(c, true)
+	if o.needsPlace(c) {
+		if _, err := e.submitAndUnlock(call{command: waitOf(c, true)}); err != nil {
+			return Outlook{}, err
+		}
+		e.mu.Lock()
+		o = e.look(c, false)
+	}
+	defer e.mu.Unlock()
+	if position < 0 {
+		position = o.Position
+	}
+
+	w := e.waiters[subjectOf(c)]
+	if w == nil {
+		w = &waiter{offered: make(chan struct{})}
+		e.waiters[subjectOf(c)] = w
+	}
+	w.polls++
+	defer func() {
+		if w.polls--; w.polls == 0 {
+			delete(e.waiters, subjectOf(c))
+		}
+	}()
+
+	for ; !o.Holding; o = e.look(c, false) {
+		if err := e.refusal(); err != nil {
+			return Outlook{}, err
+		}
+		if o.Free || o.Position != position || ctx.Err() != nil {
+			break
+		}
+		offered, pause := w.offered, e.pauseAt(o.Position)
+		e.mu.Unlock()
+		select {
+		case <-offered:
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+		e.mu.Lock()
+	}
+	return o, nil
+}
+
+func (e *Engine) pauseAt(position int) time.Duration {
+	if position == 0 {
+		// Those with no place share a bounded number of looks a second.
+		position = len(e.waiters) / 50
+	}
+	pause := min(max(time.Duration(position)*lookPerPosition, quickestLook), slowestLook)
+	return pause/2 + rand.N(pause/2)
+}
+
+func (e *Engine) wakeWaiter(of subject) {
+	if w := e.waiters[of]; w != nil {
+		close(w.offered)
+		w.offered = make(chan struct{})
+	}
+}

@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// drainTime is how long a user's requests may go on after it gives up a seat.
+const drainTime = 30 * time.Second
+
+// departure is a seat that is given up as soon as its requests have finished,
+// so that the app never works for the next holder and the last at once.
+type departure struct {
+	leave   arcs.Command
+	timeout *time.Timer
+}
+
+// departAfterRequests is called with the hold's lock.
+func (h *hold) departAfterRequests(why arcs.Reason) {
+	if h.dropped || h.departure != nil {
+		return
+	}
+	d := &departure{leave: leaveOf(subjectOf(&h.renewal), why)}
+	d.leave.Fence = h.fence
+	d.timeout = time.AfterFunc(drainTime, func() {
+		h.mu.Lock()
+		if h.departure == d {
+			h.cut(false)
+		}
+		h.mu.Unlock()
+		h.depart(d)
+	})
+	h.departure = d
+	h.cut(true)
+}
+
+// stay calls a departure off. It is called with the hold's lock.
+func (h *hold) stay() {
+	if h.departure != nil {
+		h.departure.timeout.Stop()
+		h.departure = nil
+	}
+}
+
+func (h *hold) depart(d *departure) {
+	e := h.engine
+	e.mu.Lock()
+	h.mu.Lock()
+	stands := h.departure == d
+	if stands {
+		h.stay()
+	}
+	h.mu.Unlock()
+	if !stands {
+		e.mu.Unlock()
+		return
+	}
+	_ = e.leaveAndUnlock(d.leave) // A failure is made good later, and nobody here could hear of it.
+}
+
+func leaveOf(of subject, why arcs.Reason) arcs.Command {
+	return arcs.Command{Op: arcs.Leave, Application: of.application, User: of.user, Resource: of.resource, Reason: why}
+}
+
+// GiveUp gives up a user's seat and place at a resource, or with no resource
+// all the user's. Streams end at once, and a seat that has requests in flight
+// goes when they have finished.
+func (e *Engine) GiveUp(application, user, resource string, why arcs.Reason) error {
+	e.mu.Lock()
+	commands := []arcs.Command{{Op: arcs.Unqueue, Application: application, User: user, Resource: resource}}
+	for _, held := range slices.Collect(e.state.GateResources(application, user)) {
+		if of := (subject{application, user, held}); (resource == "" || held == resource) && !e.departLater(of, why) {
+			commands = append(commands, leaveOf(of, why))
+		}
+	}
+	return e.leaveAndUnlock(commands...)
+}
+
+// departLater reports whether the seat has requests to wait for.
+func (e *Engine) departLater(of subject, why arcs.Reason) bool {
+	h := e.hold(of)
+	if h == nil {
+		return false
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.working > 0 {
+		h.departAfterRequests(why)
+	}
+	return h.working > 0
+}
+
+// leaveAndUnlock commits commands that give things up. If the store is failing,
+// the seats go when it recovers, unless their users come back first.
+func (e *Engine) leaveAndUnlock(commands ...arcs.Command) error {
+	last := len(commands) - 1
+	if e.refusal() == nil {
+		for _, c := range commands[:last] {
+			e.enqueue(call{command: c})
+		}
+	}
+	_, err := e.submitAndUnlock(call{command: commands[last]})
+	if err != nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		for _, c := range commands {
+			if c.Op != arcs.Leave {
+				continue
+			}
+			e.owe(c)
+			if h := e.hold(subjectOf(&c)); h != nil {
+				h.lose(c.Reason)
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// Outlook is where a user stands at a gate.
+type Outlook struct {
+	// Holding says that the user has the seat, and Free that its next request
+	// would get one.
+	Holding, Free bool
+	Fence         uint64
+	Seat          int
+	// Place has no Position unless the user waits.
+	arcs.Place
+	// Limit wraps arcs.ErrLimit if a stated bound denies a seat or a place.
+	Limit error
+	// Lost is why the user's last seat here was taken away, if that is known.
+	Lost arcs.Reason
+}
+
+// Enter decides a request at a gate, given as an Enter command. If the outlook
+// is Holding, the request may pass, and is traffic until the passage leaves.
+func (e *Engine) Enter(c *arcs.Command, p *Passage) (Outlook, error) {
+	if h := e.hold(subjectOf(c)); h != nil {
+		h.mu.Lock()
+		vouched := h.vouchesFor(c, e.uptime())
+		if vouched {
+			p.attach(h, true)
+		}
+		h.mu.Unlock()
+		if vouched {
+			return p.outlook(), nil
+		}
+	}
+	return e.enterByRules(*c, p)
+}
+
+func (p *Passage) outlook() Outlook { return Outlook{Holding: true, Fence: p.Fence, Seat: p.Seat} }
+
+func (e *Engine) enterByRules(c arcs.Command, p *Passage) (Outlook, error) {
+	e.mu.Lock()
+	if e.enterAhead(&c, p) {
+		e.mu.Unlock()
+		return p.outlook(), nil
+	}
+	// A refusal needs no write, unless it takes a place or costs an overdue
+	// holder the seat.
+	if _, held := e.state.GateSeat(c); !held && e.refusal() == nil {
+		if o := e.look(&c, true); !o.Free && !o.needsPlace(&c) {
+			e.mu.Unlock()
+			return o, nil
+		}
+	}
+	return e.enterByLogAndUnlock(c, p)
+}
+
+func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err error) {
+	began := e.uptime()
+	_, err = e.submitAndUnlock(call{command: c, after: func(result arcs.Result) {
+		if result.Code != arcs.Success {
+			o = e.refused(&c, result.Err)
+			return
+		}
+		seat, _ := e.state.GateSeat(c)
+		h := e.holdFor(&c, seat)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.renewal, h.provisional = renewalOf(&c), h.provisional || result.WalkedIn
+		h.openWindow(began, seat.Window)
+		p.attach(h, true)
+		o = p.outlook()
+	}})
+	if err != nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.enterAhead(&c, p) {
+			return p.outlook(), nil
+		}
+	}
+	return o, err
+}
+
+// enterAhead lets a holder pass without waiting for a commit, where that is safe.
+func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
+	seat, held := e.state.GateSeat(*c)
+	if !held || c.Fence != 0 && c.Fence != seat.Fence || !e.mayRunAhead(seat.Standing) {
+		return false
+	}
+	// Only a failing store brings an overdue holder here. One whose renewal
+	// awaits that store has been working all along.
+	if now := e.now(); seat.Deadline < now && e.owed[subjectOf(c)].Op != arcs.Renew && e.state.WouldEnter(*c, now).Code != arcs.Success {
+		return false
+	}
+	h := e.holdFor(c, seat)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.renewal = renewalOf(c)
+	e.owe(h.renewal)
+	h.openWindow(e.uptime(), seat.Window)
+	p.attach(h, true)
+	return true
+}
+
+// Follow decides a passive request, which needs the seat but neither takes it,
+// renews it nor joins the queue.
+func (e *Engine) Follow(c *arcs.Command, p *Passage) (Outlook, error) {
+	if h := e.hold(subjectOf(c)); h != nil && h.follow(p) {
+		return p.outlook(), nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if seat, held := e.state.GateSeat(*c); held && !e.closed && e.holdFor(c, seat).follow(p) {
+		return p.outlook(), nil
+	}
+	return e.refused(c, nil), e.refusal()
+}
+
+func (h *hold) follow(p *Passage) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.dropped {
+		p.attach(h, false)
+	}
+	return !h.dropped
+}
+
+// Look says where a user stands, and keeps its place in the queue.
+func (e *Engine) Look(c *arcs.Command) (Outlook, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if o := e.look(c, true); o.Holding || e.refusal() == nil {
+		return o, nil
+	}
+	return Outlook{}, e.refusal()
+}
+
+// look works out what an Enter would do. Only keepPlace makes it write anything.
+func (e *Engine) look(c *arcs.Command, keepPlace bool) Outlook {
+	result := e.state.WouldEnter(*c, e.now())
+	if result.Code == arcs.Success {
+		if seat, held := e.state.GateSeat(*c); held {
+			return Outlook{Holding: true, Fence: seat.Fence, Seat: seat.Number}
+		}
+	}
+	o := e.refused(c, result.Err)
+	o.Free = result.Code == arcs.Success
+	if o.needsPlace(c) {
+		o.Limit = e.state.MayQueue(*c)
+	}
+	if keepPlace && o.Stale && !e.closed {
+		e.owe(waitOf(c, false))
+	}
+	return o
+}
+
+func (e *Engine) refused(c *arcs.Command, limit error) Outlook {
+	place, _ := e.state.Place(*c, e.now())
+	return Outlook{Place: place, Limit: limit, Lost: e.losses.reason(subjectOf(c))}
+}
+
+func (o *Outlook) needsPlace(c *arcs.Command) bool {
+	return c.Queue && !o.Holding && !o.Free && o.Position == 0 && o.Limit == nil
+}
+
+func waitOf(c *arcs.Command, join bool) arcs.Command {
+	return arcs.Command{
+		Op: arcs.Wait, Application: c.Application, User: c.User, Resource: c.Resource,
+		Gate: c.Gate, Capacity: c.Capacity, Priority: c.Priority, Queue: join, Limits: c.Limits,
+	}
+}
+
+// takeoverCandidates is how many holders' latest requests a takeover weighs
+// exactly. The others count as of their latest renewal.
+const takeoverCandidates = 256
+
+// Takeover takes a seat, if need be from the resource's longest-idle holder.
+func (e *Engine) Takeover(enter *arcs.Command) (o Outlook, err error) {
+	c := *enter
+	c.Op, c.Queue = arcs.Takeover, false
+	e.mu.Lock()
+	for _, holder := range e.state.Holders(c.Application, c.Resource, takeoverCandidates) {
+		if h := e.hold(subject{c.Application, holder.User, c.Resource}); h != nil {
+			h.mu.Lock()
+			h.recordSeen()
+			h.mu.Unlock()
+		}
+	}
+	_, err = e.submitAndUnlock(call{command: c, after: func(result arcs.Result) {
+		if o = (Outlook{Holding: true, Fence: result.Fence, Seat: result.Seat}); result.Code != arcs.Success {
+			o = e.refused(&c, result.Err)
+		}
+	}})
+	return o, err
+}
+
+// Holders returns up to most of a resource's holders.
+func (e *Engine) Holders(application, resource string, most int) []arcs.Holder {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.state.Holders(application, resource, most)
+}
+
+// Resize gives those who wait through a gate its capacity, if they have another.
+func (e *Engine) Resize(application, gate string, capacity int32) error {
+	c := arcs.Command{Op: arcs.Resize, Application: application, Gate: gate, Capacity: capacity}
+	e.mu.Lock()
+	if !e.state.NeedsResize(c) {
+		e.mu.Unlock()
+		return nil
+	}
+	_, err := e.submitAndUnlock(call{command: c})
+	return err
+}

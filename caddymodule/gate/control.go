@@ -1,0 +1,151 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+)
+
+const (
+	actionHeader   = "Arcs-Action"
+	resourceHeader = "Arcs-Resource"
+	// longestWait is shorter than the timeouts of common proxies.
+	longestWait = 25 * time.Second
+)
+
+// The values of actionHeader.
+const (
+	statusAction   = "status"
+	waitAction     = "wait"
+	releaseAction  = "release"
+	takeoverAction = "takeover"
+)
+
+// control answers a request that is for the gates themselves. It has no next
+// handler, so nothing in the request can get it to the app.
+func (v *visit) control(w http.ResponseWriter, r *http.Request) error {
+	code, status, err := v.answerControl(w, r)
+	if no, own := errors.AsType[*refusal](err); own {
+		code, status = no.code, no.status
+	} else if errors.Is(err, errAnswered) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	v.setHeaders(w.Header(), &status)
+	page.WriteJSON(w, code, status)
+	return nil
+}
+
+func (v *visit) answerControl(w http.ResponseWriter, r *http.Request) (int, page.Status, error) {
+	action := strings.ToLower(strings.Join(r.Header[actionHeader], ", "))
+	if !slices.Contains([]string{statusAction, waitAction, releaseAction, takeoverAction}, action) {
+		return 0, page.Status{}, badRequest(http.StatusBadRequest,
+			fmt.Sprintf("%s is %.40q: it must be status, wait, release or takeover.", actionHeader, action))
+	}
+	// A browser sends these headers across sites only if the app's CORS rules
+	// let it, and those were not written with seats in mind.
+	if r.Header.Get("Sec-Fetch-Site") == "cross-site" {
+		return 0, page.Status{}, badRequest(http.StatusForbidden, "Another site may not send control requests.")
+	}
+	picked, err := v.pickGate(w, r)
+	if err != nil {
+		return 0, page.Status{}, err
+	}
+	return picked.act(r, action)
+}
+
+// pickGate returns the visit of the gate that the request names, or else of the first.
+func (v *visit) pickGate(w http.ResponseWriter, r *http.Request) (*visit, error) {
+	wanted := r.Header.Get(resourceHeader)
+	failure := badRequest(http.StatusNotFound, fmt.Sprintf("No gate at this URL has the resource %.100q.", wanted))
+	var picked *visit
+	consider := func(candidate *visit, r *http.Request) (found bool, err error) {
+		if err := candidate.describe(r); errors.Is(err, errUncounted) {
+			failure = errAnonymous
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		if wanted == "" || candidate.isCalled(wanted) {
+			picked = candidate
+		}
+		return picked != nil, nil
+	}
+
+	found, err := consider(v, r)
+	if !found && err == nil {
+		err = v.gate.eachLaterGate(w, r, func(g *Gate, r *http.Request) (bool, error) { return consider(g.newVisit(r), r) })
+	}
+	if picked == nil && err == nil {
+		err = failure
+	}
+	return picked, err
+}
+
+// isCalled takes the resource's name as it is or percent-encoded, since a script
+// can only put ASCII in a header.
+func (v *visit) isCalled(name string) bool {
+	decoded, _ := url.PathUnescape(name)
+	return slices.ContainsFunc([]string{name, decoded}, func(name string) bool {
+		folded, err := identifier(name, v.gate.FoldCase)
+		return err == nil && folded == v.enter.Resource
+	})
+}
+
+func (v *visit) act(r *http.Request, action string) (int, page.Status, error) {
+	if action == takeoverAction && !v.gate.Takeover {
+		return 0, page.Status{}, badRequest(http.StatusForbidden, "This gate does not have the takeover option.")
+	}
+	leases, err := v.gate.app.Engine(r.Context())
+	if err != nil {
+		return 0, page.Status{}, errUnavailable
+	}
+
+	var outlook engine.Outlook
+	switch action {
+	case takeoverAction:
+		outlook, err = leases.Takeover(&v.enter)
+	case waitAction:
+		outlook, err = v.await(r, leases)
+	case releaseAction:
+		if err = leases.GiveUp(v.enter.Application, v.enter.User, v.enter.Resource, arcs.ReasonRelease); err == nil {
+			outlook, err = leases.Look(&v.enter)
+		}
+	default:
+		outlook, err = leases.Look(&v.enter)
+	}
+	if err != nil {
+		return 0, page.Status{}, errUnavailable
+	}
+
+	status := v.status(leases, outlook)
+	if action == takeoverAction && !outlook.Holding {
+		if status.Detail == "" {
+			status.Detail = "Someone else waits ahead, or taking over one seat would not be enough."
+		}
+		return http.StatusConflict, status, nil
+	}
+	return http.StatusOK, status, nil
+}
+
+func (v *visit) await(r *http.Request, leases *engine.Engine) (engine.Outlook, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), longestWait)
+	defer cancel()
+	defer context.AfterFunc(v.gate.app.Running(), cancel)()
+	known, err := strconv.Atoi(r.Header.Get(positionHeader))
+	if err != nil {
+		known = -1
+	}
+	return leases.Await(ctx, &v.enter, known)
+}

@@ -1,0 +1,129 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
+)
+
+var (
+	// errUncounted marks a request with no user that may pass all the same.
+	errUncounted = errors.New("the request has no user")
+	errAnonymous = &refusal{http.StatusForbidden, page.Status{State: page.Anonymous}}
+	errNoCookie  = &refusal{http.StatusForbidden, page.Status{State: page.CookiesNeeded}}
+)
+
+// describe fills in the visit's command from the request.
+func (v *visit) describe(r *http.Request) error {
+	g, repl := v.gate, v.stack.repl
+	user, err := v.userOf(r)
+	if err != nil {
+		return err
+	}
+	// Until the visit is the latest, {arcs.*} describes the earlier gate.
+	resource, err := g.resource.nameByCleanPath(r, repl, g.FoldCase)
+	if empty, ok := errors.AsType[emptyPlaceholder](err); ok && empty.key == visitorKey {
+		return errNoCookie
+	} else if err != nil {
+		return badRequest(http.StatusBadRequest, "The resource's name "+err.Error()+".")
+	}
+	v.enter.User, v.enter.Resource, v.stack.latest = user, resource, v
+
+	if !g.capacity.constant() {
+		text, err := g.capacity.fill(repl)
+		if err != nil {
+			return caddyhttp.Error(http.StatusInternalServerError, fmt.Errorf("the capacity %w", err))
+		}
+		if v.enter.Capacity, err = parseCapacity(text); err != nil {
+			return caddyhttp.Error(http.StatusInternalServerError, err)
+		}
+	}
+	// Someone for whom the priority's placeholder is empty has the default.
+	if g.priority.constant() {
+		return nil
+	} else if text, empty := g.priority.fill(repl); empty == nil {
+		if v.enter.Priority, err = parsePriority(text); err != nil {
+			return caddyhttp.Error(http.StatusInternalServerError, err)
+		}
+	}
+	return nil
+}
+
+// identify fills in the user alone.
+func (v *visit) identify(r *http.Request) (err error) {
+	if v.enter.User, err = v.userOf(r); err == nil {
+		v.stack.latest = v
+	}
+	return err
+}
+
+func (v *visit) userOf(r *http.Request) (string, error) {
+	g := v.gate
+	find := v.userByPlaceholder
+	if g.whoami != nil {
+		find = v.userByWhoami
+	}
+	user, err := find(r)
+	if err != nil {
+		return "", err
+	}
+	if user, err = identifier(user, g.FoldCase); err != nil {
+		return "", badRequest(http.StatusBadRequest, "The user's name "+err.Error()+".")
+	}
+	return user, nil
+}
+
+func (v *visit) userByPlaceholder(*http.Request) (string, error) {
+	g := v.gate
+	user, err := g.user.fill(v.stack.repl)
+	empty, anonymous := errors.AsType[emptyPlaceholder](err)
+	switch {
+	case !anonymous:
+		return user, err
+	case empty.key == visitorKey:
+		return "", errNoCookie
+	case g.Anonymous == pass:
+		return "", errUncounted
+	}
+	if line := g.log.Check(zap.WarnLevel, "request has no user"); line != nil {
+		line.Write(zap.String("placeholder", "{"+empty.key+"}"), zap.String("likely_cause", empty.likelyCause()))
+	}
+	return "", errAnonymous
+}
+
+func (v *visit) userByWhoami(r *http.Request) (string, error) {
+	g := v.gate
+	user, err := g.whoami.User(r)
+	switch user = strings.TrimSpace(user); {
+	case errors.Is(err, whoami.ErrUnnamed) && g.Anonymous == pass:
+		return "", errUncounted
+	case err != nil:
+		return "", errUnavailable
+	case user != "":
+		return user, nil
+	case g.Anonymous != refuse:
+		return "", errUncounted
+	}
+	g.log.Warn("request has no user", zap.String("likely_cause", "whoami says that nobody is signed in, and anonymous is refuse"))
+	return "", errAnonymous
+}
+
+func (e emptyPlaceholder) likelyCause() string {
+	switch {
+	case "{"+e.key+"}" == defaultUser:
+		return "no authentication ran before the gate: check the order, and put arcs_gate in the same block as basic_auth; " +
+			"after forward_auth, set user to a header that it copies"
+	case e.key == "arcs.user":
+		return "no earlier gate named a user: check the order of the gates, or write `anonymous pass`"
+	case !e.known:
+		return "Caddy does not know the placeholder: check its spelling, and the order of the directive that sets it"
+	}
+	return "the request lacks that value: check that authentication sets it before the gate, or write `anonymous pass`"
+}
