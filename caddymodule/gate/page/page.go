@@ -1,26 +1,112 @@
 package page
 
 import (
+	"bytes"
 	"encoding/json"
+	"html/template"
+	"io"
 	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
 )
 
-// Pages writes refusals.
-type Pages struct{}
+// Pages writes a gate's refusals. It is safe for concurrent use.
+type Pages struct {
+	// custom is nil for the built-in page.
+	custom      *template.Template
+	reportFault sync.Once
+}
 
-// New loads a template. The file "" is the built-in page.
-func New(templateFile string) (*Pages, error) { return &Pages{}, nil }
+// New loads a template file, and tries it on every state. The file "" is the
+// built-in page.
+func New(templateFile string) (*Pages, error) {
+	if templateFile == "" {
+		return &Pages{}, nil
+	}
+	custom, err := loadCustom(templateFile)
+	if err != nil {
+		return nil, err
+	}
+	return &Pages{custom: custom}, nil
+}
 
-// Refuse answers a request that the gate does not let through.
-func (p *Pages) Refuse(w http.ResponseWriter, _ *http.Request, code int, s Status) {
-	w.Header().Set("Cache-Control", "no-store")
-	http.Error(w, s.Summary(), code)
+// Refuse answers a request that the gate does not let through, as a page, JSON
+// or text. For a page, it reads the request's body.
+func (p *Pages) Refuse(w http.ResponseWriter, r *http.Request, code int, s Status) {
+	w.Header().Add("Vary", "Accept, Accept-Language")
+	switch negotiateFormat(r.Header["Accept"]) {
+	case asPage:
+		p.writePage(w, r, code, s)
+	case asJSON:
+		WriteJSON(w, code, s)
+	default:
+		writeHeader(w, code, "text/plain; charset=utf-8")
+		_, _ = io.WriteString(w, s.Summary()+"\n") // Only a client that has left makes a write fail.
+	}
 }
 
 // WriteJSON answers a control request.
 func WriteJSON(w http.ResponseWriter, code int, s Status) {
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Content-Type", "application/json")
+	writeHeader(w, code, "application/json")
+	_ = json.NewEncoder(w).Encode(&s) // Only a client that has left makes it fail.
+}
+
+func writeHeader(w http.ResponseWriter, code int, contentType string) {
+	// One allocation for all. Replies cannot share it, as Caddy's header
+	// directive edits values in place.
+	values := []string{contentType, "no-store", "nosniff"}
+	header := w.Header()
+	header["Content-Type"] = values[0:1:1]
+	header["Cache-Control"] = values[1:2:2]
+	header["X-Content-Type-Options"] = values[2:3:3]
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(s)
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s Status) {
+	text := negotiateLanguage(r.Header.Get("Accept-Language"))
+	var form *Form
+	var body *bytes.Buffer
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		body = buffers.Get().(*bytes.Buffer)
+		body.Reset()
+		defer buffers.Put(body)
+	} else {
+		// A page with a form may be too large to keep in the pool.
+		form, body = readForm(w, r), new(bytes.Buffer)
+	}
+	policy := p.render(body, s, text, form)
+	if s.Takeover {
+		// No other site may frame the page and trick someone into the button.
+		policy += "; frame-ancestors 'self'"
+	}
+	header := w.Header()
+	header["Content-Security-Policy"] = []string{policy}
+	header["Content-Length"] = []string{strconv.Itoa(body.Len())}
+	writeHeader(w, code, "text/html; charset=utf-8")
+	_, _ = w.Write(body.Bytes()) // Only a client that has left makes a write fail.
+}
+
+// render writes the page, and returns the content security policy for it.
+func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form) (policy string) {
+	if p.custom != nil {
+		err := p.custom.Execute(body, newData(s, text, form))
+		if err == nil {
+			return customPolicy
+		}
+		p.reportFault.Do(func() {
+			caddy.Log().Named("http.handlers.arcs_gate").Error("the page template failed; serving the built-in page", zap.Error(err))
+		})
+		body.Reset()
+	}
+	if form == nil {
+		skeletonFor(s, text).fill(body, s, text)
+	} else {
+		renderBuiltIn(body, newData(s, text, form))
+	}
+	return builtInPolicy
 }

@@ -11,7 +11,7 @@ func (s Status) Summary() string {
 	if s.Lost == "" || s.State == Holding {
 		return s.standing()
 	}
-	return "You lost your seat. " + s.standing()
+	return english.lost(s.Lost) + " " + s.standing()
 }
 
 func (s Status) standing() string {
@@ -19,7 +19,7 @@ func (s Status) standing() string {
 	case Holding:
 		return "You have a seat."
 	case Free:
-		return "A seat is free."
+		return "A seat is free. Reload the page to take it."
 	case Waiting:
 		return s.obstacle() + " You are number " + strconv.Itoa(s.Position) + " in the queue."
 	case Full:
@@ -40,9 +40,12 @@ func (s Status) standing() string {
 func (s Status) obstacle() string {
 	switch {
 	case len(s.Holders) > 0:
-		return "This is in use by " + strings.Join(s.Holders, ", ") + "."
+		return "This is in use by " + s.HolderNames() + "."
 	case s.Exclusive:
 		return "Someone else is using this."
 	}
 	return "All seats are taken."
 }
+
+// HolderNames is Holders as one text.
+func (s Status) HolderNames() string { return strings.Join(s.Holders, ", ") }

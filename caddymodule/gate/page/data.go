@@ -1,0 +1,114 @@
+package page
+
+import "strconv"
+
+// data is what a template is given. docs/waiting-page.md lists the fields that
+// custom templates may rely on.
+type data struct {
+	Status
+	wording
+	Lang, Estimate, LostMessage string
+	// Form is nil after a GET or HEAD.
+	Form *Form
+	Text *messages
+}
+
+// wording is what the page says in one state.
+type wording struct {
+	Heading string `json:"heading"`
+	Message string `json:"message"`
+	// Hint says what happens next.
+	Hint string `json:"hint"`
+}
+
+// left is the state of a page whose visitor gave up their place.
+const left State = "left"
+
+func newData(s Status, text *messages, form *Form) data {
+	d := data{Status: s, Lang: text.Lang, Estimate: text.estimate(s.EstimateSeconds), LostMessage: text.lost(s.Lost), Form: form, Text: text}
+	d.wording = d.wordingFor(s.State)
+	return d
+}
+
+// Title leads with the position, which a narrow tab still shows.
+func (d data) Title() string {
+	if d.Position > 0 {
+		return "(" + strconv.Itoa(d.Position) + ") " + d.Heading
+	}
+	return d.Heading
+}
+
+// Live reports whether waiting can help.
+func (d data) Live() bool {
+	switch d.State {
+	case Waiting, Full, Free, Holding, Unavailable:
+		return true
+	}
+	return false
+}
+
+// Automatic reports whether the page may load itself again. That would drop a
+// form, or take back a seat that someone took over on purpose.
+func (d data) Automatic() bool {
+	return d.Live() && d.Form == nil && d.Lost != "takeover"
+}
+
+func (d data) wordingFor(state State) wording {
+	text := d.Text
+	taken, full := text.AllTaken, text.FullHeading
+	if d.Exclusive {
+		taken, full = text.InUse, text.LockedHeading
+	}
+	var w wording
+	switch state {
+	case Free, Holding:
+		w = wording{text.TurnHeading, text.SeatFree, ""}
+		if d.Form != nil {
+			w.Hint = text.SendNow
+		} else if d.Automatic() {
+			w.Hint = text.Entering
+		}
+		return w
+	case Waiting:
+		w = wording{text.QueueHeading, taken, text.KeepOpen}
+	case Full:
+		w = wording{full, taken, text.KeepOpen}
+	case Unavailable:
+		w = wording{text.UnavailableHeading, text.Unavailable, text.KeepsTrying}
+	case left:
+		w = wording{text.LeftHeading, text.Left, ""}
+	case Limit:
+		w = wording{text.LimitHeading, text.Limit, ""}
+	case CookiesNeeded:
+		w = wording{text.CookiesHeading, text.Cookies, ""}
+	case Anonymous:
+		w = wording{text.AnonymousHeading, text.Anonymous, ""}
+	default:
+		w = wording{text.BadRequestHeading, text.BadRequest, ""}
+	}
+	if d.Form != nil {
+		w.Heading, w.Hint = text.NotSentHeading, text.NotSent
+	} else if !d.Automatic() {
+		w.Hint = ""
+	}
+	return w
+}
+
+// scriptData spares the script any choice of words.
+type scriptData struct {
+	State     State             `json:"state"`
+	Live      bool              `json:"live"`
+	Automatic bool              `json:"automatic"`
+	Form      bool              `json:"form"`
+	Wordings  map[State]wording `json:"wordings"`
+	Estimates []estimateStep    `json:"estimates"`
+}
+
+// ScriptData is for page.js.
+func (d data) ScriptData() scriptData {
+	wordings := map[State]wording{}
+	for _, state := range []State{Waiting, Full, Free, Unavailable, left} {
+		wordings[state] = d.wordingFor(state)
+	}
+	return scriptData{d.State, d.Live(), d.Automatic(), d.Form != nil, wordings, d.Text.steps}
+}
