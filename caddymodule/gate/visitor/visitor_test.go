@@ -1,0 +1,120 @@
+package visitor
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+)
+
+// rewritten is a request whose URL a rewrite has since replaced.
+func rewritten(target string) *http.Request {
+	original := httptest.NewRequest(http.MethodPost, target, nil)
+	r := httptest.NewRequest(http.MethodPost, "/rewritten?other", nil)
+	return r.WithContext(context.WithValue(r.Context(), caddyhttp.OriginalRequestCtxKey, *original))
+}
+
+func offeredCookie(t *testing.T, r *http.Request) *http.Cookie {
+	t.Helper()
+	w := httptest.NewRecorder()
+	Introduce(w, r)
+	cookie, err := http.ParseSetCookie(w.Header().Get("Set-Cookie"))
+	if err != nil || w.Header().Get("Cache-Control") != "no-store" {
+		t.Fatalf("got %v (error: %v)", w.Header(), err)
+	}
+	return cookie
+}
+
+func idOf(cookies ...string) string {
+	id, _ := ID(&http.Request{Header: http.Header{"Cookie": cookies}})
+	return id
+}
+
+func TestCookieAndID(t *testing.T) {
+	plain, secure := offeredCookie(t, rewritten("/")), offeredCookie(t, httptest.NewRequest(http.MethodGet, "https://site.test/", nil))
+	if plain.Secure || !secure.Secure || !plain.HttpOnly || plain.SameSite != http.SameSiteLaxMode || plain.Path != "/" || plain.MaxAge < 86400 {
+		t.Errorf("got %v and %v", plain, secure)
+	}
+	pair := plain.Name + "=" + plain.Value
+	id := idOf(pair)
+	if len(id) != 20 || strings.Contains(plain.Value, id) || id == idOf(secure.Name+"="+secure.Value) {
+		t.Errorf("got the ID %q from %s", id, pair)
+	}
+	if got := idOf("a=1", "arcs_visitor=junk;b=\"; "+pair+" ; c"); got != id {
+		t.Errorf("among other cookies: got %q, want %q", got, id)
+	}
+	for _, bad := range []string{"", "arcs_visitor=", "x" + pair, pair + "0", pair[:len(pair)-1] + "z", "arcs_visitor=" + id} {
+		if got := idOf(bad); got != "" {
+			t.Errorf("%q gave the ID %q", bad, got)
+		}
+	}
+}
+
+func TestRedirectsLeadBackToTheSameURL(t *testing.T) {
+	site := &url.URL{Scheme: "http", Host: "site.test"}
+	for _, target := range []string{
+		"/", "/a/b/", "/a?", "/a?&", "/a%2Fb//c?z=%7e+&a=;&&a", "/?x=arcs_cookie=1", "/?arcs_cookie=12", "//other.test/x", "///other.test",
+	} {
+		at := target
+		for _, step := range []func(http.ResponseWriter, *http.Request) bool{Introduce, Tidy} {
+			w := httptest.NewRecorder()
+			answered := step(w, rewritten(at))
+			next, err := site.Parse(w.Header().Get("Location"))
+			if !answered || w.Code != http.StatusTemporaryRedirect || err != nil || next.Host != site.Host {
+				t.Fatalf("%s: got %d %v", at, w.Code, w.Header())
+			}
+			at = next.RequestURI()
+		}
+		if at != target || Tidy(httptest.NewRecorder(), rewritten(at)) {
+			t.Errorf("%s led to %s, or on from there", target, at)
+		}
+	}
+}
+
+func TestOddTargetsStayOnTheSite(t *testing.T) {
+	for target, want := range map[string]string{
+		`/\other.test`:                   `/./\other.test`,
+		"http://site.test//other.test?a": "/.//other.test?a",
+		"x:https://other.test":           "/https://other.test",
+	} {
+		w := httptest.NewRecorder()
+		Introduce(w, rewritten(target))
+		if got := w.Header().Get("Location"); got != withMarker(want) {
+			t.Errorf("%s: got %s", target, got)
+		}
+	}
+}
+
+func TestClientWithoutCookiesIsNotRedirectedTwice(t *testing.T) {
+	r := rewritten("/?" + marker + "&added=later")
+	if Introduce(httptest.NewRecorder(), r) {
+		t.Error("it was redirected")
+	}
+	offeredCookie(t, r)
+}
+
+func TestCrossSitePostKeepsTheIdentity(t *testing.T) {
+	for header, wantCookie := range map[string]bool{
+		"Sec-Fetch-Site: cross-site": false, "Origin: http://other.test": false, "Origin: null": false,
+		"Sec-Fetch-Site: same-site": true, "Origin: http://example.com": true,
+	} {
+		w, r := httptest.NewRecorder(), rewritten("/")
+		name, value, _ := strings.Cut(header, ": ")
+		r.Header.Set(name, value)
+		if answered := Introduce(w, r); answered != wantCookie || (w.Header().Get("Set-Cookie") != "") != wantCookie {
+			t.Errorf("%s: answered %t with %v", header, answered, w.Header())
+		}
+	}
+}
+
+func TestReturningVisitorCostsOneAllocation(t *testing.T) {
+	w, r := httptest.NewRecorder(), rewritten("/a?b=c")
+	r.AddCookie(offeredCookie(t, r))
+	if allocations := testing.AllocsPerRun(100, func() { ID(r); Tidy(w, r) }); allocations > 1 {
+		t.Errorf("got %v allocations", allocations)
+	}
+}
