@@ -80,7 +80,7 @@ func newHandler(t *testing.T, allow string, applications ...*host.Application) (
 	t.Cleanup(func() { _ = running.Close() })
 	core, logs := observer.New(zap.DebugLevel)
 	handler := &Handler{Allow: strings.Fields(allow)}
-	if err := handler.connect(&testApp{applications, running}, zap.New(core)); err != nil {
+	if err := handler.connect(&testApp{applications: applications, engine: running}, zap.New(core)); err != nil {
 		t.Fatal(err)
 	}
 	return handler, logs
