@@ -104,6 +104,9 @@ func (v *visit) userByWhoami(r *http.Request) (string, error) {
 	switch user = strings.TrimSpace(user); {
 	case errors.Is(err, whoami.ErrUnnamed) && g.Anonymous == pass:
 		return "", errUncounted
+	case errors.Is(err, whoami.ErrUnnamed):
+		g.log.Error("whoami names nobody: check how it reads the name, or write `anonymous pass` if the app answers so when nobody is signed in", zap.Error(err))
+		return "", errUnavailable
 	case err != nil:
 		return "", errUnavailable
 	case user != "":
