@@ -13,7 +13,12 @@ func (e *Engine) applyProposed(size int) {
 	defer e.mu.Unlock()
 	p := e.proposed
 	e.proposed = nil
+	began := e.uptime()
 	e.applyCommands(p.Moment, p.Commands[:p.owed])
+	if p.Moment.Outage {
+		// Excusing millions takes seconds, which must not pass for another outage.
+		p.stamped += e.uptime() - began
+	}
 	e.applyCalls(p.group)
 	e.finishBatch(p.stamped, size)
 }
