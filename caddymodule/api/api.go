@@ -79,6 +79,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 	return nil
 }
 
+// Ungated implements host.Ungated.
+func (*Handler) Ungated() {}
+
 func (h *Handler) find(path string) (*host.Application, error) {
 	id := strings.Trim(path, "/")
 	if id == "" || strings.Contains(id, "/") {

@@ -114,6 +114,7 @@ type Gate struct {
 	byVisitor bool
 	// enter has what every request's command shares.
 	enter arcs.Command
+	exits exits
 	log   *zap.Logger
 }
 

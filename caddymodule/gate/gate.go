@@ -16,6 +16,9 @@ import (
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if g.leadsPastGates(r) {
+		return next.ServeHTTP(w, r)
+	}
 	v := g.newVisit(r)
 	if len(r.Header[actionHeader]) > 0 {
 		return v.control(w, r)

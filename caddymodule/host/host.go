@@ -40,6 +40,10 @@ type App interface {
 	Running() context.Context
 }
 
+// Ungated marks a handler that answers every request it gets, and that gates
+// leave alone even where Caddy orders them first, as it does with handle_path.
+type Ungated interface{ Ungated() }
+
 // Gate is what the app knows of one gate of its config.
 type Gate struct {
 	Application string
