@@ -65,19 +65,22 @@ type Watch struct {
 func (x *Watch) Serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, l Listener) (err error) {
 	x.begin(w, r, l)
 	defer func() {
-		switch x.end() {
-		case intact:
-		case cutTunnel:
-			err = nil
-		case cutReply:
-			panic(http.ErrAbortHandler)
+		ending := x.end()
+		if ending == intact {
+			return
+		}
+		// A proxy aborts a reply that it believes it has begun.
+		if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
+			panic(p)
+		}
+		switch ending {
 		case cutUnanswered:
-			// A proxy aborts a reply that it believes it has begun.
-			if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
-				panic(p)
-			}
 			x.prepareRefusal()
 			err = ErrCut
+		case cutTunnel:
+			err = nil
+		default:
+			panic(http.ErrAbortHandler)
 		}
 	}()
 	if x.cut.Load() {
