@@ -72,13 +72,14 @@ func (a *application) enter(c *Command) Result {
 	room, result := a.admitAtGate(c, a.state.now)
 	_, bs := a.find(c.User, c.Resource)
 	if result.Code != Success {
-		if bs != 0 && a.isGrant(bs, c.Fence) {
+		// Only a refusal by the resource itself leads to its queue.
+		if result.Err != nil || !a.isGrant(bs, c.Fence) {
+			return result
+		}
+		if bs != 0 {
 			a.evictBinding(bs, ReasonIdle)
 		}
-		if result.Err == nil && c.Queue {
-			result.Err = a.wait(c).Err
-		}
-		return result
+		return Result{Code: Refused, Err: a.wait(c).Err}
 	}
 
 	walkedIn := a.placeOf(c.User, a.poolByName[c.Resource]) == 0 && (bs == 0 || a.bindings.At(bs).gate == nil)
