@@ -127,6 +127,12 @@ func (a *application) refileBinding(bs slot, allowed Time) bool {
 func (a *application) refileSession(us slot, previousDeadline Time) {
 	u := a.users.At(us)
 	a.noteDeadline(u.session)
+	// Coming back overdue takes back what was free, and a shorter threshold frees it sooner.
+	if previousDeadline < a.state.now || u.session.deadline() < previousDeadline {
+		for _, bs := range u.bindings {
+			a.disturbQueue(a.bindings.At(bs).pool)
+		}
+	}
 	if len(u.bindings) <= manyBindings || u.session.deadline() < previousDeadline || previousDeadline < a.horizon {
 		for _, bs := range u.bindings {
 			a.refileBinding(bs, tolerance)

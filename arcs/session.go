@@ -24,9 +24,6 @@ func (a *application) begin(c *Command) Result {
 		since := min(max(u.session.Since, a.state.now), a.state.now+window(c.Threshold))
 		u.session = idleness{Since: since, Threshold: c.Threshold}
 		a.refileSession(us, previous)
-		for _, bs := range u.bindings {
-			a.disturbQueue(a.bindings.At(bs).pool)
-		}
 	}
 	a.touch(us, a.state.now)
 	a.settleUser(us)
