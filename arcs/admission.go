@@ -76,7 +76,7 @@ func (a *application) roomInPool(c *Command, capacity int, own slot, now Time) (
 func (a *application) roomInTotals(c *Command, us slot, room *admission, now Time) error {
 	limits, atGate := c.Limits.withDefaults(), c.Op != Bind
 	if us == 0 {
-		if _, ok := a.userVacancy(limits.Users, now); !ok && !a.displacesUser(room, limits) {
+		if _, ok := a.userVacancy(limits.Users+a.usersFreedBy(room.displaced, now), now); !ok {
 			return limitReached("an application", limits.Users, "users")
 		}
 	} else if u := a.users.At(us); len(u.bindings) >= limits.UserBindings || atGate && int(u.gated) >= limits.UserSeats {
@@ -103,12 +103,16 @@ func (a *application) roomInTotals(c *Command, us slot, room *admission, now Tim
 	return nil
 }
 
-// displacesUser reports whether a displaced holder leaves the newcomer a user's slot.
-func (a *application) displacesUser(room *admission, limits Limits) bool {
-	return a.users.Len() == limits.Users && slices.ContainsFunc(room.displaced, func(bs slot) bool {
-		u := a.users.At(a.bindings.At(bs).user)
-		return !u.begun && len(u.bindings) == 1
-	})
+// usersFreedBy counts the users for whom a displaced seat is all that is current.
+func (a *application) usersFreedBy(displaced []slot, now Time) (freed int) {
+	for _, lost := range displaced {
+		u := a.users.At(a.bindings.At(lost).user)
+		keepsUser := func(bs slot) bool { return bs != lost && a.bindings.At(bs).gate.Traffic.deadline() >= now }
+		if (!u.begun || u.session.deadline() < now) && !slices.ContainsFunc(u.bindings[:u.gated], keepsUser) {
+			freed++
+		}
+	}
+	return freed
 }
 
 // makeRoom carries out an admission. Each eviction may free what a later step
