@@ -65,7 +65,8 @@ func (s *State) GateResources(application, userName string) iter.Seq[string] {
 }
 
 // WouldEnter returns the code and error that an Enter would get at a time no
-// earlier than Now. It changes nothing, so a refusal needs no write.
+// earlier than Now, with the queues as they stand and apart from MayQueue's
+// error. It changes nothing, so a refusal needs no write.
 func (s *State) WouldEnter(c Command, at Time) Result {
 	_, result := s.readable(c.Application).admitAtGate(&c, at)
 	return Result{Code: result.Code, Err: result.Err}
@@ -83,6 +84,9 @@ func (s *State) Holders(application, resource string, most int) (holders []Holde
 	a := s.readable(application)
 	if ps := a.poolByName[resource]; ps != 0 {
 		for e := range a.pools.At(ps).holders.All() {
+			if a.refileBinding(e.Slot, 0) {
+				continue // It is met again further on.
+			}
 			b := a.bindings.At(e.Slot)
 			if holders = append(holders, Holder{a.users.At(b.user).name, !b.byAPI}); len(holders) == most {
 				break
