@@ -4,7 +4,6 @@ package ranked
 import (
 	"cmp"
 	"iter"
-	"sort"
 
 	"github.com/tidwall/btree"
 
@@ -96,15 +95,43 @@ func (s *Set) After(e Entry) (next Entry, found bool) {
 	return next, found
 }
 
+// mostGuesses bounds what unevenly spread ties can add to a search.
+const mostGuesses = 8
+
 // CountBefore counts the entries ahead of e, which need not be in the set.
 func (s *Set) CountBefore(e Entry) int {
-	if first, ok := s.At(0); !ok || !less(first, e) {
+	low, ok := s.At(0)
+	if !ok || !less(low, e) {
 		return 0
 	}
-	return sort.Search(s.Len(), func(position int) bool {
-		candidate, _ := s.At(position)
-		return !less(candidate, e)
-	})
+	if s.tree == nil {
+		return 1
+	}
+	high, _ := s.tree.Max()
+	if less(high, e) {
+		return s.Len()
+	}
+	// The tree only finds entries by position, so search between one that is
+	// ahead of e and one that is not. Under one key, ties are serial numbers,
+	// from which a few guesses find what takes many halvings.
+	from, to := 0, s.Len()-1
+	for guesses := 0; to-from > 1; {
+		position := (from + to) / 2
+		if low.Key == high.Key && guesses < mostGuesses {
+			guesses++
+			share := float64(e.Tie-low.Tie) / float64(high.Tie-low.Tie)
+			position = min(max(from+int(share*float64(to-from)), from+1), to-1)
+		}
+		switch found, _ := s.tree.GetAt(position); {
+		case less(found, e):
+			from, low = position, found
+		case less(e, found):
+			to, high = position, found
+		default:
+			return position
+		}
+	}
+	return to
 }
 
 // All yields the entries in order. The set may change meanwhile: an entry that

@@ -55,6 +55,24 @@ func TestSetMatchesSortedSlice(t *testing.T) {
 	}
 }
 
+func TestCountBeforeWithUnevenTies(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	draw := func() ranked.Entry {
+		return ranked.Entry{Key: random.Int64N(3), Tie: random.Uint64() >> random.IntN(64)}
+	}
+	var set ranked.Set
+	var want []ranked.Entry
+	for range 3000 {
+		e := draw()
+		if i, present := slices.BinarySearchFunc(want, e, ranked.Compare); !present {
+			set.Add(e)
+			want = slices.Insert(want, i, e)
+		}
+		compare(t, &set, want, draw())
+		compare(t, &set, want, want[random.IntN(len(want))])
+	}
+}
+
 func TestNilSetReadsAsEmpty(t *testing.T) {
 	compare(t, nil, nil, ranked.Entry{Key: -1})
 }
