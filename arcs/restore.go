@@ -9,6 +9,8 @@ import (
 type Restorer struct {
 	state   *State
 	current *application
+	// arrivals and queueNumbers are those met in the current application.
+	arrivals, queueNumbers map[uint64]bool
 }
 
 // NewRestorer starts from an empty state.
@@ -23,6 +25,7 @@ func (r *Restorer) Add(c *Chunk) error {
 		}
 		r.current = r.state.application(h.Name)
 		r.current.lastFence, r.current.lastUser, r.current.lastArrival = h.LastFence, h.LastUser, h.LastArrival
+		r.arrivals, r.queueNumbers = map[uint64]bool{}, map[uint64]bool{}
 	}
 	a := r.current
 	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings)+len(c.Queues)+len(c.Places) > 0 {
@@ -48,21 +51,33 @@ func (r *Restorer) Add(c *Chunk) error {
 			return err
 		}
 	}
-	return a.restoreWaiting(c)
+	return r.restoreWaiting(c)
 }
 
-func (a *application) restoreWaiting(c *Chunk) error {
+func (r *Restorer) restoreWaiting(c *Chunk) error {
+	a := r.current
 	known := func(ps slot) bool { return ps != 0 && int(ps) <= a.pools.Len() }
 	for _, q := range c.Queues {
 		if !known(q.Resource) || a.pools.At(q.Resource).queue != 0 {
 			return fmt.Errorf("queue %d names no resource, or one that has a queue", q.Number)
 		}
+		if r.queueNumbers[q.Number] || q.Number > a.lastArrival {
+			return fmt.Errorf("queue %d comes twice, or is past the last arrival", q.Number)
+		}
+		r.queueNumbers[q.Number] = true
 		a.insertQueue(q)
 	}
 	for _, w := range c.Places {
-		if !known(w.Resource) || a.pools.At(w.Resource).queue == 0 || a.placeOf(w.User, w.Resource) != 0 || w.Arrival > a.lastArrival {
-			return fmt.Errorf("place %d names no queue, comes twice, or is past the last arrival", w.Arrival)
+		if !known(w.Resource) || a.pools.At(w.Resource).queue == 0 {
+			return fmt.Errorf("place %d names no queue", w.Arrival)
 		}
+		if r.arrivals[w.Arrival] || w.Arrival > a.lastArrival {
+			return fmt.Errorf("place %d comes twice, or is past the last arrival", w.Arrival)
+		}
+		if a.placeOf(w.User, w.Resource) != 0 || a.bindingOf[holding{a.userByName[w.User], w.Resource}] != 0 {
+			return fmt.Errorf("place %d is for a user who already waits or holds", w.Arrival)
+		}
+		r.arrivals[w.Arrival] = true
 		a.insertPlace(w)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package arcs_test
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,7 +68,10 @@ func TestLargeSnapshotComesInSmallChunks(t *testing.T) {
 }
 
 func TestContradictoryChunksAreRefused(t *testing.T) {
-	stored := encodeChunks(t, fullPool(t, []string{"alice", "bob"}, 60).Snapshot())
+	s := fullPool(t, []string{"alice", "bob"}, 60)
+	mustGive(t, s, join("carol", 2), arcs.Refused)
+	mustGive(t, s, join("dave", 2), arcs.Refused)
+	stored := encodeChunks(t, s.Snapshot())
 	for _, test := range []struct {
 		name, cause string
 		damage      func(c, next *arcs.Chunk)
@@ -86,6 +90,20 @@ func TestContradictoryChunksAreRefused(t *testing.T) {
 		{"fence not yet given", "past the last fence", func(c, _ *arcs.Chunk) { c.Application.LastFence = 1 }},
 		{"user number not yet given", "past the last user", func(c, _ *arcs.Chunk) { c.Application.LastUser = 1 }},
 		{"held neither way", "neither", func(c, _ *arcs.Chunk) { c.Bindings[0].ByAPI = false }},
+		{"only places", "before any application", func(c, _ *arcs.Chunk) { *c = arcs.Chunk{Places: c.Places} }},
+		{"queue of no resource", "names no resource", func(c, _ *arcs.Chunk) { c.Queues[0].Resource = 2 }},
+		{"queue twice", "one that has a queue", func(c, next *arcs.Chunk) { next.Queues = c.Queues }},
+		{"queue number twice", "queue 1 comes twice", func(c, next *arcs.Chunk) {
+			next.Resources, next.Queues = []string{"other"}, slices.Clone(c.Queues)
+			next.Queues[0].Resource = 2
+		}},
+		{"queue number not yet given", "past the last arrival", func(c, _ *arcs.Chunk) { c.Queues[0].Number = 3 }},
+		{"missing queue", "names no queue", func(c, _ *arcs.Chunk) { c.Queues = nil }},
+		{"place for resource 0", "names no queue", func(c, _ *arcs.Chunk) { c.Places[0].Resource = 0 }},
+		{"arrival twice", "place 1 comes twice", func(c, _ *arcs.Chunk) { c.Places[1].Arrival = 1 }},
+		{"arrival not yet given", "past the last arrival", func(c, _ *arcs.Chunk) { c.Application.LastArrival = 1 }},
+		{"two places for a user", "already waits", func(c, _ *arcs.Chunk) { c.Places[1].User = "carol" }},
+		{"place for a holder", "or holds", func(c, _ *arcs.Chunk) { c.Places[1].User = "bob" }},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			chunks := append(decodeChunks(t, stored), new(arcs.Chunk))
