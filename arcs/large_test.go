@@ -102,12 +102,12 @@ func TestMassExpiryIsSpreadOverBatches(t *testing.T) {
 		mustGive(t, s, enter(user, "shop", arcs.Unlimited, 1), arcs.Success)
 	}
 	s.Advance(at(time.Hour))
-	if s.Counting() || s.NeedsTick(at(24*time.Hour).Time) {
+	if s.Counting() || s.Due(at(24*time.Hour).Time) {
 		t.Fatal("ticks are wanted while everyone is overdue and nobody is to be dropped")
 	}
 	moment := at(25 * time.Hour)
 	for dropped := 0; dropped < visitors; {
-		if !s.NeedsTick(moment.Time) {
+		if !s.Due(moment.Time) {
 			t.Fatalf("no tick is wanted after dropping %d", dropped)
 		}
 		s.Advance(moment)
@@ -117,7 +117,7 @@ func TestMassExpiryIsSpreadOverBatches(t *testing.T) {
 		}
 		dropped += n
 	}
-	if left := read(s.Report(app, "", "", moment.Wall)); !left.equal(tables{}) || s.NeedsTick(moment.Time) {
+	if left := read(s.Report(app, "", "", moment.Wall)); !left.equal(tables{}) || s.Due(moment.Time) {
 		t.Fatalf("%d users are left, or ticks go on", len(left.users))
 	}
 }

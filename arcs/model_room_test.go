@@ -8,7 +8,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
-// This is the half of the model that makes room: capacities, limits, evictions.
+// This is the part of the model that makes room: capacities, limits, evictions.
 
 func (m *model) bindingDeadline(b modelBinding) arcs.Time {
 	if b.byAPI {
@@ -36,8 +36,8 @@ func (m *model) overdueOthers(caller string) []modelUser {
 	return slices.DeleteFunc(overdue(m.users, m.now, m.userDeadline), func(u modelUser) bool { return u.User == caller })
 }
 
-func (m *model) overdueGateOnly(user string) []modelBinding {
-	return slices.DeleteFunc(overdue(m.matching(user, ""), m.now, m.bindingDeadline), func(b modelBinding) bool { return b.byAPI })
+func (m *model) overdueGateOnly() []modelBinding {
+	return slices.DeleteFunc(overdue(m.bindings, m.now, m.bindingDeadline), func(b modelBinding) bool { return b.byAPI })
 }
 
 func (b modelBinding) imposes() int64 {
@@ -49,7 +49,7 @@ func (b modelBinding) imposes() int64 {
 
 func ownCapacity(c arcs.Command, holders []modelBinding) int64 {
 	switch capacity := int64(c.Capacity); {
-	case c.Op == arcs.Enter:
+	case c.Op != arcs.Bind:
 		return capacity
 	case c.Given.Has(arcs.GivenCapacity):
 		return cmp.Or(max(capacity, -capacity), math.MaxInt64)
@@ -61,9 +61,16 @@ func ownCapacity(c arcs.Command, holders []modelBinding) int64 {
 	return widest
 }
 
+func (m *model) rivals(c arcs.Command) []modelBinding {
+	return slices.DeleteFunc(m.matching("", c.Resource), func(b modelBinding) bool { return b.User == c.User })
+}
+
 // freeSlot evicts what the caller needs to fit in the resource, or nobody.
 func (m *model) freeSlot(c arcs.Command) bool {
-	holders := slices.DeleteFunc(m.matching("", c.Resource), func(b modelBinding) bool { return b.User == c.User })
+	if !m.admits(c) {
+		return false
+	}
+	holders := m.rivals(c)
 	fitsWithout := func(gone []modelBinding) bool {
 		limit, staying := ownCapacity(c, holders), int64(0)
 		for _, b := range holders {
@@ -76,10 +83,7 @@ func (m *model) freeSlot(c arcs.Command) bool {
 	}
 
 	var victims []modelBinding
-	for late := overdue(holders, m.now, m.bindingDeadline); !fitsWithout(victims); late = late[1:] {
-		if len(late) == 0 {
-			return false
-		}
+	for late := append(overdue(holders, m.now, m.bindingDeadline), m.yielding(c)...); !fitsWithout(victims); late = late[1:] {
 		victims = append(victims, late[0])
 	}
 	for i := len(victims) - 1; i >= 0; i-- {
@@ -87,7 +91,12 @@ func (m *model) freeSlot(c arcs.Command) bool {
 			victims = fewer
 		}
 	}
+	yielding := m.yielding(c)
 	for _, b := range victims {
+		if slices.Contains(yielding, b) {
+			m.drop(b, arcs.Evicted, arcs.ReasonMaxHold)
+			continue
+		}
 		m.drop(b, arcs.Evicted, arcs.ReasonIdle)
 		if b.byAPI {
 			m.wipeOut(b.User)
@@ -121,15 +130,8 @@ func (m *model) addUser(name string) {
 // grant adds the caller's binding. A limit on bindings only stops a count from
 // growing, so total is the application's count before the call.
 func (m *model) grant(c arcs.Command, total int) bool {
-	if len(m.matching(c.User, "")) >= c.Limits.UserBindings {
-		own := m.overdueGateOnly(c.User)
-		if len(own) == 0 {
-			return false
-		}
-		m.drop(own[0], arcs.Evicted, arcs.ReasonLimit)
-	}
 	if len(m.bindings) >= max(total, c.Limits.Bindings) {
-		gates := m.overdueGateOnly("")
+		gates := m.overdueGateOnly()
 		users := slices.DeleteFunc(m.overdueOthers(c.User), func(u modelUser) bool { return m.matching(u.User, "") == nil })
 		switch {
 		case len(gates) > 0 && (len(users) == 0 || gates[0].gate.deadline() <= m.userDeadline(users[0])):
@@ -154,6 +156,7 @@ func (m *model) grant(c arcs.Command, total int) bool {
 	}
 	m.bindings = append(m.bindings, b)
 	m.record(b, arcs.Bound, "")
+	m.unqueueUser(c.User, c.Resource)
 	return true
 }
 
@@ -220,5 +223,6 @@ func (m *model) forgetIfEmpty(user string) {
 func (m *model) record(b modelBinding, what arcs.EventType, why arcs.Reason) {
 	m.events = append(m.events, arcs.Event{
 		Type: what, Application: m.name, User: b.User, Resource: b.Resource, Seat: b.seat, Fence: b.fence, Reason: why,
+		Gated: b.gate.held,
 	})
 }

@@ -17,6 +17,7 @@ type model struct {
 	fence    uint64
 	users    []modelUser    // oldest first
 	bindings []modelBinding // oldest first
+	places   []modelPlace   // oldest first
 	events   []arcs.Event
 }
 
@@ -32,7 +33,10 @@ type modelBinding struct {
 	byAPI bool
 	gate  lease
 	// gateShows is the capacity that Info shows while only a gate holds it.
-	gateShows int32
+	gateShows       int32
+	gateName        string
+	gateSince, seen arcs.Time
+	maxHold         float64
 }
 
 // A lease is a session, or the gate's side of a binding.
@@ -83,6 +87,7 @@ func window(threshold float64) arcs.Time {
 func (m *model) clone() model {
 	c := *m
 	c.users, c.bindings, c.events = slices.Clone(m.users), slices.Clone(m.bindings), slices.Clone(m.events)
+	c.places = slices.Clone(m.places)
 	return c
 }
 
@@ -115,7 +120,7 @@ func (m *model) matching(user, resource string) (found []modelBinding) {
 }
 
 func (m *model) counting() bool {
-	return slices.ContainsFunc(m.users, func(u modelUser) bool { return u.session.counting(m.now) }) ||
+	return len(m.places) > 0 || slices.ContainsFunc(m.users, func(u modelUser) bool { return u.session.counting(m.now) }) ||
 		slices.ContainsFunc(m.bindings, func(b modelBinding) bool { return b.gate.counting(m.now) })
 }
 
@@ -150,25 +155,47 @@ func (m *model) advance(moment arcs.Moment) {
 			m.drop(b, arcs.Evicted, arcs.ReasonExpired)
 		}
 	}
+	m.agePlaces()
+	m.offer()
 }
 
 func (m *model) apply(c arcs.Command) arcs.Result {
+	defer m.offer()
 	c.Limits = arcs.Limits{
 		Users:        cmp.Or(c.Limits.Users, 1_000_000),
 		UserBindings: cmp.Or(c.Limits.UserBindings, 10_000),
 		Bindings:     cmp.Or(c.Limits.Bindings, 4_000_000),
 		DataBytes:    cmp.Or(c.Limits.DataBytes, 256<<20),
+		Places:       cmp.Or(c.Limits.Places, 200_000),
+		GateSeats:    cmp.Or(c.Limits.GateSeats, arcs.Unlimited),
+		GatePlaces:   cmp.Or(c.Limits.GatePlaces, 150_000),
+		UserSeats:    cmp.Or(c.Limits.UserSeats, 256),
+		UserPlaces:   cmp.Or(c.Limits.UserPlaces, 32),
 	}
 	switch c.Op {
 	case arcs.Begin:
 		return m.begin(c)
-	case arcs.Enter:
+	case arcs.Enter, arcs.Takeover:
 		return m.enter(c)
 	case arcs.Renew:
-		if b := m.binding(c.User, c.Resource); b != nil && b.gate.held {
+		if m.gateHeld(c) != nil {
 			return m.traffic(c)
 		}
-		return arcs.Result{Code: arcs.Refused}
+		return codeOf(false)
+	case arcs.Seen:
+		return m.seen(c)
+	case arcs.Leave:
+		return m.leave(c)
+	case arcs.Wait:
+		placed, err := m.wait(c)
+		return arcs.Result{Code: codeOf(placed).Code, Err: err}
+	case arcs.Unqueue:
+		return codeOf(m.unqueueUser(c.User, c.Resource))
+	case arcs.Resize:
+		m.resize(c)
+		return codeOf(true)
+	case arcs.End:
+		m.unqueueUser(c.User, "")
 	}
 
 	u := m.user(c.User)
@@ -218,11 +245,11 @@ func (m *model) begin(c arcs.Command) arcs.Result {
 func (m *model) bind(c arcs.Command) arcs.Result {
 	var failure error
 	if !m.allOrNothing(func() bool {
-		isNew, total := m.binding(c.User, c.Resource) == nil, len(m.bindings)
+		isNew, before := m.binding(c.User, c.Resource) == nil, m.clone()
 		if isNew && !m.freeSlot(c) {
 			return false
 		}
-		if !m.dataFits(c) || isNew && !m.grant(c, total) {
+		if !m.dataFits(c) || isNew && (!m.ownRoom(c, &before) || !m.grant(c, len(before.bindings))) {
 			failure = arcs.ErrLimit
 		}
 		return failure == nil
@@ -240,50 +267,6 @@ func (m *model) bind(c arcs.Command) arcs.Result {
 		b.Data = c.Data
 	}
 	b.Update = m.wall.Time()
-	return arcs.Result{Code: arcs.Success, Fence: b.fence, Seat: b.seat}
-}
-
-func (m *model) enter(c arcs.Command) arcs.Result {
-	if b := m.binding(c.User, c.Resource); b != nil {
-		if b.byAPI || m.now <= b.gate.deadline() || m.freeSlot(c) {
-			return m.traffic(c)
-		}
-		m.drop(*b, arcs.Evicted, arcs.ReasonIdle)
-		return arcs.Result{Code: arcs.Refused}
-	}
-	var failure error
-	if !m.allOrNothing(func() bool {
-		total := len(m.bindings)
-		if !m.freeSlot(c) || !m.admitUser(c) {
-			return false
-		}
-		if !m.grant(c, total) {
-			failure = arcs.ErrLimit
-		}
-		return failure == nil
-	}) {
-		return arcs.Result{Code: arcs.Refused, Err: failure}
-	}
-	return m.traffic(c)
-}
-
-func (m *model) traffic(c arcs.Command) arcs.Result {
-	u, b := m.user(c.User), m.binding(c.User, c.Resource)
-	until := m.now + window(c.Threshold)
-	if u.session.held {
-		until = min(until, m.now+window(u.session.threshold))
-		u.session.activeAt(until)
-	} else {
-		u.Threshold = c.Threshold
-	}
-	b.gate = lease{held: true, threshold: c.Threshold, since: until}
-	u.Activity, b.Update = m.wall.Time(), m.wall.Time()
-	if b.gateShows = c.Capacity; c.Capacity == arcs.Unlimited {
-		b.gateShows = 0
-	}
-	if !b.byAPI {
-		b.Capacity = b.gateShows
-	}
 	return arcs.Result{Code: arcs.Success, Fence: b.fence, Seat: b.seat}
 }
 

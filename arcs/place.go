@@ -155,9 +155,8 @@ func (a *application) insertPlace(stored place) slot {
 	stored.Gate = g.name
 	ws := a.places.Add(stored)
 	w := a.places.At(ws)
-	places := append(a.placesOf[w.User], ws)
-	slices.SortFunc(places, func(x, y slot) int { return cmp.Compare(a.places.At(x).Arrival, a.places.At(y).Arrival) })
-	a.placesOf[w.User] = places
+	a.placesOf[w.User] = append(a.placesOf[w.User], ws)
+	slices.SortFunc(a.placesOf[w.User], func(x, y slot) int { return cmp.Compare(a.places.At(x).Arrival, a.places.At(y).Arrival) })
 	a.byHeard.Add(w.heardEntry(ws))
 	a.queueOf(w.Resource).file(w, ws)
 	return ws

@@ -10,13 +10,13 @@ import (
 )
 
 // compareEvents leaves the order within one step to the scenarios.
-func (h *history) compareEvents(t *rapid.T) {
-	got, want := slices.Clone(h.state.TakeEvents()), []arcs.Event(nil)
+func (h *history) compareEvents(t *rapid.T, got []arcs.Event) {
+	var want []arcs.Event
 	for _, m := range h.models {
 		want, m.events = append(want, m.events...), nil
 	}
 	order := func(a, b arcs.Event) int {
-		return cmp.Or(cmp.Compare(a.Application, b.Application), cmp.Compare(a.Fence, b.Fence), cmp.Compare(a.User, b.User))
+		return cmp.Or(cmp.Compare(a.Application, b.Application), cmp.Compare(a.Fence, b.Fence), cmp.Compare(a.User, b.User), cmp.Compare(a.Resource, b.Resource))
 	}
 	slices.SortStableFunc(got, order)
 	slices.SortStableFunc(want, order)
@@ -32,11 +32,11 @@ func (h *history) keepViews(*rapid.T) {
 		then := m.clone()
 		models = append(models, &then)
 		for _, q := range h.queries() {
-			report := h.state.Report(m.name, q.user, q.resource, m.wall)
+			report := h.plain.Report(m.name, q.user, q.resource, m.wall)
 			h.later = append(h.later, func(t *rapid.T) { compareReport(t, report, &then, q) })
 		}
 	}
-	snapshot := h.state.Snapshot()
+	snapshot := h.plain.Snapshot()
 	h.later = append(h.later, func(t *rapid.T) { h.compare(t, restore(t, snapshot), models) })
 }
 
@@ -57,9 +57,10 @@ func (h *history) compare(t *rapid.T, s *arcs.State, models []*model) {
 		if s.Now() != m.now {
 			t.Fatalf("Now is %d, want %d", s.Now(), m.now)
 		}
-		if m.counting() && (!s.Counting() || !s.NeedsTick(m.now)) {
-			t.Fatalf("time is not counted, though someone in %s is current", m.name)
+		if m.counting() && !s.Counting() {
+			t.Fatalf("time is not counted, though someone in %s is current or waits", m.name)
 		}
+		h.comparePools(t, s, m)
 		for _, q := range h.queries() {
 			compareReport(t, s.Report(m.name, q.user, q.resource, m.wall), m, q)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
-// TestRulesMatchModel plays random histories on a State and on the model. For
+// TestRulesMatchModel plays random histories on twins and on the model. For
 // other or more histories, pass -rapid.seed and -rapid.checks, or set
 // RAPID_SEED and RAPID_CHECKS.
 func TestRulesMatchModel(t *testing.T) {
@@ -21,11 +21,15 @@ func TestRulesMatchModel(t *testing.T) {
 	setDefault(t, "checks", "200")
 	setDefault(t, "steps", "50")
 	for name, w := range map[string]world{
-		"one crowded pool": {applications: 1, users: 8, resources: 1},
-		"two applications": {applications: 2, users: 3, resources: 2},
-		"tight limits":     {applications: 1, users: 6, resources: 4, limited: true},
-		"little data":      {applications: 1, users: 4, resources: 2, scarceData: true},
-		"many bindings":    {applications: 1, users: 3, resources: 20, hoarding: true},
+		"one crowded pool":   {applications: 1, users: 8, resources: 1},
+		"two applications":   {applications: 2, users: 3, resources: 2},
+		"tight limits":       {applications: 1, users: 6, resources: 4, limited: true},
+		"little data":        {applications: 1, users: 4, resources: 2, scarceData: true},
+		"many bindings":      {applications: 1, users: 3, resources: 20, hoarding: true},
+		"one long queue":     {applications: 1, users: 10, resources: 1, queueing: true},
+		"several queues":     {applications: 2, users: 4, resources: 2, queueing: true},
+		"queues at limits":   {applications: 1, users: 6, resources: 3, queueing: true, limited: true},
+		"queues of hoarders": {applications: 1, users: 4, resources: 18, queueing: true, hoarding: true},
 	} {
 		t.Run(name, rapid.MakeCheck(w.check))
 	}
@@ -49,6 +53,8 @@ type world struct {
 	limited, scarceData bool
 	// hoarding lets a user bind every resource at once.
 	hoarding bool
+	// queueing uses all of a gate's operations and options.
+	queueing bool
 }
 
 var (
@@ -66,10 +72,10 @@ var (
 	})
 )
 
-// history is one run: the state under test, and a model of each application.
+// history is one run: the states under test, and a model of each application.
 type history struct {
 	world
-	state                    *arcs.State
+	twins
 	models                   []*model
 	moment                   arcs.Moment
 	limits                   arcs.Limits
@@ -79,7 +85,7 @@ type history struct {
 }
 
 func (w world) check(t *rapid.T) {
-	h := &history{world: w, state: arcs.NewState(), moment: at(0), userNames: numbered("u", w.users), resourceNames: numbered("r", w.resources)}
+	h := &history{world: w, twins: newTwins(), moment: at(0), userNames: numbered("u", w.users), resourceNames: numbered("r", w.resources)}
 	for _, name := range numbered(app, w.applications) {
 		h.models = append(h.models, &model{name: name})
 	}
@@ -89,7 +95,7 @@ func (w world) check(t *rapid.T) {
 		"calls":            h.calls,
 		"wait, then calls": func(t *rapid.T) { h.wait(t); h.calls(t) },
 		"disturbance":      h.disturb,
-		"":                 func(t *rapid.T) { h.compare(t, h.state, h.models) },
+		"":                 func(t *rapid.T) { h.compare(t, h.plain, h.models) },
 	})
 	for _, check := range h.later {
 		check(t)
@@ -101,8 +107,22 @@ func (h *history) disturb(t *rapid.T) {
 	disturbances[rapid.IntRange(0, len(disturbances)-1).Draw(t, "disturbance")](t)
 }
 
+func (h *history) pause(t *rapid.T) time.Duration {
+	if h.queueing {
+		return queuePauses.Draw(t, "pause")
+	}
+	return pauses.Draw(t, "pause")
+}
+
+func (h *history) threshold(t *rapid.T) float64 {
+	if h.queueing {
+		return queueThresholds.Draw(t, "threshold")
+	}
+	return thresholds.Draw(t, "threshold")
+}
+
 func (h *history) wait(t *rapid.T) {
-	pause := pauses.Draw(t, "pause")
+	pause := h.pause(t)
 	h.moment.Time += arcs.Time(pause)
 	h.moment.Wall += arcs.Wall(pause.Milliseconds())
 	h.advance(t, false)
@@ -116,8 +136,8 @@ func (h *history) stepWallClock(t *rapid.T) {
 }
 
 func (h *history) restart(t *rapid.T) {
-	h.state = restore(t, h.state.Snapshot())
-	h.compare(t, h.state, h.models)
+	h.twins.restart(t)
+	h.compare(t, h.restarted, h.models)
 	h.advance(t, false)
 }
 
@@ -128,6 +148,10 @@ func (h *history) changeLimits(t *rapid.T) {
 	if h.limited {
 		limit := func(most int, name string) int { return rapid.IntRange(0, most).Draw(t, name) }
 		h.limits = arcs.Limits{Users: limit(5, "users"), UserBindings: limit(3, "user bindings"), Bindings: limit(6, "bindings"), DataBytes: limit(8, "data")}
+		if h.queueing {
+			h.limits.UserSeats, h.limits.GateSeats = limit(2, "user seats"), limit(4, "gate seats")
+			h.limits.UserPlaces, h.limits.GatePlaces, h.limits.Places = limit(2, "user places"), limit(4, "gate places"), limit(6, "places")
+		}
 	}
 }
 
@@ -135,7 +159,7 @@ func (h *history) hoard(t *rapid.T) {
 	if !h.hoarding {
 		return
 	}
-	m, c := h.models[0], begin(rapid.SampledFrom(h.userNames).Draw(t, "hoarder"), thresholds.Draw(t, "threshold"))
+	m, c := h.models[0], begin(rapid.SampledFrom(h.userNames).Draw(t, "hoarder"), h.threshold(t))
 	h.apply(t, m, c)
 	for _, resource := range h.resourceNames {
 		h.apply(t, m, bind(c.User, resource, 0))
@@ -145,18 +169,21 @@ func (h *history) hoard(t *rapid.T) {
 func (h *history) calls(t *rapid.T) {
 	for range rapid.IntRange(1, 8).Draw(t, "calls") {
 		m := h.models[rapid.IntRange(0, len(h.models)-1).Draw(t, "application")]
-		c := h.drawCommand(t)
-		c.Application = m.name
-		if c.Op == arcs.Enter {
+		c := h.drawCommand(t, m)
+		if c.Op == arcs.Enter || c.Op == arcs.Takeover {
 			h.foresee(t, m, c, m.now)
-			h.foresee(t, m, c, m.now+arcs.Time(pauses.Draw(t, "ahead")))
+			h.foresee(t, m, c, m.now+arcs.Time(h.pause(t)))
 		}
 		h.apply(t, m, c)
 	}
 }
 
-func (h *history) drawCommand(t *rapid.T) arcs.Command {
-	c := arcs.Command{Op: ops.Draw(t, "op"), User: rapid.SampledFrom(h.userNames).Draw(t, "user"), Limits: h.limits}
+func (h *history) drawCommand(t *rapid.T, m *model) arcs.Command {
+	choice := ops
+	if h.queueing {
+		choice = queueOps
+	}
+	c := arcs.Command{Op: choice.Draw(t, "op"), Application: m.name, User: rapid.SampledFrom(h.userNames).Draw(t, "user"), Limits: h.limits}
 	gives := func(argument arcs.Given) bool {
 		if rapid.IntRange(0, 3).Draw(t, "omitted if 3") < 3 {
 			c.Given |= argument
@@ -167,7 +194,7 @@ func (h *history) drawCommand(t *rapid.T) arcs.Command {
 		c.Resource = rapid.SampledFrom(h.resourceNames).Draw(t, "resource")
 	}
 	if c.Op == arcs.Begin && gives(arcs.GivenThreshold) {
-		c.Threshold = thresholds.Draw(t, "threshold")
+		c.Threshold = h.threshold(t)
 	}
 	if c.Op == arcs.Bind && gives(arcs.GivenCapacity) {
 		c.Capacity = bindCapacities.Draw(t, "capacity")
@@ -175,8 +202,11 @@ func (h *history) drawCommand(t *rapid.T) arcs.Command {
 	if c.Op == arcs.Bind && gives(arcs.GivenData) {
 		c.Data = strings.Repeat("d", rapid.IntRange(1, 4).Draw(t, "data"))
 	}
-	if c.Op == arcs.Enter || c.Op == arcs.Renew {
-		c.Capacity, c.Threshold = gateCapacities.Draw(t, "capacity"), thresholds.Draw(t, "threshold")
+	if c.Op >= arcs.Enter {
+		c.Capacity, c.Threshold = gateCapacities.Draw(t, "capacity"), h.threshold(t)
+		if h.queueing {
+			h.drawGateOptions(t, m, &c)
+		}
 	}
 	return c
 }
@@ -185,27 +215,32 @@ func (h *history) advance(t *rapid.T, outage bool) {
 	moment := h.moment
 	moment.Outage = outage
 	t.Logf("advance to %+v", moment)
-	h.state.Advance(moment)
+	due, events := h.plain.Due(moment.Time), h.twins.advance(t, moment)
 	for _, m := range h.models {
-		m.advance(moment)
+		before := m.clone()
+		if m.advance(moment); !due && !outage && !m.sameRecords(&before) {
+			t.Fatalf("Due was false, but %s has changed", m.name)
+		}
 	}
-	h.compareEvents(t)
+	h.compareEvents(t, events)
 }
 
 func (h *history) apply(t *rapid.T, m *model, c arcs.Command) {
 	c.Application = m.name
 	t.Logf("apply %+v", c)
-	if got, want := describeResult(h.state.Apply(c), true), describeResult(m.apply(c), true); got != want {
+	got, events := h.twins.apply(t, c)
+	if want := describeFully(m.apply(c)); got != want {
 		t.Fatalf("the result is %s, want %s", got, want)
 	}
-	h.compareEvents(t)
+	h.compareEvents(t, events)
 }
 
 // foresee checks WouldEnter against an Enter on a copy of the model.
 func (h *history) foresee(t *rapid.T, m *model, c arcs.Command, when arcs.Time) {
-	future := m.clone()
-	future.now = when
-	if got, want := describeResult(h.state.WouldEnter(c, when), false), describeResult(future.apply(c), false); got != want {
+	got, future := describeResult(h.question(c, when), false), m.clone()
+	future.now, c.Queue = when, false
+	if want := describeResult(future.apply(c), false); got != want {
 		t.Fatalf("WouldEnter(%+v, %d) = %s, want %s", c, when, got, want)
 	}
+	h.compareQueueReads(t, m, c, when)
 }

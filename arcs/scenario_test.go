@@ -1,11 +1,11 @@
 package arcs_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -70,28 +70,40 @@ func play(t *testing.T, steps []step, restoring bool) {
 
 type player struct {
 	step
-	t                     *testing.T
-	state                 *arcs.State
-	moment                arcs.Moment
-	application           string
-	limits                arcs.Limits
-	showSeats, showGrants bool
+	t           *testing.T
+	state       *arcs.State
+	moment      arcs.Moment
+	application string
+	users       []string
+	limits      arcs.Limits
+	// gateOptions come before a gate's own in each of its commands.
+	gateOptions                        []string
+	showSeats, showGrants, showWalkIns bool
 }
 
 var operations = map[string]arcs.Op{
 	"Begin": arcs.Begin, "Bind": arcs.Bind, "Release": arcs.Release, "CheckIn": arcs.CheckIn, "End": arcs.End,
-	"Enter": arcs.Enter, "Renew": arcs.Renew,
+	"Enter": arcs.Enter, "Renew": arcs.Renew, "Takeover": arcs.Takeover, "Leave": arcs.Leave,
+	"Wait": arcs.Wait, "Unqueue": arcs.Unqueue, "Seen": arcs.Seen, "Resize": arcs.Resize,
 }
 
 func (p *player) run(verb string, args []string) (result string, rows []string) {
 	if op, ok := operations[verb]; ok {
 		p.state.Advance(p.moment)
-		return describeResult(p.state.Apply(p.command(op, args)), p.showSeats), nil
+		outcome := p.state.Apply(p.command(op, args))
+		if result = describeResult(outcome, p.showSeats); p.showWalkIns && outcome.WalkedIn {
+			result += " walked in"
+		}
+		return result, nil
 	}
 	args = append(args, "", "")
 	switch verb {
 	case "Info":
 		rows = read(p.state.Report(p.application, strings.TrimPrefix(args[0], "*"), args[1], p.moment.Wall)).lines()
+	case "Queue":
+		result = p.queue(args[0])
+	case "gate":
+		p.gateOptions = p.words[1:]
 	case "wait", "step":
 		length, err := time.ParseDuration(args[0])
 		p.check(err)
@@ -109,44 +121,70 @@ func (p *player) run(verb string, args []string) (result string, rows []string) 
 	case "limits":
 		p.setLimits(p.words[1:])
 	case "show":
-		*lookUp(p, map[string]*bool{"seats": &p.showSeats, "grants": &p.showGrants}, args[0]) = true
+		*lookUp(p, map[string]*bool{"seats": &p.showSeats, "grants": &p.showGrants, "walk-ins": &p.showWalkIns}, args[0]) = true
 	default:
 		p.t.Fatalf("%s: unknown step %q", p.place, verb)
 	}
-	return "", rows
+	return result, rows
 }
 
 func (p *player) command(op arcs.Op, args []string) arcs.Command {
-	c := arcs.Command{Op: op, Application: p.application, User: args[0], Limits: p.limits}
-	for _, arg := range args[1:] {
+	c := arcs.Command{Op: op, Application: p.application, Limits: p.limits}
+	if op != arcs.Resize {
+		c.User, args = args[0], args[1:]
+		p.users = append(p.users, c.User)
+	}
+	if op >= arcs.Enter {
+		args = slices.Concat(p.gateOptions, args)
+	}
+	var seenAt string
+	fields := map[string]any{
+		"threshold": &c.Threshold, "capacity": &c.Capacity, "data": &c.Data, "gate": &c.Gate, "queue": &c.Queue,
+		"priority": &c.Priority, "max_hold": &c.MaxHold, "fence": &c.Fence, "reason": &c.Reason, "at": &seenAt,
+	}
+	given := map[string]arcs.Given{"threshold": arcs.GivenThreshold, "capacity": arcs.GivenCapacity, "data": arcs.GivenData}
+	for _, arg := range args {
 		name, value, named := strings.Cut(arg, "=")
 		if !named {
 			c.Resource = arg
 			continue
 		}
-		given := lookUp(p, map[string]arcs.Given{
-			"threshold": arcs.GivenThreshold, "capacity": arcs.GivenCapacity, "data": arcs.GivenData,
-		}, name)
-		c.Given |= given
-		var err error
-		switch given {
-		case arcs.GivenThreshold:
-			c.Threshold, err = strconv.ParseFloat(value, 64)
-		case arcs.GivenCapacity:
-			_, err = fmt.Sscan(value, &c.Capacity)
-		case arcs.GivenData:
-			c.Data = value
+		c.Given |= given[name]
+		if field := lookUp(p, fields, name); value != "" {
+			_, err := fmt.Sscan(value, field)
+			p.check(err)
 		}
+	}
+	if seenAt != "" {
+		elapsed, err := time.ParseDuration(seenAt)
 		p.check(err)
+		c.At = arcs.Time(elapsed)
 	}
 	return c
+}
+
+// queue names those who wait for a resource, by position.
+func (p *player) queue(resource string) string {
+	byPosition := map[int]string{}
+	for _, user := range p.users {
+		if place, ok := p.state.Place(arcs.Command{Application: p.application, User: user, Resource: resource}, p.moment.Time); ok {
+			byPosition[place.Position] = user
+		}
+	}
+	names := make([]string, len(byPosition))
+	for i := range names {
+		names[i] = cmp.Or(byPosition[i+1], "?")
+	}
+	return cmp.Or(strings.Join(names, " "), "nobody")
 }
 
 func (p *player) setLimits(args []string) {
 	p.limits = arcs.Limits{}
 	fields := map[string]*int{
 		"users": &p.limits.Users, "user_bindings": &p.limits.UserBindings,
-		"bindings": &p.limits.Bindings, "data": &p.limits.DataBytes,
+		"bindings": &p.limits.Bindings, "data": &p.limits.DataBytes, "places": &p.limits.Places,
+		"gate_seats": &p.limits.GateSeats, "gate_places": &p.limits.GatePlaces,
+		"user_seats": &p.limits.UserSeats, "user_places": &p.limits.UserPlaces,
 	}
 	for _, arg := range args {
 		name, value, _ := strings.Cut(arg, "=")

@@ -1,0 +1,97 @@
+package arcs_test
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+var (
+	queueOps = rapid.SampledFrom([]arcs.Op{
+		arcs.Enter, arcs.Enter, arcs.Wait, arcs.Enter, arcs.Takeover, arcs.Bind, arcs.Begin, arcs.Leave, arcs.Enter, arcs.Renew,
+		arcs.Seen, arcs.CheckIn, arcs.Bind, arcs.Begin, arcs.Resize, arcs.Release, arcs.Unqueue, arcs.End,
+	})
+	// These often add up to the time for which an offer or a place lasts.
+	queuePauses = rapid.SampledFrom([]time.Duration{
+		time.Second, 5 * time.Second, 2 * time.Second, 15*time.Second - 1, 1, 10 * time.Second, 80 * time.Millisecond,
+		15 * time.Second, 26 * time.Second, 75 * time.Second, 90 * time.Second, 24 * time.Hour,
+	})
+	queueThresholds = rapid.SampledFrom([]float64{25, 1000, 2, 5, 0, 0.5, 1e-12})
+	maxHolds        = rapid.SampledFrom([]float64{0, 5, 1, 30, 0, 1e-12, 1e18})
+	priorities      = rapid.SampledFrom([]int32{0, 0, 1, -1, 0, 1<<31 - 1, -1 << 31})
+)
+
+// drawGateOptions fills in what only gates send.
+func (h *history) drawGateOptions(t *rapid.T, m *model, c *arcs.Command) {
+	c.Gate = rapid.SampledFrom([]string{"g0", "g1"}).Draw(t, "gate")
+	c.Queue = rapid.IntRange(0, 5).Draw(t, "no queue if 5") < 5
+	c.Priority, c.MaxHold = priorities.Draw(t, "priority"), maxHolds.Draw(t, "max hold")
+	if b := m.binding(c.User, c.Resource); rapid.IntRange(0, 7).Draw(t, "fenced if 7") == 7 {
+		c.Fence = m.fence
+		if b != nil && rapid.Bool().Draw(t, "own fence") {
+			c.Fence = b.fence
+		}
+	}
+	switch c.Op {
+	case arcs.Seen:
+		c.At = m.now + second - arcs.Time(h.pause(t))
+	case arcs.Leave:
+		c.Reason = arcs.ReasonLogout
+	case arcs.Unqueue:
+		if rapid.Bool().Draw(t, "all places") {
+			c.Resource = ""
+		}
+	}
+}
+
+// compareQueueReads checks the reads with which a gate avoids a write.
+func (h *history) compareQueueReads(t *rapid.T, m *model, c arcs.Command, when arcs.Time) {
+	p := m.place(c.User, c.Resource)
+	stale := p != nil && (p.heard < when || p.skipped || p.priority != c.Priority || p.capacity != c.Capacity)
+	if got, _ := h.questioned.Place(c, when); got.Stale != stale {
+		t.Fatalf("Place(%+v, %d) = %+v for %+v", c, when, got, p)
+	}
+	resized := m.clone()
+	if got, want := h.questioned.NeedsResize(c), resized.resize(c); got != want {
+		t.Fatalf("NeedsResize(%+v) = %t", c, got)
+	}
+	if p == nil && m.binding(c.User, c.Resource) == nil {
+		joined := m.clone()
+		c.Op, c.Queue = arcs.Wait, true
+		if got, want := h.questioned.MayQueue(c), joined.apply(c).Err; (got == nil) != (want == nil) {
+			t.Fatalf("MayQueue(%+v) = %v, want %v", c, got, want)
+		}
+	}
+}
+
+func (h *history) comparePools(t *rapid.T, s *arcs.State, m *model) {
+	for _, resource := range h.resourceNames {
+		for _, user := range h.userNames {
+			got, ok := s.Place(arcs.Command{Application: m.name, User: user, Resource: resource}, m.now)
+			if want := m.position(user, resource); got.Position != want || ok != (want > 0) {
+				t.Fatalf("the place of %s for %s is %+v, %t; want position %d", user, resource, got, ok, want)
+			}
+		}
+		if s == h.plain {
+			continue
+		}
+		holders := m.matching("", resource)
+		slices.SortStableFunc(holders, func(a, b modelBinding) int { return cmp.Compare(m.bindingDeadline(a), m.bindingDeadline(b)) })
+		var want []arcs.Holder
+		for _, b := range holders[:min(len(holders), 2)] {
+			want = append(want, arcs.Holder{User: b.User, Gated: !b.byAPI})
+		}
+		if got := s.Holders(m.name, resource, 2); !slices.Equal(got, want) {
+			t.Fatalf("the holders of %s are %v, want %v", resource, got, want)
+		}
+	}
+}
+
+// sameRecords reports whether nothing but the time differs.
+func (m *model) sameRecords(other *model) bool {
+	return slices.Equal(m.users, other.users) && slices.Equal(m.bindings, other.bindings) && slices.Equal(m.places, other.places)
+}
