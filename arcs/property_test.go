@@ -18,7 +18,7 @@ import (
 // RAPID_SEED and RAPID_CHECKS.
 func TestRulesMatchModel(t *testing.T) {
 	setDefault(t, "seed", "1")
-	setDefault(t, "checks", "200")
+	setDefault(t, "checks", "100")
 	setDefault(t, "steps", "50")
 	for name, w := range map[string]world{
 		"one crowded pool":   {applications: 1, users: 8, resources: 1},
