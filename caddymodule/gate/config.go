@@ -17,6 +17,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
@@ -144,6 +145,7 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 		declared.Capacity = g.enter.Capacity
 	}
 	g.app.DeclareGate(declared)
+	traffic.Provision(ctx)
 
 	if len(g.Whoami) > 0 {
 		if g.whoami, err = whoami.New(g.Whoami, g.log); err != nil {
