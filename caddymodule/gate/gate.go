@@ -32,6 +32,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	case v.stack.loggingOut:
 		return next.ServeHTTP(w, r)
 	case g.byVisitor && introduce(w, r):
+		v.retreat()
 		return nil
 	}
 
