@@ -7,6 +7,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 )
 
 // A control request for a later gate cannot be handed to Caddy's next handler,
@@ -29,7 +30,7 @@ func (g *Gate) eachLaterGate(w http.ResponseWriter, r *http.Request, offer func(
 	if !ok {
 		return nil
 	}
-	walk := routeWalk{from: g, writer: w, request: r, offer: offer}
+	walk := routeWalk{from: g, named: server.NamedRoutes, writer: w, request: r, offer: offer}
 	_, err := walk.routes(server.Routes)
 	return err
 }
@@ -37,6 +38,7 @@ func (g *Gate) eachLaterGate(w http.ResponseWriter, r *http.Request, offer func(
 type routeWalk struct {
 	// from is nil once the walk has reached that gate.
 	from    *Gate
+	named   map[string]*caddyhttp.Route
 	writer  http.ResponseWriter
 	request *http.Request
 	offer   func(*Gate, *http.Request) (bool, error)
@@ -67,27 +69,50 @@ func (walk *routeWalk) routes(routes caddyhttp.RouteList) (done bool, err error)
 
 func (walk *routeWalk) takes(route caddyhttp.Route) (bool, error) {
 	switch {
-	case walk.from != nil:
-		return contains(route, walk.from), nil
+	case walk.from != nil && contains(route, walk.isFrom):
+		return true, nil
+	case walk.from != nil && !contains(route, walk.invokesFrom):
+		// Several routes can invoke one gate, so for those the matchers decide.
+		return false, nil
 	case route.Group != "" && slices.Contains(walk.groups, route.Group):
 		return false, nil
 	}
 	return route.MatcherSets.AnyMatchWithError(walk.request)
 }
 
-func contains(route caddyhttp.Route, g *Gate) bool {
+func contains(route caddyhttp.Route, wanted func(caddyhttp.MiddlewareHandler) bool) bool {
 	return slices.ContainsFunc(route.Handlers, func(handler caddyhttp.MiddlewareHandler) bool {
 		if subroute, ok := handler.(*caddyhttp.Subroute); ok {
-			return slices.ContainsFunc(subroute.Routes, func(inner caddyhttp.Route) bool { return contains(inner, g) })
+			return slices.ContainsFunc(subroute.Routes, func(inner caddyhttp.Route) bool { return contains(inner, wanted) })
 		}
-		other, _ := handler.(*Gate)
-		return other == g
+		return wanted(handler)
 	})
+}
+
+func (walk *routeWalk) isFrom(handler caddyhttp.MiddlewareHandler) bool {
+	g, _ := handler.(*Gate)
+	return g == walk.from
+}
+
+func (walk *routeWalk) invokesFrom(handler caddyhttp.MiddlewareHandler) bool {
+	route := walk.invoked(handler)
+	return route != nil && contains(*route, walk.isFrom)
+}
+
+// invoked returns the named route that the handler runs, if any.
+func (walk *routeWalk) invoked(handler caddyhttp.MiddlewareHandler) *caddyhttp.Route {
+	if invoke, ok := handler.(*caddyhttp.Invoke); ok {
+		return walk.named[invoke.Name]
+	}
+	return nil
 }
 
 func (walk *routeWalk) handler(handler caddyhttp.MiddlewareHandler) (done bool, err error) {
 	if subroute, ok := handler.(*caddyhttp.Subroute); ok {
 		return walk.routes(subroute.Routes)
+	}
+	if route := walk.invoked(handler); route != nil && (walk.from == nil || walk.invokesFrom(handler)) {
+		return walk.routes(caddyhttp.RouteList{*route})
 	}
 	g, isGate := handler.(*Gate)
 	switch name := caddy.GetModuleName(handler); {
@@ -98,11 +123,20 @@ func (walk *routeWalk) handler(handler caddyhttp.MiddlewareHandler) (done bool, 
 		return false, nil
 	case isGate:
 		return walk.offer(g, walk.request)
-	case slices.Contains(preparing, name):
+	case slices.Contains(preparing, name) || isForwardAuth(handler):
 		return walk.prepare(handler)
 	default:
 		return !slices.Contains(unrelated, name), nil
 	}
+}
+
+// isForwardAuth recognises the proxy that the directive expands to, which asks a
+// fixed URI about the request instead of passing it on.
+func isForwardAuth(handler caddyhttp.MiddlewareHandler) bool {
+	proxy, ok := handler.(*reverseproxy.Handler)
+	return ok && len(proxy.HandleResponse) > 0 &&
+		proxy.Rewrite != nil && proxy.Rewrite.Method == http.MethodGet && proxy.Rewrite.URI != "" &&
+		proxy.Headers != nil && proxy.Headers.Request != nil && proxy.Headers.Request.Set.Get("X-Forwarded-Uri") != ""
 }
 
 func (walk *routeWalk) prepare(handler caddyhttp.MiddlewareHandler) (done bool, err error) {
