@@ -86,14 +86,53 @@ func TestGateSetsPlaceholders(t *testing.T) {
 
 func TestResourceFromThePath(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, gate("doc:{path.1} 1", "fold_case")+"respond ok")
+	server, api := startSite(t, gate("/edit/* doc:{path.1} 1", "fold_case")+"respond ok")
 	server.Expect(admitted, h.Visit("alice", "/edit/Plan"))
-	for _, path := range []string{"/edit/plan", "/edit//plan", "/edit/./plan", "/edit/plan/", "/edit/%70lan"} {
+	for _, path := range []string{
+		"/edit/plan", "/edit//plan", "//edit/plan", "/edit/./plan", "/edit/plan/", "/edit/%70lan", "/%65dit/plan", "/EDIT/PLAN",
+		"/edit/other/../plan", "/view/../edit/plan", "/edit/%2e/plan", "/edit%2Fplan", "/edit/plan?version=2", "/edit/plan/preview",
+	} {
 		server.Expect(full, h.Visit("bob", path))
 	}
 	server.Expect(admitted, h.Visit("bob", "/edit/notes"))
 	server.Expect(http.StatusBadRequest, h.Visit("carol", "/edit/"))
 	expectRows(t, api.Info(), "alice|600", "bob|600", "alice|doc:plan|1|", "bob|doc:notes|1|")
+}
+
+func TestEveryPathPlaceholderGivesOneLock(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, "@captured path_regexp doc ^/captured/(.+)$\n"+
+		gate("/whole/* whole:{path} 1")+gate("/file/* file:{file} 1")+gate("@captured captured:{re.doc.1} 1")+
+		"handle_path /mounted/* {\n"+gate("mounted:{path.0} 1")+gate("original:{http.request.orig_uri.path} 1")+"}\nrespond {uri}")
+	for _, prefix := range []string{"/whole", "/file", "/captured", "/mounted"} {
+		server.Expect(admitted, h.Visit("alice", prefix+"/a"))
+		for _, spelling := range []string{"//a", "/./a", "/a/", "/a//", "/a/.", "/b/../a", "/%61"} {
+			server.Expect(admitted, h.Visit("alice", prefix+spelling))
+			server.Expect(full, h.Visit("bob", prefix+spelling))
+		}
+	}
+	expectRows(t, api.Info(), "alice|600",
+		"alice|whole:/whole/a|1|", "alice|file:a|1|", "alice|captured:a|1|", "alice|mounted:a|1|", "alice|original:/mounted/a|1|")
+
+	const untidy = "/whole//./%61/"
+	if got := server.Expect(admitted, h.Visit("alice", untidy)).Body; got != untidy {
+		t.Errorf("the app got the path %q, want %q", got, untidy)
+	}
+}
+
+func TestOnlyTheLongestIdleHolderGoes(t *testing.T) {
+	t.Parallel()
+	const threshold = time.Second
+	server, api := startSite(t, gate("seats 3", "threshold "+threshold.String())+"respond ok")
+	for _, user := range []string{"active", "idle", "idlest"} {
+		server.Expect(admitted, h.Visit(user, "/"))
+	}
+	time.Sleep(threshold / 2)
+	server.Expect(admitted, h.Visit("idle", "/"))
+	time.Sleep(threshold * 3 / 2)
+	server.Expect(admitted, h.Visit("active", "/"))
+	server.Expect(admitted, h.Visit("rival", "/"))
+	expectHolders(t, api, "seats", "active", "idle", "rival")
 }
 
 func TestGateAndAPIShareAPool(t *testing.T) {
@@ -118,8 +157,17 @@ func TestGateAndAPIShareAPool(t *testing.T) {
 
 func TestRaceForFiveSeats(t *testing.T) {
 	t.Parallel()
+	for _, whenFull := range []string{"queue", "refuse"} {
+		t.Run(whenFull, func(t *testing.T) {
+			t.Parallel()
+			raceForFiveSeats(t, whenFull)
+		})
+	}
+}
+
+func raceForFiveSeats(t *testing.T, whenFull string) {
 	const users, seats = 200, 5
-	server, api := startSite(t, gate(fmt.Sprint("seats ", seats))+"respond ok")
+	server, api := startSite(t, queueGate(fmt.Sprint("seats ", seats), "when_full "+whenFull)+"respond ok")
 	byGate := func(user string) (bool, error) {
 		reply, err := server.TrySend(h.Visit(user, "/"))
 		if err == nil && reply.Status != admitted && reply.Status != full {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 )
@@ -20,6 +21,15 @@ type Request struct {
 	Method, Path string
 	Header       Header
 	Body         string
+}
+
+// With returns a copy of the request that has this header too.
+func (r Request) With(name, value string) Request {
+	header := Header{}
+	maps.Copy(header, r.Header)
+	header[name] = value
+	r.Header = header
+	return r
 }
 
 // Reply is a whole HTTP response.

@@ -1,0 +1,201 @@
+package integration
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+// ask sends a control request for the site's root, which must succeed.
+func ask(server *h.Server, name, user string) h.Reply {
+	return server.Expect(http.StatusOK, action(name, h.Visit(user, "/")))
+}
+
+func TestStatusTakesNoSeatAndNoPlace(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("seats 1")+"respond ok")
+	expectStanding(t, ask(server, "status", "alice"), "free", 0)
+	expectRows(t, api.Info())
+
+	server.Expect(admitted, h.Visit("alice", "/"))
+	if s := expectStanding(t, ask(server, "Status", "alice"), "holding", 0); s.Seat == nil || *s.Seat != 0 || s.Fence == 0 {
+		t.Errorf("got %+v, want seat 0 and a fence", s)
+	}
+	expectStanding(t, ask(server, "status", "bob"), "full", 0)
+	expectLine(t, server, "carol", "bob")
+	expectStanding(t, ask(server, "status", "bob"), "waiting", 2)
+
+	api.Expect(1, h.End("alice"))
+	expectStanding(t, ask(server, "status", "carol"), "free", 1)
+	if s := readStanding(t, ask(server, "status", "alice")); s.Lost != "end" {
+		t.Errorf("got %+v, want a seat lost by end", s)
+	}
+	expectRows(t, api.Info())
+}
+
+func TestControlRequestsAreNotActivity(t *testing.T) {
+	t.Parallel()
+	server, _ := startSite(t, gate("seats 1", "threshold 1s")+"respond ok")
+	active := time.Now()
+	server.Expect(admitted, h.Visit("alice", "/"))
+	awaitEviction(t, active, time.Second, func() bool {
+		ask(server, "status", "alice")
+		ask(server, "wait", "alice")
+		return enters(t, server, "bob")
+	})
+}
+
+func TestWaitEndsAtAFreeSeatOrANewPosition(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("seats 1")+"respond ok")
+	expectStanding(t, startWait(t, server, h.Visit("alice", "/"))(), "free", 0)
+	server.Expect(admitted, h.Visit("alice", "/"))
+	expectStanding(t, startWait(t, server, h.Visit("alice", "/"))(), "holding", 0)
+
+	bob := joinByWait(t, server, h.Visit("bob", "/"))
+	carol := joinByWait(t, server, h.Visit("carol", "/"))
+	// Long enough for a wait that ends without cause to show the old standing.
+	time.Sleep(time.Second)
+	api.Expect(1, h.End("alice"))
+	expectStanding(t, bob(), "free", 1)
+	expectRows(t, api.Info())
+
+	server.Expect(admitted, h.Visit("bob", "/"))
+	expectStanding(t, carol(), "waiting", 1)
+	// A change between two waits is not missed by a client that says what it knows.
+	expectStanding(t, startWait(t, server, h.Visit("carol", "/").With("Arcs-Position", "2"))(), "waiting", 1)
+}
+
+func TestWaitWithoutAQueue(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, gate("seats 1")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	bob := startWait(t, server, h.Visit("bob", "/"))
+	time.Sleep(time.Second)
+	ask(server, "release", "alice")
+	expectStanding(t, bob(), "free", 0)
+	expectRows(t, api.Info())
+}
+
+func TestWaitHoldsUpNoReloadOrStop(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, queueSite(1))
+	server.Expect(admitted, h.Visit("alice", "/"))
+
+	bob := joinByWait(t, server, h.Visit("bob", "/"))
+	h.Check(t, server.Reload(queueSite(1)))
+	expectStanding(t, bob(), "waiting", 1)
+
+	carol := joinByWait(t, server, h.Visit("carol", "/"))
+	server.Stop()
+	if s := readStanding(t, carol()); s.State != "waiting" && s.State != "unavailable" {
+		t.Errorf("at a stop, got %+v", s)
+	}
+	server.Start()
+	expectPositionHeader(t, server.Expect(full, h.Visit("dave", "/")), 3)
+}
+
+func TestReleaseGivesUpOneSeatOrPlace(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("/ seats 1")+queueGate("/other other 1")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(admitted, h.Visit("alice", "/other"))
+	expectLine(t, server, "bob", "carol")
+
+	expectStanding(t, ask(server, "release", "stranger"), "full", 0)
+	expectStanding(t, ask(server, "release", "bob"), "full", 0)
+	expectLine(t, server, "carol", "bob")
+
+	for range 2 {
+		expectStanding(t, ask(server, "release", "alice"), "full", 0)
+	}
+	expectRows(t, api.Info(), "alice|600", "alice|other|1|")
+	server.Expect(admitted, h.Visit("carol", "/"))
+}
+
+func TestTakeoverDisplacesTheLongestIdle(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, gate("seats 3", "takeover")+"respond ok")
+	// The last two requests are answered from memory, and must count all the same.
+	for _, user := range []string{"alice", "bob", "carol", "bob", "alice"} {
+		server.Expect(admitted, h.Visit(user, "/"))
+		time.Sleep(20 * time.Millisecond) // Some systems' clocks are coarse.
+	}
+	if !readStanding(t, server.Expect(full, asJSON(h.Visit("dave", "/")))).Takeover {
+		t.Error("the refusal does not offer a takeover")
+	}
+
+	// A second click displaces nobody else.
+	for range 2 {
+		expectStanding(t, ask(server, "takeover", "dave"), "holding", 0)
+		expectHolders(t, api, "seats", "alice", "bob", "dave")
+	}
+	if s := readStanding(t, server.Expect(full, asJSON(h.Visit("carol", "/")))); s.Lost != "takeover" {
+		t.Errorf("got %+v, want a seat lost by takeover", s)
+	}
+	ask(server, "takeover", "erin")
+	expectHolders(t, api, "seats", "alice", "dave", "erin")
+	server.Expect(admitted, h.Visit("erin", "/"))
+}
+
+func TestTakeoverThatFailsChangesNothing(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("/ seats 1", "takeover")+queueGate("/plain seats 1")+
+		gate("/wide pair 2")+gate("/narrow pair 1", "takeover")+gate("/bound bound 1", "takeover")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(admitted, h.Visit("alice", "/wide"))
+	server.Expect(admitted, h.Visit("dave", "/wide"))
+	api.Expect(1, h.Begin("program", ""), h.Bind("program", "bound", ""))
+	expectLine(t, server, "bob", "carol")
+	before := api.Info().Rows()
+
+	takeover := func(user, path string) h.Request { return action("takeover", h.Visit(user, path)) }
+	expectStanding(t, server.Expect(http.StatusConflict, takeover("carol", "/")), "waiting", 2)
+	server.Expect(http.StatusConflict, takeover("newcomer", "/"))
+	server.Expect(http.StatusConflict, takeover("bob", "/narrow"))
+	server.Expect(http.StatusConflict, takeover("bob", "/bound"))
+	expectMention(t, server.Expect(http.StatusForbidden, takeover("bob", "/plain")).Body, "takeover")
+	server.Expect(http.StatusForbidden, takeover("bob", "/").With("Sec-Fetch-Site", "cross-site"))
+	expectRows(t, api.Info(), before...)
+
+	ask(server, "takeover", "bob")
+	expectHolders(t, api, "seats", "bob")
+	expectLine(t, server, "carol", "alice")
+}
+
+func TestControlRequestsNeverReachTheApp(t *testing.T) {
+	t.Parallel()
+	app, served := countingApp(t)
+	server, api := startSite(t, queueGate("/open open 1", "anonymous pass", "when_full allow", "fail_open")+
+		gate("seats 1", "anonymous pass", "logout /logout", "passive /poll", "release /save")+
+		"handle /doc {\n"+gate("doc 1")+app+"\n}\n"+app)
+	server.Expect(admitted, h.Visit("alice", "/doc"))
+	resources := []string{"", "seats", "doc", "open", "absent", "seats, doc", "%", "{arcs.resource}", strings.Repeat("x", 2000)}
+
+	for _, path := range []string{"/", "/doc", "/open", "/logout", "/poll", "/save"} {
+		for _, resource := range resources {
+			for _, user := range []string{"alice", "bob", ""} {
+				for _, name := range []string{"status", "takeover", "", "enter", "status, release"} {
+					request := action(name, h.Visit(user, path)).With("Arcs-Resource", resource)
+					reply := server.Send(request)
+					if readStanding(t, reply); reply.Status >= 500 || name != "status" && reply.Status < 400 {
+						t.Fatalf("%+v: got %v", request, reply)
+					}
+				}
+			}
+		}
+	}
+	expectMention(t, server.Expect(http.StatusBadRequest, action("enter", h.Visit("bob", "/"))).Body, "enter", "status, wait, release or takeover")
+
+	// Without an action, the header picks nothing and skips nothing.
+	for _, resource := range resources {
+		server.Expect(full, h.Visit("bob", "/doc").With("Arcs-Resource", resource))
+	}
+	if got := served.Load(); got != 1 {
+		t.Errorf("the app served %d requests, want 1", got)
+	}
+	expectRows(t, api.Info(), "alice|600", "alice|seats|1|", "alice|doc|1|")
+}

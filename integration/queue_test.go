@@ -1,0 +1,241 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func queueSite(capacity int) string {
+	return siteWithAPI(queueGate(fmt.Sprint("seats ", capacity)) + "respond ok")
+}
+
+func TestQueueServesInOrderOfArrival(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("seats 1")+"respond ok")
+	expectPositionHeader(t, server.Expect(admitted, h.Visit("alice", "/")), 0)
+	expectLine(t, server, "bob", "carol", "dave")
+	// Asking again, from any page, neither gains nor costs a place.
+	for range 50 {
+		expectPositionHeader(t, server.Expect(full, h.Visit("carol", "/other")), 2)
+	}
+	expectRows(t, api.Info(), "alice|600", "alice|seats|1|")
+
+	api.Expect(1, h.End("alice"))
+	expectPositionHeader(t, server.Expect(full, h.Visit("carol", "/")), 2)
+	expectPositionHeader(t, server.Expect(admitted, h.Visit("bob", "/")), 0)
+	expectLine(t, server, "carol", "dave", "alice")
+}
+
+func TestFreeSeatIsKeptFromNewcomersAndBinds(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("seats 2")+"respond ok")
+	api.Expect(1, h.Begin("program", ""))
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+	expectLine(t, server, "carol")
+
+	api.Expect(1, h.End("alice"))
+	api.Expect(0, h.Bind("program", "seats", "2"))
+	expectPositionHeader(t, server.Expect(full, h.Visit("newcomer", "/")), 2)
+
+	// With a seat for each, the second need not wait for the first to come.
+	api.Expect(1, h.End("bob"))
+	api.Expect(0, h.Bind("program", "seats", "2"))
+	server.Expect(admitted, h.Visit("newcomer", "/"))
+	server.Expect(admitted, h.Visit("carol", "/"))
+	api.Expect(1, h.End("carol"), h.Bind("program", "seats", "2"))
+}
+
+func TestOverdueHoldersSeatGoesToTheQueue(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("/ seats 1")+queueGate("/brief seats 1", "threshold 1s")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	wait := joinByWait(t, server, h.Visit("bob", "/"))
+	server.Expect(admitted, h.Visit("alice", "/brief"))
+
+	expectStanding(t, wait(), "free", 1)
+	expectPositionHeader(t, server.Expect(full, h.Visit("newcomer", "/")), 2)
+	if back := expectStanding(t, server.Expect(full, asJSON(h.Visit("alice", "/"))), "waiting", 3); back.Lost != "idle" {
+		t.Errorf("the seat was lost by %q, want idle", back.Lost)
+	}
+	server.Expect(admitted, h.Visit("bob", "/"))
+	expectHolders(t, api, "seats", "bob")
+}
+
+func TestHigherPriorityGoesFirst(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, "map {header.X-User} {rank} {\n~^vip 5\nintern -1\n}\n"+
+		queueGate("/ seats 1", "priority {rank}")+queueGate("/urgent seats 1", "priority 9")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	for _, user := range []string{"intern", "bob", "vip1", "carol", "vip2"} {
+		server.Expect(full, h.Visit(user, "/"))
+	}
+	expectLine(t, server, "vip1", "vip2", "bob", "carol", "intern")
+
+	// Priority displaces no holder, but passes those who wait.
+	expectPositionHeader(t, server.Expect(full, h.Visit("doctor", "/urgent")), 1)
+	api.Expect(1, h.End("alice"))
+	expectPositionHeader(t, server.Expect(full, h.Visit("vip1", "/")), 2)
+	server.Expect(admitted, h.Visit("doctor", "/urgent"))
+}
+
+func TestQueueSurvivesRestartsAndReloads(t *testing.T) {
+	t.Parallel()
+	config := siteWithAPI(queueGate("seats 1", "priority {query.rank}") + "respond ok")
+	server := h.Start(t, config)
+	server.Expect(admitted, h.Visit("alice", "/"))
+	expectLine(t, server, "zoe", "bob", "mia")
+	vip := h.Visit("vip", "/?rank=1")
+	server.Expect(full, vip)
+
+	line := []h.Request{vip, h.Visit("zoe", "/"), h.Visit("bob", "/"), h.Visit("mia", "/")}
+	for n, upset := range []func(){
+		func() { server.Kill(); server.Start() },
+		func() { h.Check(t, server.Reload(config)) },
+		func() {
+			expectError(t, server.Reload(siteWithAPI(gate("seats 9", "application Undeclared"))), "Undeclared")
+		},
+		func() { server.Stop(); server.Start() },
+	} {
+		upset()
+		// From the back, since a queue that was lost would form again from the front.
+		line = append(line, h.Visit(fmt.Sprint("newcomer", n), "/"))
+		for i := len(line) - 1; i >= 0; i-- {
+			expectPositionHeader(t, server.Expect(full, line[i]), i+1)
+		}
+	}
+}
+
+func TestRaisedCapacityGoesToThoseWaiting(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, queueSite(1))
+	server.Expect(admitted, h.Visit("holder", "/"))
+	line := []string{"alice", "bob", "carol", "dave", "erin", "frank"}
+	expectLine(t, server, line...)
+
+	// Newcomers keep coming, also while the two configs overlap.
+	ctx, stop := context.WithCancel(t.Context())
+	var newcomers sync.WaitGroup
+	defer newcomers.Wait()
+	defer stop()
+	newcomers.Go(func() {
+		for n := 0; ctx.Err() == nil; n++ {
+			if reply, err := server.TrySend(h.Visit(fmt.Sprint("newcomer", n), "/")); err == nil && reply.Status != full {
+				t.Errorf("a newcomer got %v", reply)
+			}
+		}
+	})
+	for i, next := range line[:len(line)-1] {
+		if i == 0 {
+			server.Kill()
+			server.Configure(queueSite(2))
+			server.Start()
+		} else {
+			h.Check(t, server.Reload(queueSite(i+2)))
+		}
+		server.Expect(full, h.Visit(fmt.Sprint("latecomer", i), "/"))
+		expectPositionHeader(t, server.Expect(full, h.Visit(line[i+1], "/")), 2)
+		server.Expect(admitted, h.Visit(next, "/"))
+	}
+}
+
+func TestLoweredCapacityKeepsTheQueueWaiting(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, queueSite(2))
+	api := server.API("/default")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+	expectLine(t, server, "carol", "dave")
+
+	h.Check(t, server.Reload(queueSite(1)))
+	api.Expect(1, h.End("alice"))
+	expectLine(t, server, "carol", "dave")
+	api.Expect(1, h.End("bob"))
+	server.Expect(full, h.Visit("dave", "/"))
+	server.Expect(admitted, h.Visit("carol", "/"))
+}
+
+func TestAbsentHeadOfTheQueueIsSkipped(t *testing.T) {
+	t.Parallel()
+	const keptFor = 15 * time.Second
+	server, api := startSite(t, queueGate("seats 1")+"respond ok")
+	api.Expect(1, h.Begin("program", ""))
+	server.Expect(admitted, h.Visit("alice", "/"))
+	expectLine(t, server, "absent", "next")
+
+	freed, newcomers := time.Now(), 0
+	api.Expect(1, h.End("alice"))
+	awaitEviction(t, freed, keptFor, func() bool {
+		time.Sleep(keptFor / 100)
+		newcomers++
+		server.Expect(full, h.Visit(fmt.Sprint("newcomer", newcomers), "/"))
+		api.Expect(0, h.Bind("program", "seats", "1"))
+		return enters(t, server, "next")
+	})
+	// The place did not lapse, and counts again once its user is heard from.
+	expectLine(t, server, "absent", "newcomer1")
+	api.Expect(1, h.End("next"))
+	server.Expect(full, h.Visit("newcomer1", "/"))
+	server.Expect(admitted, h.Visit("absent", "/"))
+}
+
+func TestCapacityAndPriorityFromPlaceholders(t *testing.T) {
+	t.Parallel()
+	app, served := countingApp(t)
+	server, api := startSite(t, queueGate("plan:{path.0} {query.seats}", "priority {query.rank}")+app)
+	for _, query := range []string{
+		"", "seats=", "seats=many", "seats=-1", "seats=1.5", "seats=1e3", "seats=2+seats", "seats={env.PORT}",
+		"seats=2&rank=high", "seats=2&rank=1.5", "seats=2&rank=99999999999",
+	} {
+		server.Expect(http.StatusInternalServerError, h.Visit("alice", "/broken?"+query))
+		server.Expect(http.StatusInternalServerError, action("wait", h.Visit("alice", "/broken?"+query)))
+	}
+	server.AwaitLog("many", "whole number")
+	server.Expect(full, h.Visit("alice", "/none?seats=0"))
+	expectRows(t, api.Info())
+	if got := served.Load(); got != 0 {
+		t.Errorf("the app served %d requests", got)
+	}
+
+	for _, user := range []string{"alice", "bob", "carol"} {
+		server.Expect(admitted, h.Visit(user, "/open?seats=unlimited"))
+	}
+	server.Expect(admitted, h.Visit("alice", "/pair?seats=2"))
+	server.Expect(admitted, h.Visit("bob", "/pair?seats=2"))
+	server.Expect(full, h.Visit("carol", "/pair?seats=2"))
+	// A plan that shrinks to nothing keeps its holders, and one that grows admits at once.
+	server.Expect(admitted, h.Visit("alice", "/pair?seats=0"))
+	server.Expect(admitted, h.Visit("carol", "/pair?seats=3"))
+}
+
+func TestWhenFullRefuseGivesNoPlace(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, gate("seats 1")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	expectStanding(t, server.Expect(full, asJSON(h.Visit("bob", "/"))), "full", 0)
+	api.Expect(1, h.End("alice"))
+	server.Expect(admitted, h.Visit("newcomer", "/"))
+}
+
+func TestWhenFullAllowPassesWithoutASeat(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("seats 1", "when_full allow")+`respond "{arcs.user} {arcs.seat}"`)
+	expectMention(t, server.Expect(admitted, h.Visit("alice", "/")).Body, "alice 0")
+	extra := server.Expect(admitted, h.Visit("bob", "/"))
+	expectMention(t, extra.Body, "bob {arcs.seat}")
+	expectPositionHeader(t, extra, 0)
+	server.AwaitLog("would refuse", `"bob"`, `"seats"`)
+	expectRows(t, api.Info(), "alice|600", "alice|seats|1|")
+
+	api.Expect(1, h.End("alice"))
+	expectMention(t, server.Expect(admitted, h.Visit("carol", "/")).Body, "carol 0")
+	if lines := server.Log("would refuse"); len(lines) != 1 {
+		t.Errorf("got %v, want one line", lines)
+	}
+}

@@ -1,0 +1,215 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+// refusalTypes has the type of a refusal for each Accept header.
+var refusalTypes = map[string]string{
+	"":                                  "text/plain",
+	"*/*":                               "text/plain",
+	"application/json":                  "application/json",
+	"application/json, text/plain, */*": "application/json",
+	"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8": "text/html",
+}
+
+func TestRefusalFollowsAccept(t *testing.T) {
+	t.Parallel()
+	app, served := countingApp(t)
+	server, _ := startSite(t, queueGate("seats 1")+app)
+	server.Expect(admitted, h.Visit("alice", "/"))
+	expectLine(t, server, "bob", "carol")
+
+	carol := h.Visit("carol", "/")
+	for accept, contentType := range refusalTypes {
+		for _, carol.Method = range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
+			reply := server.Expect(full, carol.With("Accept", accept))
+			expectPositionHeader(t, reply, 2)
+			expectMention(t, reply.Header.Get("Content-Type"), contentType)
+			expectMention(t, reply.Header.Get("Cache-Control"), "no-store")
+			if seconds, _ := strconv.Atoi(reply.Header.Get("Retry-After")); seconds < 1 || seconds >= 15 {
+				t.Errorf("Retry-After must come before a free seat is passed on: %v", reply.Header)
+			}
+			if strings.Contains(reply.Body, "alice") {
+				t.Errorf("the refusal names the holder: %v", reply)
+			}
+		}
+	}
+	expectMention(t, server.Expect(full, carol).Body, "number 2")
+	if s := expectStanding(t, server.Expect(full, asJSON(carol)), "waiting", 2); s.User != "carol" || s.Resource != "seats" {
+		t.Errorf("got %+v", s)
+	}
+	if s := readStanding(t, server.Expect(http.StatusOK, action("status", carol))); s.Holders != nil {
+		t.Errorf("status names the holders %q", s.Holders)
+	}
+	if got := served.Load(); got != 1 {
+		t.Errorf("the app served %d requests, want 1", got)
+	}
+}
+
+func TestShowHolders(t *testing.T) {
+	t.Parallel()
+	const markup = `<img src=x>{env.PORT}`
+	server, api := startSite(t, gate("seats 2", "show_holders")+"respond ok")
+	server.Expect(admitted, h.Visit(markup, "/"))
+	api.Expect(1, h.Begin("program", ""), h.Bind("program", "seats", "2").WithData("private-data"))
+
+	bob := h.Visit("bob", "/")
+	for _, reply := range []h.Reply{server.Expect(full, asJSON(bob)), server.Expect(http.StatusOK, action("status", bob))} {
+		if got := readStanding(t, reply).Holders; !slices.Equal(got, []string{markup, "program"}) || strings.Contains(reply.Body, "private") {
+			t.Errorf("got %v", reply)
+		}
+	}
+	expectMention(t, server.Expect(full, bob).Body, markup, "program")
+	page := server.Expect(full, bob.With("Accept", "text/html")).Body
+	expectMention(t, page, "&lt;img src=x&gt;{env.PORT}", "program")
+	if strings.Contains(page, "<img src=x") {
+		t.Error("a holder's name became markup")
+	}
+}
+
+func TestPageOffRaisesAnError(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, h.Site(queueGate("/ seats 1", "page off", "status 503")+gate("/lock lock 0", "page off")+
+		"respond ok\nhandle_errors {\n"+`respond "{err.status_code} {arcs.user} {arcs.resource} {arcs.position} {arcs.seat}"`+"\n}"))
+	server.Expect(admitted, h.Visit("alice", "/"))
+	for i, user := range []string{"bob", "carol"} {
+		reply := server.Expect(http.StatusServiceUnavailable, h.Visit(user, "/"))
+		expectMention(t, reply.Body, fmt.Sprintf("503 %s seats %d {arcs.seat}", user, i+1))
+		expectPositionHeader(t, reply, i+1)
+		if reply.Header.Get("Retry-After") == "" || reply.Header.Get("Cache-Control") != "no-store" {
+			t.Errorf("a refusal has the headers %v", reply.Header)
+		}
+	}
+	expectMention(t, server.Expect(full, h.Visit("bob", "/lock")).Body, "429 bob lock {arcs.position}")
+	expectMention(t, server.Expect(http.StatusForbidden, h.Request{Path: "/"}).Body, "403 {arcs.user}")
+	// The operator's own page can still ask the gate.
+	expectStanding(t, server.Expect(http.StatusOK, action("status", h.Visit("carol", "/"))), "waiting", 2)
+}
+
+// greedyCache keeps every reply by its URL for good, unless told not to store it.
+func greedyCache(origin *url.URL) http.HandlerFunc {
+	proxy := httputil.NewSingleHostReverseProxy(origin)
+	var mu sync.Mutex
+	stored := map[string]*httptest.ResponseRecorder{}
+	return func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		reply := stored[r.RequestURI]
+		if reply == nil {
+			reply = httptest.NewRecorder()
+			proxy.ServeHTTP(reply, r)
+		}
+		if !strings.Contains(reply.Header().Get("Cache-Control"), "no-store") {
+			stored[r.RequestURI] = reply
+		}
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		fmt.Fprint(w, reply.Body)
+	}
+}
+
+func TestRetryThroughACacheReachesTheApp(t *testing.T) {
+	t.Parallel()
+	app, served := countingApp(t)
+	server, api := startSite(t, queueGate("seats 1")+app)
+	front := h.Start(t, h.Site(proxyTo(t, greedyCache(&url.URL{Scheme: "http", Host: server.Addr}))))
+	server.Expect(admitted, h.Visit("alice", "/"))
+
+	bob := h.Visit("bob", "/")
+	for accept := range refusalTypes {
+		front.Expect(full, bob.With("Accept", accept))
+	}
+	front.Expect(http.StatusOK, action("status", bob))
+	api.Expect(1, h.End("alice"))
+	// The second reply comes from the cache, which shows that it is at work.
+	for range 2 {
+		front.Expect(admitted, bob)
+		if got := served.Load(); got != 2 {
+			t.Fatalf("the app served %d requests, want 2", got)
+		}
+	}
+}
+
+func TestBadInputTakesNoSeat(t *testing.T) {
+	t.Parallel()
+	app, served := countingApp(t)
+	server, api := startSite(t, queueGate("seats 9")+queueGate("doc:{query.doc} 1")+app)
+	tooLong := strings.Repeat("x", 1025)
+	for _, bad := range []struct{ user, doc, cause string }{
+		{"alice", "", "empty"}, {"alice", "+", "empty"}, {"alice", tooLong, "resource"},
+		{"alice", "a%00b", "resource"}, {"alice", "a%0D%0Ab", "resource"}, {"alice", "a%FFb", "resource"},
+		{tooLong, "a", "user"}, {"al\tice", "a", "user"}, {"al\xffice", "a", "user"},
+	} {
+		visit := h.Visit(bad.user, "/?doc="+bad.doc)
+		expectMention(t, server.Expect(http.StatusBadRequest, visit).Body, bad.cause)
+		server.Expect(http.StatusBadRequest, action("wait", visit).With("Arcs-Resource", "doc:a"))
+		expectRows(t, api.Info())
+	}
+	if got := served.Load(); got != 0 {
+		t.Errorf("the app served %d requests", got)
+	}
+
+	server.Expect(admitted, h.Visit("alice", "/?doc={env.PORT}"))
+	expectHolders(t, api, "doc:{env.PORT}", "alice")
+}
+
+func TestUngatedAndAnonymousRequestsLeaveNoTrace(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, queueGate("/app seats 1")+queueGate("/public seats 1", "anonymous pass")+"respond ok")
+	flood := func() {
+		for range 500 {
+			server.Expect(admitted, h.Visit("monitor", "/health"))
+			server.Expect(http.StatusForbidden, h.Request{Path: "/app"})
+			server.Expect(admitted, h.Request{Path: "/public"})
+		}
+	}
+	flood()
+	expectRows(t, api.Info())
+	server.Expect(admitted, h.Visit("alice", "/app"))
+	flood()
+	expectPositionHeader(t, server.Expect(full, h.Visit("bob", "/app")), 1)
+	expectRows(t, api.Info(), "alice|600", "alice|seats|1|")
+}
+
+func TestOneUsersSeatsAndPlacesAreBounded(t *testing.T) {
+	t.Parallel()
+	const mostSeats, mostPlaces = 256, 32
+	server, api := startSite(t, queueGate("doc:{path.0} 1")+"respond ok")
+	doc := func(user string, n int) h.Request { return asJSON(h.Visit(user, fmt.Sprint("/", n))) }
+
+	for n := range mostSeats {
+		server.Expect(admitted, doc("hoarder", n))
+	}
+	expectMention(t, expectStanding(t, server.Expect(full, doc("hoarder", mostSeats)), "limit", 0).Detail, "256")
+	server.Expect(admitted, doc("hoarder", 0))
+	server.Expect(admitted, doc("alice", mostSeats))
+
+	for n := range mostPlaces {
+		expectStanding(t, server.Expect(full, doc("bob", n)), "waiting", 1)
+	}
+	expectMention(t, expectStanding(t, server.Expect(full, doc("bob", mostPlaces)), "limit", 0).Detail, "32")
+	expectStanding(t, server.Expect(full, doc("carol", mostPlaces)), "waiting", 1)
+	server.Expect(admitted, doc("bob", mostSeats+1))
+
+	// Giving one up makes room for another.
+	server.Expect(http.StatusOK, action("release", doc("bob", 0)))
+	expectStanding(t, server.Expect(full, doc("bob", mostPlaces)), "waiting", 2)
+	server.Expect(http.StatusOK, action("release", doc("hoarder", 0)))
+	server.Expect(admitted, doc("hoarder", mostSeats+2))
+	if got := len(api.Info().Bindings); got != mostSeats+2 {
+		t.Errorf("got %d bindings, want %d", got, mostSeats+2)
+	}
+}
