@@ -8,7 +8,6 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -47,8 +46,8 @@ func readForm(w http.ResponseWriter, r *http.Request) *Form {
 	if r.Body == nil {
 		return form
 	}
-	defer interruptAfter(w, maxFormTime)()
-	body := http.MaxBytesReader(nil, timedBody{r.Body, time.Now().Add(maxFormTime)}, maxFormBody)
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(maxFormTime)) // Each of Caddy's protocols can.
+	body := http.MaxBytesReader(nil, r.Body, maxFormBody)
 	switch mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType {
 	case "application/x-www-form-urlencoded":
 		form.readEncoded(body)
@@ -62,34 +61,6 @@ func readForm(w http.ResponseWriter, r *http.Request) *Form {
 	rank := map[bool]int{true: 0, false: 1}
 	slices.SortStableFunc(form.Fields, func(a, b Field) int { return cmp.Compare(rank[a.Long()], rank[b.Long()]) })
 	return form
-}
-
-// interruptAfter ends a read that is stalled when the time is up. A deadline
-// set beforehand could replace a shorter one of the server's.
-func interruptAfter(w http.ResponseWriter, limit time.Duration) (stop func()) {
-	done := make(chan struct{})
-	timer := time.AfterFunc(limit, func() {
-		defer close(done)
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // Every protocol of Caddy's can.
-	})
-	return func() {
-		if !timer.Stop() {
-			<-done
-		}
-	}
-}
-
-// timedBody starts no read after its deadline.
-type timedBody struct {
-	io.ReadCloser
-	deadline time.Time
-}
-
-func (b timedBody) Read(p []byte) (int, error) {
-	if !time.Now().Before(b.deadline) {
-		return 0, os.ErrDeadlineExceeded
-	}
-	return b.ReadCloser.Read(p)
 }
 
 // readEncoded keeps the fields' order, which url.ParseQuery would lose.

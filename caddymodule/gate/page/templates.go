@@ -26,7 +26,8 @@ var (
 	style   = padding.ReplaceAllString(styleSource, "")
 	script  = padding.ReplaceAllString(scriptSource, "")
 
-	sharedPolicy  = "default-src 'none'; base-uri 'none'; form-action 'none'; connect-src 'self'; script-src " + hashSource(script)
+	// A form-action would stop a reload from sending a refused form again.
+	sharedPolicy  = "default-src 'none'; base-uri 'none'; connect-src 'self'; script-src " + hashSource(script)
 	builtInPolicy = sharedPolicy + "; style-src " + hashSource(style) + "; img-src data:"
 	customPolicy  = sharedPolicy + "; style-src 'unsafe-inline'; img-src 'self' data:"
 
