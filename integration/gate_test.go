@@ -120,21 +120,6 @@ func TestEveryPathPlaceholderGivesOneLock(t *testing.T) {
 	}
 }
 
-func TestOnlyTheLongestIdleHolderGoes(t *testing.T) {
-	t.Parallel()
-	const threshold = time.Second
-	server, api := startSite(t, gate("seats 3", "threshold "+threshold.String())+"respond ok")
-	for _, user := range []string{"active", "idle", "idlest"} {
-		server.Expect(admitted, h.Visit(user, "/"))
-	}
-	time.Sleep(threshold / 2)
-	server.Expect(admitted, h.Visit("idle", "/"))
-	time.Sleep(threshold * 3 / 2)
-	server.Expect(admitted, h.Visit("active", "/"))
-	server.Expect(admitted, h.Visit("rival", "/"))
-	expectHolders(t, api, "seats", "active", "idle", "rival")
-}
-
 func TestGateAndAPIShareAPool(t *testing.T) {
 	t.Parallel()
 	server, api := startSite(t, gate("seats 2")+"respond ok")

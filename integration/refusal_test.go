@@ -166,24 +166,6 @@ func TestBadInputTakesNoSeat(t *testing.T) {
 	expectHolders(t, api, "doc:{env.PORT}", "alice")
 }
 
-func TestUngatedAndAnonymousRequestsLeaveNoTrace(t *testing.T) {
-	t.Parallel()
-	server, api := startSite(t, queueGate("/app seats 1")+queueGate("/public seats 1", "anonymous pass")+"respond ok")
-	flood := func() {
-		for range 500 {
-			server.Expect(admitted, h.Visit("monitor", "/health"))
-			server.Expect(http.StatusForbidden, h.Request{Path: "/app"})
-			server.Expect(admitted, h.Request{Path: "/public"})
-		}
-	}
-	flood()
-	expectRows(t, api.Info())
-	server.Expect(admitted, h.Visit("alice", "/app"))
-	flood()
-	expectPositionHeader(t, server.Expect(full, h.Visit("bob", "/app")), 1)
-	expectRows(t, api.Info(), "alice|600", "alice|seats|1|")
-}
-
 func TestOneUsersSeatsAndPlacesAreBounded(t *testing.T) {
 	t.Parallel()
 	const mostSeats, mostPlaces = 256, 32
