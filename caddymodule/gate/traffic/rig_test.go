@@ -63,6 +63,9 @@ func (x *watched) before(app caddyhttp.HandlerFunc) caddyhttp.HandlerFunc {
 		if result = x.Serve(w, r, app, x); !errors.Is(result, ErrCut) {
 			return result
 		}
+		if _, err := io.Copy(io.Discard, r.Body); err != nil {
+			return err
+		}
 		if err := r.Context().Err(); err != nil {
 			return err
 		}

@@ -14,7 +14,8 @@ import (
 )
 
 // ErrCut is Serve's result when the request was cut before its reply began. The
-// response is as Serve found it, so the caller can write a refusal.
+// response is as Serve found it, so the caller can write a refusal. The request
+// has no body any more.
 var ErrCut = errors.New("the request was cut before its reply began")
 
 // Listener is told what happens to a request. Its methods may block briefly and
@@ -147,6 +148,8 @@ func (x *Watch) prepareRefusal() {
 		ctx = context.WithoutCancel(ctx)
 	}
 	*x.request = *x.request.WithContext(ctx)
+	// What is left of an upload would only fail an error route that proxies.
+	x.request.Body, x.request.ContentLength = http.NoBody, 0
 }
 
 func (x *Watch) listen(on bool) {
