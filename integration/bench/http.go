@@ -15,7 +15,12 @@ import (
 // exchange is a prebuilt request, and the body that must come back with 200.
 type exchange struct {
 	request, want []byte
+	// refused says that the reply must be a 429 instead, with want somewhere in its body.
+	refused bool
 }
+
+// longestReply bounds a reply's body. The waiting page is the longest.
+const longestReply = 64 << 10
 
 func newExchange(s *session, server *harness.Server, r harness.Request, want string) exchange {
 	request, err := r.HTTP(server.URL)
@@ -66,7 +71,7 @@ func (c *httpClient) connect(deadline time.Time) (err error) {
 	if c.conn, err = net.Dial("tcp", c.addr); err != nil {
 		return err
 	}
-	c.reader = bufio.NewReader(c.conn)
+	c.reader = bufio.NewReaderSize(c.conn, longestReply)
 	return c.conn.SetDeadline(deadline)
 }
 
@@ -78,23 +83,27 @@ func (c *httpClient) call() error {
 	if _, err := c.conn.Write(e.request); err != nil {
 		return err
 	}
-	body, err := c.readReply()
+	status, matches := "HTTP/1.1 200 ", bytes.Equal
+	if e.refused {
+		status, matches = "HTTP/1.1 429 ", bytes.Contains
+	}
+	body, err := c.readReply(status)
 	if err != nil {
 		return fmt.Errorf("%q: %w", e.request, err)
 	}
-	if !bytes.Equal(body, e.want) {
+	if !matches(body, e.want) {
 		return fmt.Errorf("%q: got %q, want %q", e.request, body, e.want)
 	}
 	return nil
 }
 
-// readReply returns the body of a short 200 reply, valid until the next read.
-func (c *httpClient) readReply() ([]byte, error) {
+// readReply returns the body of a reply with this status line, valid until the next read.
+func (c *httpClient) readReply(status string) ([]byte, error) {
 	line, err := c.reader.ReadSlice('\n')
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.HasPrefix(line, []byte("HTTP/1.1 200 ")) {
+	if !bytes.HasPrefix(line, []byte(status)) {
 		return nil, fmt.Errorf("got %q", line)
 	}
 	length := -1

@@ -28,6 +28,8 @@ type suite struct {
 
 var suites = []suite{
 	{"gate", gateCases},
+	{"socket", socketCases},
+	{"refusal", refusalCases},
 	{"api", apiCases},
 	{"growth", growthCases},
 }
@@ -38,8 +40,8 @@ func main() {
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "how long each case runs in a round")
 	flag.IntVar(&o.rounds, "rounds", 5, "how often each case runs")
 	flag.IntVar(&o.users, "users", 10_000, "users at the gate")
-	flag.IntVar(&o.holders, "holders", 200_000, "holders of the large resource")
-	pattern := flag.String("run", "", "run only the suites (gate, api, growth) that match this `regexp`")
+	flag.IntVar(&o.holders, "holders", 200_000, "holders of the large resource; half as many wait in the queue, up to 100,000")
+	pattern := flag.String("run", "", "run only the suites (gate, socket, refusal, api, growth) that match this `regexp`")
 	flag.Parse()
 
 	selected, err := regexp.Compile(*pattern)

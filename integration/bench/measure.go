@@ -30,7 +30,9 @@ type benchCase struct {
 	pids []int
 	// baseline is the case that this one is compared with, if any.
 	baseline *benchCase
-	samples  []sample
+	// refresh, if set, runs before each measurement.
+	refresh func()
+	samples []sample
 }
 
 // sample is one case in one round. Times are in microseconds.
@@ -66,6 +68,9 @@ func measureAll(cases []*benchCase, o options) error {
 }
 
 func (c *benchCase) measure(duration time.Duration) (sample, error) {
+	if c.refresh != nil {
+		c.refresh()
+	}
 	for _, client := range c.clients {
 		if err := client.connect(time.Now().Add(duration + stallLimit)); err != nil {
 			return sample{}, err
