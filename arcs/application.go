@@ -33,6 +33,7 @@ type application struct {
 	gateByName map[string]*gate
 	deadlines
 	waiting
+	meter
 }
 
 type holding struct{ user, pool slot }
@@ -150,8 +151,8 @@ func (a *application) settlePool(ps slot) {
 }
 
 // grant makes a binding that neither Bind nor a gate holds yet.
-func (a *application) grant(us slot, resource string) slot {
-	ps := a.openPool(resource)
+func (a *application) grant(us slot, c *Command, capacity int) slot {
+	ps := a.openPool(c.Resource)
 	a.lastFence++
 	bs := a.insertBinding(binding{
 		holding: holding{us, ps},
@@ -160,8 +161,9 @@ func (a *application) grant(us slot, resource string) slot {
 		seat:    a.pools.At(ps).seats.lowestFree(),
 	})
 	a.fileBinding(bs)
-	a.emitBinding(Bound, bs, "")
-	a.leaveQueueServed(a.users.At(us).name, ps)
+	event := a.emitBinding(Bound, bs, "")
+	event.Waited, event.FromQueue = a.leaveQueueServed(c.User, ps)
+	a.meterGrant(c, capacity, event)
 	return bs
 }
 
@@ -224,10 +226,17 @@ func (a *application) emitSession(what EventType, us slot, why Reason) {
 	})
 }
 
-func (a *application) emitBinding(what EventType, bs slot, why Reason) {
+func (a *application) emitBinding(what EventType, bs slot, why Reason) *Event {
 	b := a.bindings.At(bs)
-	a.state.events = append(a.state.events, Event{
+	event := Event{
 		Type: what, Application: a.name, User: a.users.At(b.user).name,
-		Resource: a.pools.At(b.pool).name, Seat: int(b.seat), Fence: b.fence, Reason: why, Gated: b.gate != nil,
-	})
+		Resource: a.pools.At(b.pool).name, Seat: int(b.seat), Fence: b.fence, Reason: why,
+	}
+	if b.gate != nil {
+		event.Gated, event.Group = true, b.gate.Gate
+	} else if what != Bound {
+		event.Group = a.group(event.Resource)
+	}
+	a.state.events = append(a.state.events, event)
+	return &a.state.events[len(a.state.events)-1]
 }

@@ -14,9 +14,13 @@ func (a *application) bind(c *Command) Result {
 	a.refileUser(us, tolerance)
 
 	var room admission
+	limit := a.capacityOf(c)
 	if bs == 0 {
 		var result Result
-		if room, result = a.admit(c, a.capacityOf(c), a.state.now); result.Code != Success {
+		if room, result = a.admit(c, limit, a.state.now); result.Code != Success {
+			if result.Err == nil {
+				a.meterRefusal(c, limit)
+			}
 			return result
 		}
 	}
@@ -25,7 +29,9 @@ func (a *application) bind(c *Command) Result {
 	}
 	if bs == 0 {
 		a.makeRoom(c, room)
-		bs = a.grant(us, c.Resource)
+		bs = a.grant(us, c, limit)
+	} else if c.Given.Has(GivenCapacity) {
+		defer a.track(c, limit)
 	}
 
 	b := a.bindings.At(bs)
@@ -49,13 +55,18 @@ func (a *application) bind(c *Command) Result {
 
 func (a *application) release(c *Command) Result {
 	us, bs := a.find(c.User, c.Resource)
-	if us == 0 {
+	forced := c.Reason == ReasonOperator
+	switch {
+	case forced && a.unqueue(c).Code == Success:
+		return Result{Code: Success}
+	case us == 0:
 		return Result{Code: NoSuchUser}
+	case !forced:
+		a.touch(us, a.state.now)
 	}
-	a.touch(us, a.state.now)
 	code := Refused
 	if bs != 0 {
-		a.removeBinding(bs, Released, "")
+		a.removeBinding(bs, Released, c.Reason)
 		code = Success
 	}
 	a.settleUser(us)
@@ -142,5 +153,5 @@ func (a *application) clearAPI(bs slot) {
 		b.byAPI, b.capacity, b.data = false, 0, ""
 		a.fileDisplaceable(bs)
 	}
-	a.disturbQueue(b.pool)
+	a.disturb(b.pool)
 }

@@ -36,10 +36,12 @@ const (
 	Seen Op = 12
 	// Resize gives all who wait through a gate its new capacity.
 	Resize Op = 13
+	// Refuse tells the usage history of a refusal that needed no other record.
+	Refuse Op = 14
 )
 
 // Known reports whether this version has the operation.
-func (o Op) Known() bool { return o >= Begin && o <= Resize }
+func (o Op) Known() bool { return o >= Begin && o <= Refuse }
 
 // Unlimited is the capacity of a gate that admits everyone. In a Bind, 0 says that.
 const Unlimited = math.MaxInt32
@@ -65,13 +67,16 @@ type Command struct {
 	// Queue gives a user who is refused a place, by Priority, higher first.
 	Queue    bool  `cbor:"11,keyasint,omitempty"`
 	Priority int32 `cbor:"12,keyasint,omitempty"`
+	// Allow says that the gate passes a user who is refused, without a seat.
+	Allow bool `cbor:"17,keyasint,omitempty"`
 	// MaxHold is the seconds after which a seat gives way to the queue. 0 is never.
 	MaxHold float64 `cbor:"13,keyasint,omitempty"`
 	// Fence limits an Enter or a Leave to that grant.
 	Fence uint64 `cbor:"14,keyasint,omitempty"`
 	// At is the time that Seen records.
 	At Time `cbor:"15,keyasint,omitempty"`
-	// Reason says why a user leaves.
+	// Reason says why a user leaves. ReasonOperator makes a Release or an End an
+	// operator's, which is no activity of the user's and reaches those who wait.
 	Reason Reason `cbor:"16,keyasint,omitempty"`
 }
 

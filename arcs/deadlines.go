@@ -130,7 +130,7 @@ func (a *application) refileSession(us slot, previousDeadline Time) {
 	// Coming back overdue takes back what was free, and a shorter threshold frees it sooner.
 	if previousDeadline < a.state.now || u.session.deadline() < previousDeadline {
 		for _, bs := range u.bindings {
-			a.disturbQueue(a.bindings.At(bs).pool)
+			a.disturb(a.bindings.At(bs).pool)
 		}
 	}
 	if len(u.bindings) <= manyBindings || u.session.deadline() < previousDeadline || previousDeadline < a.horizon {

@@ -1,5 +1,7 @@
 package arcs
 
+import "time"
+
 // EventType names a kind of change.
 type EventType string
 
@@ -22,6 +24,8 @@ type Reason string
 const (
 	// ReasonEnd: an End call named the user.
 	ReasonEnd Reason = "end"
+	// ReasonOperator: an operator ended the session or released the binding.
+	ReasonOperator Reason = "operator"
 	// ReasonIdle: the holder was overdue, and someone needed one of its slots.
 	ReasonIdle Reason = "idle"
 	// ReasonLimit: the holder was overdue, and the application was at a limit.
@@ -51,4 +55,10 @@ type Event struct {
 	Reason      Reason
 	// Gated says that a gate held the binding that ended.
 	Gated bool
+	// Group is one of a bounded set of names to count the event under: its gate's
+	// Command.Gate, or else what State.Group gives.
+	Group string
+	// FromQueue says that a grant ended a place, after a wait of Waited.
+	FromQueue bool
+	Waited    time.Duration
 }

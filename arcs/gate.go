@@ -72,8 +72,12 @@ func (a *application) enter(c *Command) Result {
 	room, result := a.admitAtGate(c, a.state.now)
 	_, bs := a.find(c.User, c.Resource)
 	if result.Code != Success {
+		if !a.isGrant(bs, c.Fence) {
+			return result
+		}
+		a.meterRefusal(c, int(c.Capacity))
 		// Only a refusal by the resource itself leads to its queue.
-		if result.Err != nil || !a.isGrant(bs, c.Fence) {
+		if result.Err != nil {
 			return result
 		}
 		if bs != 0 {
@@ -89,7 +93,7 @@ func (a *application) enter(c *Command) Result {
 		if us == 0 {
 			us = a.addUser(c.User)
 		}
-		bs = a.grant(us, c.Resource)
+		bs = a.grant(us, c, int(c.Capacity))
 	}
 	a.recordTraffic(bs, c)
 	result = a.held(bs)
@@ -156,7 +160,11 @@ func (a *application) recordTraffic(bs slot, c *Command) {
 	}
 	// A plain renewal frees nothing, and so need not trouble the queue.
 	if was := b.gate; was == nil || was.MaxHold != seat.MaxHold || was.Traffic.deadline() < now || was.Traffic.deadline() > seat.Traffic.deadline() {
-		a.disturbQueue(b.pool)
+		a.disturb(b.pool)
+	}
+	// A reload may have changed the capacity.
+	if b.gate != nil && b.gate.Capacity != c.Capacity {
+		defer a.track(c, int(c.Capacity))
 	}
 	a.replaceGate(bs, seat)
 	b.update = a.state.wall
@@ -216,7 +224,7 @@ func (a *application) dropSeat(bs slot, how EventType, why Reason) {
 	if b.byAPI {
 		a.clearGate(bs)
 		a.refileBinding(bs, tolerance)
-		a.disturbQueue(b.pool)
+		a.disturb(b.pool)
 	} else {
 		a.removeBinding(bs, how, why)
 	}

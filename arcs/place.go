@@ -131,6 +131,7 @@ func (a *application) missized(c *Command) (places []slot) {
 }
 
 func (a *application) unqueue(c *Command) Result {
+	a.usage.Content(c.User, c.Resource)
 	code := Refused
 	for _, ws := range slices.Clone(a.placesOf[c.User]) {
 		if c.Resource == "" || a.pools.At(a.places.At(ws).Resource).name == c.Resource {
@@ -142,11 +143,15 @@ func (a *application) unqueue(c *Command) Result {
 }
 
 // leaveQueueServed ends the place, if any, of a user who has been granted a slot.
-func (a *application) leaveQueueServed(userName string, ps slot) {
-	if ws := a.placeOf(userName, ps); ws != 0 {
-		a.queueOf(ps).noteServed(a.state.now)
-		a.removePlace(ws)
+func (a *application) leaveQueueServed(userName string, ps slot) (waited time.Duration, queued bool) {
+	ws := a.placeOf(userName, ps)
+	if ws == 0 {
+		return 0, false
 	}
+	waited = time.Duration(a.state.now - a.places.At(ws).Joined)
+	a.queueOf(ps).noteServed(a.state.now)
+	a.removePlace(ws)
+	return waited, true
 }
 
 func (a *application) insertPlace(stored place) slot {
@@ -213,6 +218,6 @@ func (a *application) dropLapsedPlaces() {
 func (a *application) emitPlace(what EventType, ws slot) {
 	w := a.places.At(ws)
 	a.state.events = append(a.state.events, Event{
-		Type: what, Application: a.name, User: w.User, Resource: a.pools.At(w.Resource).name,
+		Type: what, Application: a.name, User: w.User, Resource: a.pools.At(w.Resource).name, Group: w.Gate,
 	})
 }

@@ -25,11 +25,14 @@ func (r *Restorer) Add(c *Chunk) error {
 		}
 		r.current = r.state.application(h.Name)
 		r.current.lastFence, r.current.lastUser, r.current.lastArrival = h.LastFence, h.LastUser, h.LastArrival
+		r.current.usage.RestoreClock(h.Usage)
 		r.arrivals, r.queueNumbers = map[uint64]bool{}, map[uint64]bool{}
 	}
 	a := r.current
-	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings)+len(c.Queues)+len(c.Places) > 0 {
+	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings)+len(c.Queues)+len(c.Places)+len(c.Series)+len(c.Episodes) > 0 {
 		return errors.New("records come before any application")
+	} else if a == nil {
+		return nil
 	}
 	for _, u := range c.Users {
 		if a.userByName[u.Name] != 0 {
@@ -51,7 +54,10 @@ func (r *Restorer) Add(c *Chunk) error {
 			return err
 		}
 	}
-	return r.restoreWaiting(c)
+	if err := r.restoreWaiting(c); err != nil {
+		return err
+	}
+	return a.usage.Restore(c.Series, c.Episodes)
 }
 
 func (r *Restorer) restoreWaiting(c *Chunk) error {

@@ -1,5 +1,7 @@
 package arcs
 
+import "cmp"
+
 func (a *application) begin(c *Command) Result {
 	us := a.userByName[c.User]
 	if us == 0 {
@@ -40,12 +42,12 @@ func (a *application) checkIn(c *Command) Result {
 }
 
 func (a *application) end(c *Command) Result {
-	a.unqueue(c)
-	us := a.userByName[c.User]
-	if us == 0 {
+	waited := a.unqueue(c).Code == Success
+	if us := a.userByName[c.User]; us != 0 {
+		a.removeUser(us, Released, cmp.Or(c.Reason, ReasonEnd))
+	} else if !waited || c.Reason != ReasonOperator {
 		return Result{Code: NoSuchUser}
 	}
-	a.removeUser(us, Released, ReasonEnd)
 	return Result{Code: Success}
 }
 

@@ -1,8 +1,12 @@
 package arcs
 
-import "iter"
+import (
+	"iter"
 
-// Chunk is one piece of a snapshot, of at most a few hundred kilobytes. The
+	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
+)
+
+// Chunk is one piece of a snapshot, of under a megabyte. The
 // tags here and below are its stored form.
 type Chunk struct {
 	Time Time `cbor:"1,keyasint,omitempty"`
@@ -13,13 +17,16 @@ type Chunk struct {
 	Bindings    []storedBinding    `cbor:"5,keyasint,omitempty"`
 	Queues      []storedQueue      `cbor:"6,keyasint,omitempty"`
 	Places      []place            `cbor:"7,keyasint,omitempty"`
+	Series      []usage.Series     `cbor:"8,keyasint,omitempty"`
+	Episodes    []usage.Episode    `cbor:"9,keyasint,omitempty"`
 }
 
 type storedApplication struct {
-	Name        string `cbor:"1,keyasint"`
-	LastFence   uint64 `cbor:"2,keyasint"`
-	LastUser    uint64 `cbor:"3,keyasint"`
-	LastArrival uint64 `cbor:"4,keyasint,omitempty"`
+	Name        string      `cbor:"1,keyasint"`
+	LastFence   uint64      `cbor:"2,keyasint"`
+	LastUser    uint64      `cbor:"3,keyasint"`
+	LastArrival uint64      `cbor:"4,keyasint,omitempty"`
+	Usage       usage.Clock `cbor:"5,keyasint,omitzero"`
 }
 
 type storedUser struct {
@@ -49,6 +56,7 @@ const (
 	chunkBytes = 256 << 10
 	// recordBytes is more than a stored record takes, apart from its text.
 	recordBytes = 160
+	rowBytes    = 66
 )
 
 // Snapshot returns the state as it is now. Any goroutine may read it later.
@@ -57,8 +65,10 @@ func (s *State) Snapshot() iter.Seq[*Chunk] {
 	now := s.now
 	headers := make([]storedApplication, len(s.applications))
 	views := make([]frozen, len(s.applications))
+	histories := make([]usage.Frozen, len(s.applications))
 	for i, a := range s.applications {
-		headers[i], views[i] = storedApplication{a.name, a.lastFence, a.lastUser, a.lastArrival}, a.freeze()
+		histories[i] = a.usage.Freeze()
+		headers[i], views[i] = storedApplication{a.name, a.lastFence, a.lastUser, a.lastArrival, histories[i].Clock}, a.freeze()
 	}
 	return func(yield func(*Chunk) bool) {
 		if !yield(&Chunk{Time: now}) {
@@ -66,7 +76,7 @@ func (s *State) Snapshot() iter.Seq[*Chunk] {
 		}
 		for i, view := range views {
 			w := chunker{chunk: Chunk{Application: &headers[i]}, yield: yield}
-			if !w.write(view) {
+			if !w.write(view) || !w.writeUsage(&histories[i]) || !w.flush() {
 				return
 			}
 		}
@@ -128,7 +138,23 @@ func (w *chunker) write(f frozen) bool {
 			return false
 		}
 	}
-	return w.flush()
+	return true
+}
+
+func (w *chunker) writeUsage(history *usage.Frozen) bool {
+	for _, s := range history.Series {
+		w.bytes += rowBytes*(len(s.Fine)+len(s.Hours)+2) + len(s.Gate)
+		if w.chunk.Series = append(w.chunk.Series, s); !w.grew(s.Resource) {
+			return false
+		}
+	}
+	for _, e := range history.Episodes() {
+		w.bytes += len(e.Resource)
+		if w.chunk.Episodes = append(w.chunk.Episodes, *e); !w.grew(e.User) {
+			return false
+		}
+	}
+	return true
 }
 
 func (w *chunker) grew(text string) bool {

@@ -1,6 +1,10 @@
 package arcs
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 // State is every application's users and bindings. It is not safe for
 // concurrent use, even by readers.
@@ -25,12 +29,14 @@ func (s *State) Now() Time { return s.now }
 func (s *State) Advance(m Moment) {
 	s.now, s.wall = max(s.now, m.Time), m.Wall
 	for _, a := range s.applications {
+		a.usage.Advance(time.Duration(s.now), int64(s.wall), levels{a})
 		if m.Outage {
 			a.excuseOutage()
 		}
 		a.dropExpired()
 		a.dropLapsedPlaces()
 		a.reviewQueues()
+		a.observe()
 	}
 }
 
@@ -40,6 +46,7 @@ func (s *State) Apply(c Command) Result {
 	a := s.application(c.Application)
 	result := a.apply(&c)
 	a.reviewQueues()
+	a.observe()
 	return result
 }
 
@@ -62,7 +69,13 @@ func (a *application) apply(c *Command) Result {
 	case Leave:
 		return a.leave(c)
 	case Wait:
-		return a.wait(c)
+		result := a.wait(c)
+		if result.Code == Success {
+			a.meterRefusal(c, int(c.Capacity))
+		}
+		return result
+	case Refuse:
+		return a.refuse(c)
 	case Unqueue:
 		return a.unqueue(c)
 	case Seen:
@@ -82,10 +95,11 @@ func (s *State) TakeEvents() []Event {
 }
 
 // Due reports whether a batch at the given time would change something even
-// with no command: drop a binding or a place, offer a seat, or skip a waiter.
+// with no command: drop a binding or a place, offer a seat, skip a waiter, or
+// close a row of the usage history.
 func (s *State) Due(at Time) bool {
 	for _, a := range s.applications {
-		if a.expired(at) != 0 || a.lapsedPlace(at) != 0 || a.dueReview(at) != 0 {
+		if a.expired(at) != 0 || a.lapsedPlace(at) != 0 || a.dueReview(at) != 0 || a.usage.Due(time.Duration(at)) {
 			return true
 		}
 	}
@@ -104,12 +118,28 @@ func (s *State) Counting() bool {
 	return false
 }
 
+// Empty reports whether no application has a user or a queue.
+func (s *State) Empty() bool {
+	return !slices.ContainsFunc(s.applications, func(a *application) bool { return a.users.Len()+a.places.Len() > 0 })
+}
+
+// Inherit takes over what an Empty state still has: its usage history, and the
+// fences that it gave out.
+func (s *State) Inherit(old *State) {
+	for _, theirs := range old.applications {
+		a := s.application(theirs.name)
+		a.lastFence = max(a.lastFence, theirs.lastFence)
+		a.usage.Absorb(&theirs.usage)
+	}
+}
+
 func (s *State) application(name string) *application {
 	a := s.byName[name]
 	if a == nil {
 		a = newApplication(s, name)
 		s.applications = append(s.applications, a)
 		s.byName[name] = a
+		a.usage.Advance(time.Duration(s.now), int64(s.wall), levels{a})
 	}
 	return a
 }

@@ -17,6 +17,7 @@ import (
 	_ "github.com/caddy-arcs/caddy-arcs/caddymodule/api"  // registers arcs_api
 	_ "github.com/caddy-arcs/caddy-arcs/caddymodule/gate" // registers arcs_gate
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
 )
 
 func init() {
@@ -39,6 +40,7 @@ type App struct {
 	applications map[string]*host.Application
 	gates        []host.Gate
 	running      context.Context
+	collector    metrics.Collector
 	stopRunning  context.CancelFunc
 
 	// shared is set from Start to Cleanup.
@@ -65,6 +67,9 @@ func (a *App) Provision(ctx caddy.Context) error {
 		return err
 	}
 	if err := a.provisionStore(ctx); err != nil {
+		return err
+	}
+	if err := ctx.GetMetricsRegistry().Register(&a.collector); err != nil {
 		return err
 	}
 	events, err := ctx.App("events")
@@ -117,6 +122,7 @@ func (l lifeListener) Handle(_ context.Context, event caddy.Event) error {
 	a.settle.Do(func() {
 		a.shared.log.use(a.logger)
 		a.resizeQueues()
+		a.collector.Start(a, a.shared.engine, a.shared.counters)
 		a.engine.Store(a.shared.engine)
 		close(a.settled)
 	})

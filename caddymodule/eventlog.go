@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -197,5 +196,3 @@ func (l *eventLog) close() {
 	case <-time.After(flushTimeout):
 	}
 }
-
-var _ engine.Observer = (*eventLog)(nil)

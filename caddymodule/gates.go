@@ -15,6 +15,9 @@ func (a *App) DeclareGate(gate host.Gate) {
 	}
 }
 
+// Gates implements host.App.
+func (a *App) Gates() []host.Gate { return a.gates }
+
 // resizeQueues applies this config's capacities to those who already wait, or a
 // newcomer would pass them for an added seat. Where a resource's capacity
 // differs between requests, each learns its own at its next one.

@@ -7,7 +7,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
 )
 
 // engines carries each engine across reloads, under its store's location.
@@ -18,6 +20,19 @@ type sharedEngine struct {
 	location string
 	engine   *engine.Engine
 	log      *eventLog
+	counters *metrics.Counters
+}
+
+// logAndMetrics tells both the log and the metrics.
+type logAndMetrics struct {
+	*eventLog
+	*metrics.Counters
+}
+
+// Changed implements engine.Observer.
+func (o logAndMetrics) Changed(events []arcs.Event) {
+	o.eventLog.Changed(events)
+	o.Count(events)
 }
 
 // acquireEngine returns the store's engine, opening it if no config has. Pair
@@ -39,8 +54,8 @@ func openEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared := &sharedEngine{location: module.Location(), log: newEventLog(logger, module.Location())}
-	if shared.engine, err = engine.Open(ctx, opened, engine.Options{Observer: shared.log}); err != nil {
+	shared := &sharedEngine{location: module.Location(), log: newEventLog(logger, module.Location()), counters: metrics.NewCounters()}
+	if shared.engine, err = engine.Open(ctx, opened, engine.Options{Observer: logAndMetrics{shared.log, shared.counters}}); err != nil {
 		shared.log.close()
 		return nil, err
 	}

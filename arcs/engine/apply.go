@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -14,8 +13,10 @@ func (e *Engine) applyProposed(size int) {
 	p := e.proposed
 	e.proposed = nil
 	began := e.uptime()
-	e.applyCommands(p.Moment, p.Commands[:p.owed])
-	if p.Moment.Outage {
+	if err := e.beginBatch(&p.batch, p.owed); err != nil {
+		p.group.finish(err)
+	}
+	if p.Moment.Outage || p.Import != nil {
 		// Excusing millions takes seconds, which must not pass for another outage.
 		p.stamped += e.uptime() - began
 	}
@@ -23,15 +24,17 @@ func (e *Engine) applyProposed(size int) {
 	e.finishBatch(p.stamped, size)
 }
 
-func (e *Engine) applyCommands(m arcs.Moment, commands []arcs.Command) {
-	e.state.Advance(m)
+// beginBatch applies a batch as far as its first n commands. Its error is an import's.
+func (e *Engine) beginBatch(b *batch, n int) error {
+	e.state.Advance(b.Moment)
 	e.followEvents()
-	if m.Outage {
+	if b.Moment.Outage {
 		e.eachHold((*hold).lapse)
 	}
-	for i := range commands {
-		e.apply(&commands[i])
+	for i := range n {
+		e.apply(&b.Commands[i])
 	}
+	return e.stage(b)
 }
 
 func (e *Engine) applyCalls(g *group) {
@@ -46,6 +49,9 @@ func (e *Engine) applyCalls(g *group) {
 		}
 		if c.command.Op != 0 {
 			c.result = e.apply(&c.command)
+		}
+		if c.command.Op == arcs.Bind && c.result.Code == arcs.Refused {
+			e.options.Observer.Refused(c.command.Application, e.state.Group(c.command.Application, c.command.Resource))
 		}
 		if c.after != nil && !g.finished {
 			c.after(c.result)
@@ -91,9 +97,7 @@ func (e *Engine) followEvents() {
 			if h := e.hold(of); h != nil {
 				h.lose(event.Reason)
 			}
-			if event.Gated && (event.Type == arcs.Evicted || event.Reason == "" || event.Reason == arcs.ReasonEnd) {
-				e.losses.add(of, cmp.Or(event.Reason, arcs.ReasonEnd))
-			}
+			e.noteLoss(of, event)
 		}
 	}
 	e.events = append(e.events, events...)

@@ -28,6 +28,8 @@ type call struct {
 type group struct {
 	calls []call
 	bytes int
+	// part, if set, is all that the group has.
+	part *importPart
 	// done is closed when the results are in, or err is set.
 	done     chan struct{}
 	finished bool

@@ -72,6 +72,7 @@ func (e *Engine) commitNext(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("writing batch %d: %w", p.Index, err)
 	}
+	e.options.Observer.Committed(e.uptime() - p.stamped)
 	e.applyProposed(len(data))
 	e.snapshotIfDue(ctx)
 	return more, nil
@@ -95,6 +96,7 @@ func (e *Engine) propose() *proposal {
 	if len(e.owed) == 0 && len(e.queue) > 0 {
 		p.group, e.queue[0] = e.queue[0], nil
 		e.queue, e.lastGroupSize = e.queue[1:], len(p.group.calls)
+		p.Import = p.group.part
 		for i := range p.group.calls {
 			if c := &p.group.calls[i].command; c.Op != 0 {
 				p.Commands = append(p.Commands, *c)
@@ -105,7 +107,7 @@ func (e *Engine) propose() *proposal {
 
 	// A last tick lets the idleness of this process's final moments count.
 	tick := (e.closed || e.clock.tickDue(p.stamped)) && e.clock.ticking || e.state.Due(p.Moment.Time)
-	if len(p.Commands) == 0 && !tick && e.failure == nil {
+	if len(p.Commands) == 0 && p.Import == nil && !tick && e.failure == nil {
 		e.applyCalls(p.group)
 		return nil
 	}

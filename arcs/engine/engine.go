@@ -30,6 +30,11 @@ type Observer interface {
 	StoreFailed(err error)
 	StoreRecovered()
 	SnapshotFailed(err error)
+	// Committed gets the time that a batch took to become durable.
+	Committed(took time.Duration)
+	// Refused is called for each Bind, and each request at a gate, that finds no
+	// room, with its arcs.Event.Group. It may be called from many goroutines at once.
+	Refused(application, group string)
 }
 
 // Options adjust an Engine. Only Observer is required.
@@ -49,7 +54,8 @@ type Engine struct {
 	writer uint64
 	opened time.Time
 	// holds has a *hold under a subject for each seat with requests or recent traffic.
-	holds sync.Map
+	holds     sync.Map
+	importing sync.Mutex
 
 	wake            chan struct{}
 	stop            context.CancelFunc
@@ -59,6 +65,7 @@ type Engine struct {
 	// Only the commit goroutine uses these.
 	next      uint64
 	snapshots snapshots
+	staging   *staging
 	// serving is false while Open replays, and flushed true once Close has
 	// had its last batch.
 	serving, flushed bool
@@ -76,11 +83,12 @@ type Engine struct {
 	// first in the next batch, so that no later call can evict its holder.
 	owed map[subject]arcs.Command
 	// proposed is the batch being appended, or one whose fate is still unknown.
-	proposed *proposal
-	failure  error
-	closed   bool
-	waiters  map[subject]*waiter
-	losses   losses
+	proposed  *proposal
+	failure   error
+	closed    bool
+	waiters   map[subject]*waiter
+	losses    losses
+	evictions map[string][]Eviction
 }
 
 // subject is a session, or with a resource, a gate's seat.
@@ -95,14 +103,15 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 		options.Wall = time.Now
 	}
 	e := &Engine{
-		options: options,
-		store:   s,
-		writer:  rand.Uint64(),
-		opened:  time.Now(),
-		wake:    make(chan struct{}, 1),
-		stopped: make(chan struct{}),
-		owed:    map[subject]arcs.Command{},
-		waiters: map[subject]*waiter{},
+		options:   options,
+		store:     s,
+		writer:    rand.Uint64(),
+		opened:    time.Now(),
+		wake:      make(chan struct{}, 1),
+		stopped:   make(chan struct{}),
+		owed:      map[subject]arcs.Command{},
+		waiters:   map[subject]*waiter{},
+		evictions: map[string][]Eviction{},
 	}
 	if err := e.load(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -33,7 +33,11 @@ func (e *Engine) Enter(c *arcs.Command, p *Passage) (Outlook, error) {
 			return p.outlook(), nil
 		}
 	}
-	return e.enterByRules(*c, p)
+	o, err := e.enterByRules(*c, p)
+	if err == nil && !o.Holding && c.Fence == 0 {
+		e.options.Observer.Refused(c.Application, c.Gate)
+	}
+	return o, err
 }
 
 func (p *Passage) outlook() Outlook { return Outlook{Holding: true, Fence: p.Fence, Seat: p.Seat} }
@@ -48,6 +52,10 @@ func (e *Engine) enterByRules(c arcs.Command, p *Passage) (Outlook, error) {
 	// holder the seat.
 	if _, held := e.state.GateSeat(c); !held && e.refusal() == nil {
 		if o := e.look(&c, true); !o.Free && !o.needsPlace(&c) {
+			if o.Position == 0 && c.Fence == 0 && e.state.RefusalIsNews(c, e.now()) {
+				c.Op = arcs.Refuse
+				e.owe(c)
+			}
 			e.mu.Unlock()
 			return o, nil
 		}
@@ -166,7 +174,7 @@ func (o *Outlook) needsPlace(c *arcs.Command) bool {
 func waitOf(c *arcs.Command, join bool) arcs.Command {
 	return arcs.Command{
 		Op: arcs.Wait, Application: c.Application, User: c.User, Resource: c.Resource,
-		Gate: c.Gate, Capacity: c.Capacity, Priority: c.Priority, Queue: join, Limits: c.Limits,
+		Gate: c.Gate, Threshold: c.Threshold, Capacity: c.Capacity, Priority: c.Priority, Queue: join, Limits: c.Limits,
 	}
 }
 

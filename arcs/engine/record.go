@@ -26,6 +26,7 @@ type batch struct {
 	Writer   uint64         `cbor:"2,keyasint"`
 	Moment   arcs.Moment    `cbor:"3,keyasint"`
 	Commands []arcs.Command `cbor:"4,keyasint,omitempty"`
+	Import   *importPart    `cbor:"5,keyasint,omitempty"`
 }
 
 type record interface{ *batch | *arcs.Chunk }

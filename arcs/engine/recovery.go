@@ -59,7 +59,7 @@ func (e *Engine) catchUp(ctx context.Context) error {
 		}
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		e.applyCommands(b.Moment, b.Commands)
+		_ = e.beginBatch(b, len(b.Commands)) // Its writer heard of an import that was refused.
 		e.finishBatch(e.uptime(), len(data))
 		return nil
 	})

@@ -179,10 +179,12 @@ func (r *rig) expectHealth(want ...string) {
 
 type observer struct{ rig *rig }
 
-func (observer) Changed([]arcs.Event)   {}
-func (o observer) StoreFailed(error)    { o.rig.note("failed") }
-func (o observer) StoreRecovered()      { o.rig.note("recovered") }
-func (o observer) SnapshotFailed(error) { o.rig.note("snapshot failed") }
+func (observer) Changed([]arcs.Event)    {}
+func (observer) Committed(time.Duration) {}
+func (observer) Refused(_, _ string)     {}
+func (o observer) StoreFailed(error)     { o.rig.note("failed") }
+func (o observer) StoreRecovered()       { o.rig.note("recovered") }
+func (o observer) SnapshotFailed(error)  { o.rig.note("snapshot failed") }
 
 const app = "app"
 

@@ -23,7 +23,8 @@ type snapshots struct {
 func (e *Engine) snapshotIfDue(ctx context.Context) {
 	s := &e.snapshots
 	least := cmp.Or(e.options.SnapshotBytes, defaultSnapshotBytes)
-	if s.logBytes < max(least, int(s.lastBytes.Load()/2)) || !s.busy.CompareAndSwap(false, true) {
+	// A snapshot could not hold half an import.
+	if e.staging != nil || s.logBytes < max(least, int(s.lastBytes.Load()/2)) || !s.busy.CompareAndSwap(false, true) {
 		return
 	}
 	s.logBytes = 0

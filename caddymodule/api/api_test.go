@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -62,10 +63,12 @@ func (a *testApp) Engine(context.Context) (*engine.Engine, error) {
 
 type unobserved struct{}
 
-func (unobserved) Changed([]arcs.Event) {}
-func (unobserved) StoreFailed(error)    {}
-func (unobserved) StoreRecovered()      {}
-func (unobserved) SnapshotFailed(error) {}
+func (unobserved) Changed([]arcs.Event)    {}
+func (unobserved) StoreFailed(error)       {}
+func (unobserved) StoreRecovered()         {}
+func (unobserved) SnapshotFailed(error)    {}
+func (unobserved) Committed(time.Duration) {}
+func (unobserved) Refused(_, _ string)     {}
 
 func newHandler(t *testing.T, allow string, applications ...*host.Application) (*Handler, *observer.ObservedLogs) {
 	t.Helper()

@@ -140,7 +140,7 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 	g.enter.Limits.GateSeats = g.maxSeats(cmp.Or(application.Limits.Users, arcs.DefaultMaxUsers))
 	g.log = host.NewThrottle(ctx.Logger().With(zap.String("application", application.ID)))
 
-	declared := host.Gate{Application: application.ID, Resource: g.Resource, Capacity: -1}
+	declared := host.Gate{Application: application.ID, Resource: g.enter.Gate, OnePool: g.resource.constant(), Capacity: -1}
 	if g.capacity.constant() {
 		declared.Capacity = g.enter.Capacity
 	}
@@ -200,7 +200,7 @@ func (g *Gate) Cleanup() error {
 // compile checks and prepares the options that need nothing else in the config.
 func (g *Gate) compile() error {
 	g.enter = arcs.Command{
-		Op: arcs.Enter, Gate: g.Resource, Queue: cmp.Or(g.WhenFull, queue) == queue,
+		Op: arcs.Enter, Gate: g.Resource, Queue: cmp.Or(g.WhenFull, queue) == queue, Allow: g.WhenFull == allow,
 		Threshold: seconds(g.Threshold, defaultThreshold), MaxHold: seconds(g.MaxHold, 0),
 	}
 	if err := g.compileTemplates(); err != nil {
@@ -244,6 +244,10 @@ func (g *Gate) compileTemplates() (err error) {
 	}
 	if g.user.constant() {
 		return fmt.Errorf("user %q would put everyone in one seat: give a placeholder, such as %s", g.User, defaultUser)
+	}
+	if g.resource.constant() {
+		// The gate then goes by the very name of its pool.
+		g.enter.Gate, _ = g.resource.name(nil, g.FoldCase)
 	}
 	g.byVisitor = slices.Contains(g.user.keys, visitorKey) || slices.Contains(g.resource.keys, visitorKey)
 	if g.capacity.constant() {

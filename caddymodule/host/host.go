@@ -35,6 +35,9 @@ type App interface {
 	// DeclareGate makes a gate known to the app. Call it in Provision.
 	DeclareGate(Gate)
 
+	// Gates lists the config's gates, once it has started.
+	Gates() []Gate
+
 	// Running ends as soon as the config begins to stop. Caddy waits for
 	// requests before it exits, so those that could last must end with this.
 	Running() context.Context
@@ -43,15 +46,6 @@ type App interface {
 // Ungated marks a handler that answers every request it gets, and that gates
 // leave alone even where Caddy orders them first, as it does with handle_path.
 type Ungated interface{ Ungated() }
-
-// Gate is what the app knows of one gate of its config.
-type Gate struct {
-	Application string
-	// Resource is as the config writes it, placeholders and all.
-	Resource string
-	// Capacity is negative if it comes from a placeholder.
-	Capacity int32
-}
 
 // Load returns the config's arcs app, which has its defaults if the config
 // does not mention it. Call it in Provision.

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+)
+
+// An export is a first line with its version, then a snapshot's records, each
+// after its length in four bytes, then a length of 0 and the SHA-256 of all before.
+const (
+	exportName    = "caddy-arcs export "
+	exportVersion = "1\n"
+)
+
+// ErrBadExport marks a file that cannot be imported.
+var ErrBadExport = errors.New("the file is not a whole caddy-arcs export")
+
+// Export writes one application, or with none all, as of one instant after
+// every earlier call.
+func (e *Engine) Export(w io.Writer, application string) error {
+	var chunks iter.Seq[*arcs.Chunk]
+	freeze := func() { chunks = e.state.Snapshot() }
+	e.mu.Lock()
+	if e.failure != nil {
+		// A backup is never more wanted than now, and what is committed is all here.
+		freeze()
+		e.mu.Unlock()
+	} else if _, err := e.submitAndUnlock(call{before: freeze}); err != nil {
+		return err
+	}
+
+	digest := sha256.New()
+	out := bufio.NewWriter(io.MultiWriter(w, digest))
+	_, _ = out.WriteString(exportName + exportVersion) // The writer keeps its error.
+	var buffer encoder
+	selected := selection{application: application}
+	for chunk := range chunks {
+		if !selected.takes(chunk) {
+			continue
+		}
+		data, err := encode(&buffer, chunk)
+		if err != nil {
+			return err
+		}
+		_, _ = out.Write(binary.BigEndian.AppendUint32(nil, uint32(len(data))))
+		if _, err := out.Write(data); err != nil {
+			return err
+		}
+	}
+	_, _ = out.Write(make([]byte, 4))
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	_, err := w.Write(digest.Sum(nil))
+	return err
+}
+
+// selection picks one application's chunks, or all.
+type selection struct {
+	application, current string
+	// met has the applications that were taken.
+	met []string
+}
+
+func (s *selection) takes(chunk *arcs.Chunk) bool {
+	if chunk.Application != nil {
+		s.current = chunk.Application.Name
+	}
+	taken := s.application == "" || s.current == "" || s.current == s.application
+	if taken && chunk.Application != nil {
+		s.met = append(s.met, s.current)
+	}
+	return taken
+}
+
+// Backup is an export that has been read and found whole.
+type Backup struct {
+	// Applications has the size of each that it holds.
+	Applications map[string]arcs.Totals
+	records      [][]byte
+}
+
+// ReadExport checks a whole export, and keeps one application of it, or with none all.
+func ReadExport(r io.Reader, application string) (*Backup, error) {
+	backup, restorer, selected := new(Backup), arcs.NewRestorer(), selection{application: application}
+	err := eachExported(r, func(data []byte) error {
+		var chunk arcs.Chunk
+		if err := decode(data, &chunk); err != nil || !selected.takes(&chunk) {
+			return err
+		}
+		backup.records = append(backup.records, data)
+		return restorer.Add(&chunk)
+	})
+	switch {
+	case errors.Is(err, store.ErrNewer):
+		return nil, fmt.Errorf("%w: a newer version wrote it", ErrBadExport)
+	case errors.Is(err, store.ErrDamaged):
+		return nil, fmt.Errorf("%w: it is damaged", ErrBadExport)
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || err == nil && len(backup.records) == 0:
+		return nil, fmt.Errorf("%w: it ends too soon", ErrBadExport)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrBadExport, err)
+	case application != "" && len(selected.met) == 0:
+		return nil, fmt.Errorf("%w of the application %q", ErrBadExport, application)
+	}
+	state := restorer.State()
+	backup.Applications = map[string]arcs.Totals{}
+	for _, name := range selected.met {
+		backup.Applications[name] = state.View(name, arcs.Moment{}).Totals()
+	}
+	return backup, nil
+}
+
+func eachExported(r io.Reader, each func(record []byte) error) error {
+	digest, rest := sha256.New(), bufio.NewReader(r)
+	in := io.TeeReader(rest, digest)
+	first := make([]byte, len(exportName+exportVersion))
+	n, err := io.ReadFull(in, first)
+	switch {
+	case !bytes.HasPrefix(first[:n], []byte(exportName)[:min(n, len(exportName))]):
+		return fmt.Errorf("it does not begin with %q", exportName)
+	case err != nil:
+		return err
+	case string(first[len(exportName):]) != exportVersion:
+		return fmt.Errorf("its version is %q, which a newer release wrote, or its line ends were changed", first[len(exportName):])
+	}
+	for {
+		var length uint32
+		if err := binary.Read(in, binary.BigEndian, &length); err != nil {
+			return err
+		} else if length == 0 {
+			break
+		} else if length > maxImportedBytes {
+			return store.ErrDamaged
+		}
+		record := make([]byte, length)
+		if _, err := io.ReadFull(in, record); err != nil {
+			return err
+		}
+		if err := each(record); err != nil {
+			return err
+		}
+	}
+	sum, err := io.ReadAll(io.LimitReader(rest, sha256.Size+1))
+	if err == nil && len(sum) < sha256.Size {
+		return io.ErrUnexpectedEOF
+	} else if err == nil && !slices.Equal(sum, digest.Sum(nil)) {
+		return store.ErrDamaged
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+)
+
+// maxImportedBytes leaves a batch room for its own fields beside a record.
+const maxImportedBytes = store.MaxRecordBytes - 1024
+
+// The refusals of an import. They leave the store as it was.
+var (
+	ErrNotEmpty    = errors.New("the store is not empty: import into a new one, before it gets any traffic")
+	ErrInterrupted = errors.New("the store was written to during the import: stop its traffic and try again")
+)
+
+// importPart carries one record of an export in the log, so that an import is
+// atomic on any store. The parts are consecutive batches, or count for nothing.
+type importPart struct {
+	// Number counts from 0.
+	Number int    `cbor:"1,keyasint"`
+	Record []byte `cbor:"2,keyasint"`
+	Last   bool   `cbor:"3,keyasint,omitempty"`
+}
+
+// staging is an import whose last part has not come.
+type staging struct {
+	restorer *arcs.Restorer
+	writer   uint64
+	parts    int
+}
+
+// Import fills a store that has no users and no queue. Usage history that it has
+// is kept, and fences go on rising from the higher of the two. Holders who were
+// current get a full threshold, as after a restart.
+func (e *Engine) Import(backup *Backup) error {
+	if !e.importing.TryLock() {
+		return ErrInterrupted
+	}
+	defer e.importing.Unlock()
+	for i, record := range backup.records {
+		g := &group{done: make(chan struct{}), bytes: partBytes, part: &importPart{i, record, i == len(backup.records)-1}}
+		e.mu.Lock()
+		err := e.refusal()
+		if err == nil && !e.state.Empty() {
+			err = ErrNotEmpty
+		}
+		if err == nil {
+			e.queue = append(e.queue, g)
+			e.nudge()
+		}
+		e.mu.Unlock()
+		if err == nil {
+			<-g.done
+			err = g.err
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stage takes a batch's part of an import. Its error is the importer's alone.
+func (e *Engine) stage(b *batch) error {
+	part, s := b.Import, e.staging
+	e.staging = nil
+	switch {
+	case part == nil:
+		return nil
+	case part.Number == 0:
+		s = &staging{restorer: arcs.NewRestorer(), writer: b.Writer}
+	case s == nil || s.writer != b.Writer || s.parts != part.Number:
+		return ErrInterrupted
+	}
+	var chunk arcs.Chunk
+	if err := decode(part.Record, &chunk); err != nil {
+		return err
+	}
+	if err := s.restorer.Add(&chunk); err != nil {
+		return err
+	}
+	if s.parts++; !part.Last {
+		e.staging = s
+		return nil
+	}
+	if !e.state.Empty() {
+		return ErrNotEmpty
+	}
+	imported := s.restorer.State()
+	imported.Inherit(e.state)
+	imported.Advance(arcs.Moment{Time: imported.Now(), Wall: b.Moment.Wall, Outage: true})
+	imported.TakeEvents()
+	e.state = imported
+	return nil
+}

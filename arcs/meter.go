@@ -1,0 +1,127 @@
+package arcs
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
+)
+
+// meter feeds an application's usage history.
+type meter struct {
+	usage usage.History
+	// stirred has the series whose holders the command may have changed.
+	stirred []*usage.Series
+}
+
+// disturb follows a change to who holds a pool, or until when.
+func (a *application) disturb(ps slot) {
+	a.disturbQueue(ps)
+	a.stir(a.usage.Find(a.pools.At(ps).name))
+}
+
+func (a *application) stir(s *usage.Series) {
+	if s != nil && (len(a.stirred) == 0 || a.stirred[len(a.stirred)-1] != s) {
+		a.stirred = append(a.stirred, s)
+	}
+}
+
+// observe counts the holders that a command has left.
+func (a *application) observe() {
+	now := time.Duration(a.state.now)
+	for _, s := range a.stirred {
+		s.Observe(levels{a}.Level(s.Resource, now), now)
+	}
+	a.stirred = slices.Delete(a.stirred, 0, len(a.stirred))
+}
+
+// track returns the series of the pool that a command names, under the capacity
+// that the command is held to.
+func (a *application) track(c *Command, capacity int) *usage.Series {
+	if ps := a.poolByName[c.Resource]; ps != 0 {
+		if strictest, imposed := a.pools.At(ps).imposed.At(0); imposed {
+			capacity = min(capacity, int(strictest.Key))
+		}
+	}
+	s, now := a.usage.Track(c.Resource, c.Gate, capacity), time.Duration(a.state.now)
+	if s.Rest {
+		s.Observe(levels{a}.Level(c.Resource, now), now)
+	} else {
+		a.stir(s)
+	}
+	return s
+}
+
+func (a *application) meterGrant(c *Command, capacity int, bound *Event) {
+	a.usage.Content(c.User, c.Resource)
+	if s := a.track(c, capacity); bound.FromQueue {
+		s.Served(bound.Waited)
+	}
+	if bound.Group = c.Gate; c.Op == Bind {
+		bound.Group = a.group(c.Resource)
+	}
+}
+
+func (a *application) meterRefusal(c *Command, capacity int) {
+	a.usage.Refused(a.track(c, capacity), c.User, c.Resource, c.wantLasts(), c.Allow)
+}
+
+// refuse records a refusal that was decided without the log.
+func (a *application) refuse(c *Command) Result {
+	if _, bs := a.find(c.User, c.Resource); bs == 0 {
+		a.meterRefusal(c, int(c.Capacity))
+	}
+	return Result{Code: Refused}
+}
+
+// wantLasts is how long a refused caller counts as demand: as long as it would
+// have kept a gate's seat, within reason, and no less than it keeps a place.
+func (c *Command) wantLasts() time.Duration {
+	if c.Op == Bind {
+		return time.Duration(patience)
+	}
+	lasts := min(max(span(c.Threshold), 0), Time(time.Hour))
+	if c.Queue || c.Op == Wait {
+		lasts = max(lasts, patience)
+	}
+	return time.Duration(lasts)
+}
+
+// RefusalIsNews reports whether a refusal of this Enter should be recorded with Refuse.
+func (s *State) RefusalIsNews(c Command, at Time) bool {
+	return s.readable(c.Application).usage.Stale(c.User, c.Resource, c.wantLasts(), time.Duration(at))
+}
+
+// Group names a resource for counting: by the gate that first named it, by
+// itself if it has a usage history of its own, or else as one of the rest.
+func (s *State) Group(application, resource string) string {
+	return s.readable(application).group(resource)
+}
+
+func (a *application) group(resource string) string {
+	if s := a.usage.Find(resource); s != nil {
+		return cmp.Or(s.Gate, s.Resource)
+	}
+	return usage.RestOfAPI
+}
+
+// levels is an application as its usage history sees it.
+type levels struct{ *application }
+
+func (l levels) Level(resource string, at time.Duration) int {
+	if ps := l.poolByName[resource]; ps != 0 {
+		return l.currentHolders(l.pools.At(ps), Time(at))
+	}
+	return 0
+}
+
+func (l levels) FellBelow(resource string, n int) time.Duration {
+	if ps := l.poolByName[resource]; ps != 0 {
+		holders := &l.pools.At(ps).holders
+		if last, ok := holders.At(holders.Len() - n); ok {
+			return time.Duration(last.Key)
+		}
+	}
+	return 0
+}

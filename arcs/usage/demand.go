@@ -1,0 +1,141 @@
+package usage
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+)
+
+const (
+	// afterglow is how long an episode outlasts its demand, so that someone who
+	// keeps trying is one person however short the threshold.
+	afterglow = 2 * time.Minute
+	// Past these, further people go uncounted.
+	maxEpisodes     = 200_000
+	maxUserEpisodes = 32
+)
+
+// Episode is one person wanting one resource, from a first refusal until they
+// get it or give up. The tags are its stored form.
+type Episode struct {
+	User     string `cbor:"1,keyasint"`
+	Resource string `cbor:"2,keyasint"`
+	Number   uint64 `cbor:"3,keyasint"`
+	// Until is when the person stops counting as demand, or if they have
+	// Lapsed, when the episode ends.
+	Until  time.Duration `cbor:"4,keyasint"`
+	Lapsed bool          `cbor:"5,keyasint,omitempty"`
+	// Counted says that the resource has a series of its own, whose demand this adds to.
+	Counted bool `cbor:"6,keyasint,omitempty"`
+}
+
+func (e *Episode) entry(slot paged.Slot) ranked.Entry {
+	return ranked.Entry{Key: int64(e.Until), Tie: e.Number, Slot: slot}
+}
+
+type demand struct {
+	episodes paged.Table[Episode]
+	byUser   map[string][]paged.Slot
+	byUntil  ranked.Set
+}
+
+func (d *demand) find(user, resource string) paged.Slot {
+	for _, slot := range d.byUser[user] {
+		if d.episodes.At(slot).Resource == resource {
+			return slot
+		}
+	}
+	return 0
+}
+
+func (d *demand) hasRoom(user string) bool {
+	return d.episodes.Len() < maxEpisodes && len(d.byUser[user]) < maxUserEpisodes
+}
+
+// Refused records that a person wants a resource, and counts as demand for as
+// long again as given. One who was passed got in without a seat. The caller then observes the pool.
+func (h *History) Refused(s *Series, user, resource string, lasting time.Duration, passed bool) {
+	until := h.clock.Now + lasting
+	if slot := h.find(user, resource); slot != 0 {
+		h.changeEpisode(slot, func(e *Episode) { e.Until, e.Lapsed, e.Counted = until, false, !s.Rest })
+	} else if h.hasRoom(user) {
+		s.Open.Refused++
+		if passed {
+			s.Open.Passed++
+		}
+		h.clock.LastEpisode++
+		h.insertEpisode(Episode{User: strings.Clone(user), Resource: strings.Clone(resource), Number: h.clock.LastEpisode, Until: until, Counted: !s.Rest})
+	}
+}
+
+// Stale reports whether another refusal is worth recording. Most are not.
+func (h *History) Stale(user, resource string, lasting, at time.Duration) bool {
+	slot := h.find(user, resource)
+	if slot == 0 {
+		return h.hasRoom(user)
+	}
+	e := h.episodes.At(slot)
+	return e.Lapsed || at+lasting-e.Until > max(lasting/20, time.Second)
+}
+
+// Content ends a person's episode at a resource, or with none at every resource.
+func (h *History) Content(user, resource string) {
+	for _, slot := range slices.Clone(h.byUser[user]) {
+		if resource == "" || h.episodes.At(slot).Resource == resource {
+			h.removeEpisode(slot)
+		}
+	}
+}
+
+func (h *History) expireEpisodes(at time.Duration) {
+	for first, ok := h.byUntil.At(0); ok && first.Key < int64(at); first, ok = h.byUntil.At(0) {
+		if h.episodes.At(first.Slot).Lapsed {
+			h.removeEpisode(first.Slot)
+		} else {
+			h.changeEpisode(first.Slot, func(e *Episode) { e.Until, e.Lapsed = e.Until+afterglow, true })
+		}
+	}
+}
+
+func (h *History) insertEpisode(e Episode) {
+	if h.byUser == nil {
+		h.byUser = map[string][]paged.Slot{}
+	}
+	slot := h.episodes.Add(e)
+	h.byUser[e.User] = append(h.byUser[e.User], slot)
+	h.file(slot)
+}
+
+func (h *History) changeEpisode(slot paged.Slot, change func(*Episode)) {
+	h.unfile(slot)
+	change(h.episodes.At(slot))
+	h.file(slot)
+}
+
+func (h *History) removeEpisode(slot paged.Slot) {
+	h.unfile(slot)
+	user := h.episodes.At(slot).User
+	if h.byUser[user] = slices.DeleteFunc(h.byUser[user], func(other paged.Slot) bool { return other == slot }); len(h.byUser[user]) == 0 {
+		delete(h.byUser, user)
+	}
+	h.episodes.Remove(slot)
+}
+
+func (h *History) file(slot paged.Slot) {
+	e := h.episodes.At(slot)
+	h.byUntil.Add(e.entry(slot))
+	if s := h.Find(e.Resource); s != nil && e.Counted && !e.Lapsed {
+		s.wanting++
+	}
+}
+
+func (h *History) unfile(slot paged.Slot) {
+	e := h.episodes.At(slot)
+	h.byUntil.Remove(e.entry(slot))
+	if s := h.Find(e.Resource); s != nil && e.Counted && !e.Lapsed {
+		s.wanting--
+	}
+}

@@ -1,0 +1,186 @@
+// Package usage keeps the history of how much each pool was used and wanted. It
+// is part of the deterministic state: every node has the same, and snapshots
+// hold it. Its durations are lease time.
+package usage
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Each gate, and the API, gets a series for this many pools. The rest share one.
+// Locks are counted apart, so that many documents cannot crowd out a licence.
+const (
+	MaxPools = 200
+	MaxLocks = 20
+)
+
+// RestOfAPI names the series of the API's resources that have none of their own.
+const RestOfAPI = "(other)"
+
+// Pools is what a History needs to know of the holders. Times never go back.
+type Pools interface {
+	// Level counts a pool's current holders.
+	Level(resource string, at time.Duration) int
+	// FellBelow returns when a pool that Level has just found to have fewer
+	// than n current holders last had n.
+	FellBelow(resource string, n int) time.Duration
+}
+
+// Clock is where a History stands in time. The tags are its stored form.
+type Clock struct {
+	Now time.Duration `cbor:"1,keyasint,omitempty"`
+	// Wall is in Unix milliseconds.
+	Wall int64 `cbor:"2,keyasint,omitempty"`
+	// Start is that of every series' open bucket.
+	Start minute `cbor:"3,keyasint,omitempty"`
+	// LastEpisode numbers the episodes of refusal.
+	LastEpisode uint64 `cbor:"4,keyasint,omitempty"`
+}
+
+// History is one application's. The zero History is empty and ready.
+type History struct {
+	clock Clock
+	// all is in the order in which the series began.
+	all    []*Series
+	byName map[seriesName]*Series
+	counts map[origin]int
+	demand
+}
+
+type seriesName struct {
+	name string
+	rest bool
+}
+
+func (s *Series) name() seriesName {
+	if s.Rest {
+		return seriesName{s.Gate, true}
+	}
+	return seriesName{s.Resource, false}
+}
+
+type origin struct {
+	gate string
+	lock bool
+}
+
+// Find returns a pool's own series, or nil.
+func (h *History) Find(resource string) *Series { return h.byName[seriesName{resource, false}] }
+
+// Track returns the series for a pool that a gate, or with none the API, names.
+func (h *History) Track(resource, gate string, capacity int) *Series {
+	s := h.Find(resource)
+	if s == nil {
+		s = h.begin(resource, origin{gate, capacity == 1})
+	}
+	s.Capacity = int32(capacity)
+	return s
+}
+
+func (h *History) begin(resource string, from origin) *Series {
+	room := MaxPools
+	if from.lock {
+		room = MaxLocks
+	}
+	if h.counts[from] < room {
+		return h.add(&Series{Resource: strings.Clone(resource), Gate: strings.Clone(from.gate), Lock: from.lock})
+	}
+	if rest := h.byName[seriesName{from.gate, true}]; rest != nil {
+		return rest
+	}
+	name := RestOfAPI
+	if from.gate != "" {
+		name = strings.Clone(from.gate)
+	}
+	return h.add(&Series{Resource: name, Gate: strings.Clone(from.gate), Rest: true})
+}
+
+func (h *History) add(s *Series) *Series {
+	s.Open.Start, s.LastUsed = h.clock.Start, h.clock.Now
+	h.insert(s)
+	return s
+}
+
+func (h *History) insert(s *Series) {
+	if h.byName == nil {
+		h.byName, h.counts = map[seriesName]*Series{}, map[origin]int{}
+	}
+	h.all, h.byName[s.name()] = append(h.all, s), s
+	if !s.Rest {
+		h.counts[origin{s.Gate, s.Lock}]++
+	}
+}
+
+// Tracked returns the series in the order in which they began, to be read at once.
+func (h *History) Tracked() []*Series { return h.all }
+
+func minuteOf(wall int64) minute { return minute(wall / 60_000) }
+
+// end is the wall time at which the open buckets close.
+func (h *History) end() int64 { return h.clock.Start.time().Add(FineStep).UnixMilli() }
+
+// Advance moves on to the start of a batch. Nothing has changed since the last
+// but the time, so the holders' deadlines tell exactly what happened meanwhile.
+func (h *History) Advance(now time.Duration, wall int64, pools Pools) {
+	if !h.busy() && wall >= h.end() || wall < h.end()-time.Hour.Milliseconds() {
+		// Nothing to count in between, or the clock was set back. A small step
+		// back, such as another node's, stays in the open bucket.
+		h.roll(h.clock.Now, minuteOf(wall).floor(FineStep), pools)
+	}
+	for wall >= h.end() {
+		at, next := now-time.Duration(min(wall-h.end(), now.Milliseconds()+1))*time.Millisecond, h.end()
+		if at < h.clock.Now {
+			// An outage, or a step forward: no lease time belongs to the gap.
+			at, next = h.clock.Now, max(next, wall-(now-h.clock.Now).Milliseconds())
+		}
+		h.roll(at, minuteOf(next).floor(FineStep), pools)
+	}
+	h.settle(now, pools)
+	h.clock.Wall = wall
+}
+
+// settle ends what has run out by the given time.
+func (h *History) settle(at time.Duration, pools Pools) {
+	h.clock.Now = at
+	h.expireEpisodes(at)
+	for _, s := range h.all {
+		if !s.Full {
+			continue
+		}
+		if s.Level = int32(pools.Level(s.Resource, at)); int(s.Level) < s.fullAt() {
+			s.endFull(pools.FellBelow(s.Resource, s.fullAt()))
+		}
+	}
+}
+
+func (h *History) roll(at time.Duration, next minute, pools Pools) {
+	h.settle(at, pools)
+	h.clock.Start = next
+	h.all = slices.DeleteFunc(h.all, func(s *Series) bool {
+		s.roll(at, next)
+		if s.Level = 0; !s.Rest {
+			s.Observe(pools.Level(s.Resource, at), at)
+		}
+		forgotten := at-s.LastUsed > hourlySpan && !s.Open.used()
+		if forgotten {
+			delete(h.byName, s.name())
+			if !s.Rest {
+				h.counts[origin{s.Gate, s.Lock}]--
+			}
+		}
+		return forgotten
+	})
+}
+
+// busy reports whether any pool may be in use or wanted.
+func (h *History) busy() bool {
+	return slices.ContainsFunc(h.all, func(s *Series) bool { return s.Level > 0 || s.wanting > 0 })
+}
+
+// Due reports whether the open buckets should be closed by the given time, so
+// that a crash does not lose a long, quiet stretch of use.
+func (h *History) Due(at time.Duration) bool {
+	return (at-h.clock.Now).Milliseconds() >= h.end()-h.clock.Wall && h.busy()
+}

@@ -1,0 +1,100 @@
+package usage
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+	"sort"
+	"time"
+)
+
+// Unlimited is the Capacity of a pool that admits everyone.
+const Unlimited = math.MaxInt32
+
+// Row is one pool's figures for an hour or a FineStep. A stretch in which nobody
+// held or wanted the pool has none.
+type Row struct {
+	Start time.Time
+	// Peak is the most current holders at any instant.
+	Peak int
+	// Demand is the most at any instant who held a seat, or had been refused one
+	// so lately that they would still have held it.
+	Demand int
+	// Capacity is the last that applied.
+	Capacity int
+	// Refused counts people, each in the row in which their episode began.
+	Refused int
+	// Passed counts those of them whom the gate let in without a seat.
+	Passed int
+	Full   time.Duration
+	// Waits counts those who got a seat from the queue, and Waited sums their waits.
+	Waits               int
+	Waited, LongestWait time.Duration
+}
+
+// Report is one pool's history, oldest first.
+type Report struct {
+	Resource string
+	// Gate and Rest are as in Series.
+	Gate string
+	Rest bool
+	Rows []Row
+}
+
+// Reports returns each pool's rows, by name, with the open ones counted up to
+// the given time. An empty resource selects every pool. The step is an hour or
+// FineStep. Any goroutine may read the result later.
+func (h *History) Reports(resource string, step, at time.Duration) iter.Seq[Report] {
+	series, start := h.copySeries(), h.clock.Start
+	return func(yield func(Report) bool) {
+		series := slices.SortedFunc(slices.Values(series), func(a, b Series) int { return cmp.Compare(a.Resource, b.Resource) })
+		for _, s := range series {
+			if resource != "" && s.Resource != resource {
+				continue
+			}
+			s.countFull(at)
+			if rows := s.rows(step, start); len(rows) > 0 && !yield(Report{s.Resource, s.Gate, s.Rest, rows}) {
+				return
+			}
+		}
+	}
+}
+
+// rows sorts and merges, since a clock that was set back repeats a stretch.
+func (s *Series) rows(step time.Duration, now minute) (rows []Row) {
+	buckets, span := slices.Concat(s.Hours, []bucket{s.OpenHour, s.Open}), hourlySpan
+	if step == FineStep {
+		buckets, span = slices.Concat(s.Fine, []bucket{s.Open}), fineSpan
+	}
+	buckets = slices.DeleteFunc(buckets, func(b bucket) bool { return !b.used() || b.Start < now-minute(span/time.Minute) })
+	slices.SortStableFunc(buckets, func(a, b bucket) int { return cmp.Compare(a.Start, b.Start) })
+	for i := 0; i < len(buckets); {
+		sum := bucket{Start: buckets[i].Start.floor(step)}
+		for ; i < len(buckets) && buckets[i].Start.floor(step) == sum.Start; i++ {
+			sum.add(&buckets[i])
+		}
+		rows = append(rows, Row{
+			Start: sum.Start.time(), Peak: int(sum.Peak), Demand: int(sum.Demand), Capacity: int(sum.Capacity),
+			Refused: int(sum.Refused), Passed: int(sum.Passed), Full: min(time.Duration(sum.Full)*time.Millisecond, step), Waits: int(sum.Waits),
+			Waited: time.Duration(sum.Waited) * time.Millisecond, LongestWait: time.Duration(sum.LongestWait) * time.Millisecond,
+		})
+	}
+	return rows
+}
+
+// SeatsFor returns the fewest seats that would have covered the given percentage
+// of the demand, where each row wants as many seats as its Demand.
+func SeatsFor(rows []Row, percent int) int {
+	highest, total := 0, 0
+	for _, row := range rows {
+		highest, total = max(highest, row.Demand), total+row.Demand
+	}
+	return sort.Search(highest, func(seats int) bool {
+		covered := 0
+		for _, row := range rows {
+			covered += min(row.Demand, seats)
+		}
+		return covered*100 >= total*percent
+	})
+}

@@ -1,0 +1,65 @@
+package usage
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+)
+
+// Frozen is a History at one instant. Any goroutine may read it.
+type Frozen struct {
+	Clock    Clock
+	Series   []Series
+	episodes paged.View[Episode]
+}
+
+// Freeze copies little: the closed buckets and the episodes are shared.
+func (h *History) Freeze() Frozen {
+	return Frozen{Clock: h.clock, Series: h.copySeries(), episodes: h.episodes.Freeze()}
+}
+
+func (h *History) copySeries() []Series {
+	copies := make([]Series, len(h.all))
+	for i, s := range h.all {
+		copies[i] = *s
+	}
+	return copies
+}
+
+// Episodes yields those under way.
+func (f *Frozen) Episodes() iter.Seq2[paged.Slot, *Episode] { return f.episodes.All() }
+
+// RestoreClock is the first step of rebuilding a History.
+func (h *History) RestoreClock(c Clock) { h.clock = c }
+
+// Restore adds stored series, and after all of those, stored episodes.
+func (h *History) Restore(series []Series, episodes []Episode) error {
+	for _, s := range series {
+		if h.byName[s.name()] != nil {
+			return fmt.Errorf("the usage of %q comes twice", s.Resource)
+		}
+		h.insert(&s)
+	}
+	for _, e := range episodes {
+		if h.find(e.User, e.Resource) != 0 || e.Number > h.clock.LastEpisode {
+			return fmt.Errorf("episode %d comes twice, or is past the last", e.Number)
+		}
+		h.insertEpisode(e)
+	}
+	return nil
+}
+
+// Absorb adds the rows of a History that is no longer in use.
+func (h *History) Absorb(other *History) {
+	for _, theirs := range other.all {
+		theirs.roll(other.clock.Now, -1)
+		ours := h.byName[theirs.name()]
+		if ours == nil {
+			ours = h.add(&Series{Resource: theirs.Resource, Gate: theirs.Gate, Rest: theirs.Rest, Lock: theirs.Lock, Capacity: theirs.Capacity})
+		}
+		ours.Fine = keepLast(slices.Concat(ours.Fine, theirs.Fine), maxFine)
+		ours.Hours = keepLast(slices.Concat(ours.Hours, theirs.Hours), maxHours)
+	}
+}

@@ -1,0 +1,127 @@
+// Package manage is what operators see and do, for the admin API and the
+// dashboard alike. None of it counts as a user's activity. The tags of its types
+// are their documented JSON form.
+package manage
+
+import (
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// Application is the overview of one application.
+type Application struct {
+	ID string `json:"id"`
+	// These include overdue holders. Pools may list fewer than PoolCount.
+	Users     int    `json:"users"`
+	Bindings  int    `json:"bindings"`
+	Waiting   int    `json:"waiting"`
+	PoolCount int    `json:"pool_count"`
+	Pools     []Pool `json:"pools"`
+	// Evictions are the latest since Caddy started, newest first.
+	Evictions []Eviction `json:"evictions"`
+}
+
+// Pool is one resource.
+type Pool struct {
+	Resource string `json:"resource"`
+	// Capacity is null if it is unlimited or not known yet.
+	Capacity *int `json:"capacity"`
+	Current  int  `json:"current"`
+	Overdue  int  `json:"overdue"`
+	Waiting  int  `json:"waiting"`
+	// Members has as many of each state as were asked for.
+	Members []Member `json:"members"`
+}
+
+// Member is one user who holds or waits for one resource.
+type Member struct {
+	User     string          `json:"user"`
+	Resource string          `json:"resource"`
+	State    arcs.Membership `json:"state"`
+	Since    time.Time       `json:"since"`
+	*Holder
+	*Waiter
+}
+
+// Holder is the rest of a Member who is current or overdue.
+type Holder struct {
+	IdleSeconds float64 `json:"idle_seconds"`
+	Seat        int     `json:"seat"`
+	Fence       uint64  `json:"fence"`
+	// Via is "gate", "api" or "gate+api".
+	Via string `json:"via"`
+}
+
+// Waiter is the rest of a Member who waits.
+type Waiter struct {
+	Position int `json:"position"`
+	Priority int `json:"priority"`
+}
+
+// Eviction is a binding that its holder did not give up.
+type Eviction struct {
+	Time     time.Time   `json:"time"`
+	User     string      `json:"user"`
+	Resource string      `json:"resource"`
+	Reason   arcs.Reason `json:"reason"`
+}
+
+// Matches are the result of a search.
+type Matches struct {
+	Users []User `json:"users"`
+	Pools []Pool `json:"pools"`
+	// More says that there may be further matches.
+	More bool `json:"more"`
+}
+
+// User is someone with a session, a binding or a place.
+type User struct {
+	User    string   `json:"user"`
+	Members []Member `json:"members"`
+}
+
+// Usage is the history of one pool.
+type Usage struct {
+	Application string `json:"application"`
+	Resource    string `json:"resource"`
+	// Shared says that this stands for all the pools of a gate, or of the API,
+	// that have no history of their own. Its peak is that of the busiest.
+	Shared bool `json:"shared"`
+	// Seats is what would have covered each share of the demand.
+	Seats Seats `json:"seats"`
+	// DemandHidden says that people were turned away, so the true demand may be higher.
+	DemandHidden bool `json:"demand_hidden"`
+	// Advice says all that in plain words.
+	Advice string     `json:"advice"`
+	Rows   []UsageRow `json:"rows"`
+}
+
+// Seats is how many would have covered 95%, 99% and all of the demand.
+type Seats struct {
+	For95  int `json:"95"`
+	For99  int `json:"99"`
+	ForAll int `json:"100"`
+}
+
+// UsageRow is an hour, or five minutes, in which a pool was held or wanted.
+type UsageRow struct {
+	Time   time.Time `json:"time"`
+	Peak   int       `json:"peak"`
+	Demand int       `json:"demand"`
+	// Capacity is null if it was unlimited.
+	Capacity           *int    `json:"capacity"`
+	Refused            int     `json:"refused"`
+	FullSeconds        float64 `json:"full_seconds"`
+	Waits              int     `json:"waits"`
+	MeanWaitSeconds    float64 `json:"mean_wait_seconds"`
+	LongestWaitSeconds float64 `json:"longest_wait_seconds"`
+}
+
+// limited returns a capacity as JSON shows it.
+func limited(capacity int) *int {
+	if capacity < 0 || capacity == arcs.Unlimited {
+		return nil
+	}
+	return &capacity
+}

@@ -1,0 +1,79 @@
+// Package metrics puts an engine on Caddy's Prometheus registry.
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+const prefix = "caddy_arcs_"
+
+// poolLabels never name a user, and the rules bound their resources.
+var poolLabels = []string{"application", "resource"}
+
+// Counters live as long as their engine, so that a reload resets nothing.
+type Counters struct {
+	grants, refusals, evictions *prometheus.CounterVec
+	waits                       *prometheus.HistogramVec
+	commits                     prometheus.Histogram
+}
+
+// NewCounters starts from zero.
+func NewCounters() *Counters {
+	counter := func(name, help string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, poolLabels)
+	}
+	return &Counters{
+		grants:    counter("grants_total", "Bindings granted."),
+		refusals:  counter("refusals_total", "Requests at gates, and Bind calls, that found no room."),
+		evictions: counter("evictions_total", "Bindings lost to idleness, a takeover or max_hold."),
+		waits: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: prefix + "wait_seconds", Help: "Time in the queue of those who got a seat from it.",
+			Buckets: []float64{1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600},
+		}, poolLabels),
+		commits: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: prefix + "commit_seconds", Help: "Time for the store to make a batch durable.",
+			Buckets: []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 4},
+		}),
+	}
+}
+
+// Count takes committed changes.
+func (c *Counters) Count(events []arcs.Event) {
+	for i := range events {
+		switch e := &events[i]; e.Type {
+		case arcs.Bound:
+			c.grants.WithLabelValues(e.Application, e.Group).Inc()
+			if e.FromQueue {
+				c.waits.WithLabelValues(e.Application, e.Group).Observe(e.Waited.Seconds())
+			}
+		case arcs.Evicted:
+			c.evictions.WithLabelValues(e.Application, e.Group).Inc()
+		default:
+		}
+	}
+}
+
+// Refused is part of engine.Observer.
+func (c *Counters) Refused(application, group string) {
+	c.refusals.WithLabelValues(application, group).Inc()
+}
+
+// Committed is part of engine.Observer.
+func (c *Counters) Committed(took time.Duration) { c.commits.Observe(took.Seconds()) }
+
+// expect makes a pool's counters show as 0, so that a rate sees their first rise.
+func (c *Counters) expect(application, group string) {
+	for _, counter := range []*prometheus.CounterVec{c.grants, c.refusals, c.evictions} {
+		counter.WithLabelValues(application, group)
+	}
+}
+
+func (c *Counters) collect(metrics chan<- prometheus.Metric) {
+	for _, collector := range []prometheus.Collector{c.grants, c.refusals, c.evictions, c.waits, c.commits} {
+		collector.Collect(metrics)
+	}
+}
