@@ -18,7 +18,8 @@ const MaxRecordBytes = 1 << 20
 type Store interface {
 	// Append durably adds a batch if index is next, and otherwise returns
 	// ErrConflict. After any other error the batch may or may not be in the
-	// log; the next Read that succeeds settles which, for good.
+	// log; the next Read that succeeds tells which. On a Shared store, it may
+	// still arrive for as long as its index is next.
 	Append(ctx context.Context, index uint64, batch []byte) error
 
 	// Read passes the batches from the given index to the log's end, in order,
@@ -37,6 +38,18 @@ type Store interface {
 
 	// Close frees the store. No other call is in progress.
 	Close() error
+}
+
+// Shared is a Store that several nodes use at once. Its Read sees every Append
+// that was acknowledged to any node before the Read began. Opening one needs no
+// connection, and every call ends soon after its context does.
+type Shared interface {
+	Store
+
+	// Watch calls heard with the index of each new batch, or of the latest of
+	// several, until ctx ends. It connects again by itself, and each time that it
+	// may have missed a batch it calls heard with 0.
+	Watch(ctx context.Context, heard func(index uint64))
 }
 
 // The errors that callers tell apart. Stores wrap them with what and where.
