@@ -63,9 +63,12 @@ func (d data) wordingFor(state State) wording {
 	switch state {
 	case Free, Holding:
 		w = wording{text.TurnHeading, text.SeatFree, ""}
-		if d.Form != nil {
+		switch {
+		case d.Form != nil && d.Interrupted:
+			w.Hint = text.MaybeSent
+		case d.Form != nil:
 			w.Hint = text.SendNow
-		} else if d.Automatic() {
+		case d.Automatic():
 			w.Hint = text.Entering
 		}
 		return w
@@ -86,9 +89,12 @@ func (d data) wordingFor(state State) wording {
 	default:
 		w = wording{text.BadRequestHeading, text.BadRequest, ""}
 	}
-	if d.Form != nil {
+	switch {
+	case d.Form != nil && d.Interrupted:
+		w.Heading, w.Hint = text.InterruptedHeading, text.MaybeSent
+	case d.Form != nil:
 		w.Heading, w.Hint = text.NotSentHeading, text.NotSent
-	} else if !d.Automatic() {
+	case !d.Automatic():
 		w.Hint = ""
 	}
 	return w

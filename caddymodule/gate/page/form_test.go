@@ -137,3 +137,13 @@ func TestFormPage(t *testing.T) {
 	expectMention(t, markup(postEncoded(Field{"text", strings.Repeat("x", maxFormText+1)}), waiting), english.Cut)
 	expectMention(t, markup(post("application/json", "{}"), Status{State: Anonymous}), english.NotSentHeading, english.Anonymous)
 }
+
+func TestInterruptedFormIsNotCalledUnsent(t *testing.T) {
+	for _, state := range []State{Full, Free} {
+		page := markup(post(encodedType, "word=hunter2"), Status{State: state, Interrupted: true})
+		expectMention(t, page, english.MaybeSent)
+		if strings.Contains(page, "hunter2") || strings.Contains(page, "Nothing") {
+			t.Errorf("the page is %s", page)
+		}
+	}
+}

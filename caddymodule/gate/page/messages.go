@@ -8,7 +8,8 @@ type messages struct {
 
 	QueueHeading, FullHeading, LockedHeading, TurnHeading, LeftHeading string
 	AllTaken, InUse, SeatFree, Left, KeepOpen, Entering                string
-	YourPlace, EstimatedWait, HeldBy, Updating, Reconnecting           string
+	YourPlace, EstimatedWait, HeldBy                                   string
+	Updating, Watching, Reconnecting                                   string
 
 	UnavailableHeading, Unavailable, KeepsTrying string
 	LimitHeading, Limit                          string
@@ -19,6 +20,7 @@ type messages struct {
 	LostIdle, LostTakeover, LostMaxHold, LostEnd, LostLimit string
 
 	NotSentHeading, NotSent, SendNow, YourText, LeftOut, Cut string
+	InterruptedHeading, MaybeSent                            string
 
 	TakeOver, TakeOverWarning, TakeOverFailed                string
 	Leave, Join, Continue, SendAgain, TryAgain, Copy, Copied string

@@ -1,5 +1,6 @@
 package page
 
+//nolint:misspell // The checker knows only English.
 var german = (&messages{
 	Lang: "de",
 
@@ -18,6 +19,7 @@ var german = (&messages{
 	EstimatedWait: "Geschätzte Wartezeit",
 	HeldBy:        "Belegt von",
 	Updating:      "Diese Seite aktualisiert sich selbst",
+	Watching:      "Diese Seite meldet, wenn ein Platz frei ist",
 	Reconnecting:  "Verbindung wird wiederhergestellt …",
 
 	UnavailableHeading: "Vorübergehend nicht verfügbar",
@@ -44,6 +46,9 @@ var german = (&messages{
 	YourText:       "Ihre Eingaben",
 	LeftOut:        "Passwörter, Codes und Dateien werden nicht angezeigt.",
 	Cut:            "Nur ein Teil Ihres Formulars kann angezeigt werden. Beim Neuladen wird alles gesendet.",
+
+	InterruptedHeading: "Das Senden wurde unterbrochen",
+	MaybeSent:          "Ihr Formular hat die Website vielleicht erreicht. Prüfen Sie das, bevor Sie neu laden und es damit erneut senden.",
 
 	TakeOver:        "Übernehmen",
 	TakeOverWarning: "Ungespeicherte Arbeit der anderen Person kann verloren gehen.",

@@ -18,6 +18,7 @@ var english = (&messages{
 	EstimatedWait: "Estimated wait",
 	HeldBy:        "In use by",
 	Updating:      "This page updates by itself",
+	Watching:      "This page will say when a seat is free",
 	Reconnecting:  "Reconnecting…",
 
 	UnavailableHeading: "Temporarily unavailable",
@@ -44,6 +45,9 @@ var english = (&messages{
 	YourText:       "What you typed",
 	LeftOut:        "Passwords, codes and files are not shown.",
 	Cut:            "Only part of your form could be shown. Reloading sends all of it.",
+
+	InterruptedHeading: "Sending was interrupted",
+	MaybeSent:          "Your form may have reached the site. Check that before you reload, which sends it again.",
 
 	TakeOver:        "Take over",
 	TakeOverWarning: "Whoever you replace may lose unsaved work.",

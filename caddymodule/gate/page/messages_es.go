@@ -1,5 +1,6 @@
 package page
 
+//nolint:misspell // The checker knows only English.
 var spanish = (&messages{
 	Lang: "es",
 
@@ -18,6 +19,7 @@ var spanish = (&messages{
 	EstimatedWait: "Espera estimada",
 	HeldBy:        "En uso por",
 	Updating:      "Esta página se actualiza sola",
+	Watching:      "Esta página avisará cuando haya una plaza libre",
 	Reconnecting:  "Reconectando…",
 
 	UnavailableHeading: "No disponible temporalmente",
@@ -44,6 +46,9 @@ var spanish = (&messages{
 	YourText:       "Lo que escribió",
 	LeftOut:        "No se muestran contraseñas, códigos ni archivos.",
 	Cut:            "Solo se puede mostrar parte del formulario. Al recargar se envía completo.",
+
+	InterruptedHeading: "El envío se interrumpió",
+	MaybeSent:          "Puede que su formulario haya llegado al sitio. Compruébelo antes de recargar, porque se enviará de nuevo.",
 
 	TakeOver:        "Tomar el control",
 	TakeOverWarning: "La persona a la que sustituya puede perder lo que no haya guardado.",

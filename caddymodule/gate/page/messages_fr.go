@@ -1,5 +1,6 @@
 package page
 
+//nolint:misspell // The checker knows only English.
 var french = (&messages{
 	Lang: "fr",
 
@@ -18,6 +19,7 @@ var french = (&messages{
 	EstimatedWait: "Attente estimée",
 	HeldBy:        "Utilisé par",
 	Updating:      "Cette page se met à jour toute seule",
+	Watching:      "Cette page signalera quand une place sera libre",
 	Reconnecting:  "Reconnexion…",
 
 	UnavailableHeading: "Momentanément indisponible",
@@ -44,6 +46,9 @@ var french = (&messages{
 	YourText:       "Ce que vous avez saisi",
 	LeftOut:        "Les mots de passe, codes et fichiers ne sont pas affichés.",
 	Cut:            "Seule une partie du formulaire peut être affichée. Recharger la page l’envoie en entier.",
+
+	InterruptedHeading: "L’envoi a été interrompu",
+	MaybeSent:          "Votre formulaire a peut-être atteint le site. Vérifiez-le avant de recharger la page, ce qui l’envoie de nouveau.",
 
 	TakeOver:        "Prendre la main",
 	TakeOverWarning: "La personne remplacée peut perdre son travail non enregistré.",

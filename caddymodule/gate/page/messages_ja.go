@@ -18,6 +18,7 @@ var japanese = (&messages{
 	EstimatedWait: "待ち時間の目安",
 	HeldBy:        "使用中のユーザー",
 	Updating:      "このページは自動的に更新されます",
+	Watching:      "席が空いたらこのページでお知らせします",
 	Reconnecting:  "再接続しています…",
 
 	UnavailableHeading: "一時的に利用できません",
@@ -44,6 +45,9 @@ var japanese = (&messages{
 	YourText:       "入力した内容",
 	LeftOut:        "パスワード、コード、ファイルは表示されません。",
 	Cut:            "フォームの一部のみ表示しています。再読み込みすると、すべて送信されます。",
+
+	InterruptedHeading: "送信が中断されました",
+	MaybeSent:          "フォームの内容はサイトに届いている可能性があります。再読み込みすると再送信されるため、先にご確認ください。",
 
 	TakeOver:        "引き継ぐ",
 	TakeOverWarning: "相手の未保存の作業が失われる場合があります。",

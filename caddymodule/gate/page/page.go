@@ -75,6 +75,9 @@ func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s St
 		body = buffers.Get().(*bytes.Buffer)
 		body.Reset()
 		defer buffers.Put(body)
+	} else if s.Interrupted {
+		// The app has had some of the body, and the rest could begin inside a secret.
+		form, body = new(Form), new(bytes.Buffer)
 	} else {
 		// A page with a form may be too large to keep in the pool.
 		form, body = readForm(w, r), new(bytes.Buffer)

@@ -92,9 +92,11 @@
 	async function watch() {
 		const signal = begin();
 		showLink("online");
+		// After trouble, a quick question shows sooner than a long poll that all is well.
+		let action = blocked(page.state) ? "wait" : "status";
 		for (let strays = 0; !signal.aborted;) {
 			const started = performance.now();
-			const status = await ask("wait", signal);
+			const status = await ask(action, signal);
 			const { state, code } = status;
 			if (signal.aborted) return;
 			if (open(state)) return finish("free");
@@ -102,6 +104,7 @@
 				// Only the server can lay out the page for a gate that was unavailable.
 				if (page.automatic && !blocked(page.state)) return finish();
 				strays = 0;
+				action = "wait";
 				showStatus(status);
 				showLink("online");
 				await sleep(started + 500 - performance.now());
@@ -113,6 +116,7 @@
 				return finish(!page.automatic && "unavailable", 3000);
 			}
 			showLink("offline");
+			action = "status";
 			await sleep(1000 + 1000 * Math.random());
 		}
 	}

@@ -57,7 +57,7 @@ func TestCustomTemplateData(t *testing.T) {
 func TestBadTemplatesFailAtLoad(t *testing.T) {
 	for source, want := range map[string]string{
 		"one\n{{if}}":                    "waiting.html:2",
-		"one\n\n{{.Positon}}":            "waiting.html:3",
+		"one\n\n{{.Rank}}":               "waiting.html:3",
 		"one\n{{template \"arcs-x\" .}}": "waiting.html:2",
 		"one\n{{.Form.Cut}}":             "waiting.html:2",
 		"one\n{{index .Holders 0}}":      "waiting.html:2",

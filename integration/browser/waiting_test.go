@@ -1,0 +1,256 @@
+package browser_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	// Linking the product makes go test's cache notice when it changes.
+	_ "github.com/caddy-arcs/caddy-arcs"
+	"github.com/caddy-arcs/caddy-arcs/integration/browser"
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func TestMain(m *testing.M) {
+	defer h.RemoveBinary()
+	m.Run()
+}
+
+const (
+	welcome = "Welcome to the app"
+	// resource needs encoding in a header.
+	resource = "sièges%41"
+	appPage  = `<!doctype html><link rel="icon" href="data:,"><h1>` + welcome + `</h1>
+		<form method="post"><input type="password" name="password" value="hunter2">
+		<input name="title" value="Notes"><textarea name="text"></textarea><button>Save</button></form>`
+)
+
+// site is a gate with one seat, in front of an app with a form.
+type site struct {
+	*h.Server
+	t       *testing.T
+	browser *browser.Browser
+	posts   atomic.Int32
+}
+
+func startSite(t *testing.T, options ...string) *site {
+	t.Helper()
+	s := &site{t: t, browser: browser.Start(t)}
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			s.posts.Add(1)
+			fmt.Fprintf(w, "Saved %q with %s", r.FormValue("text"), r.FormValue("password"))
+			return
+		}
+		_, _ = io.WriteString(w, appPage) // The browser may have left.
+	}))
+	t.Cleanup(app.Close)
+	s.Server = h.Start(t, h.Site(fmt.Sprintf("arcs_gate %s 1 {\nuser {header.X-User}\n%s\n}\nreverse_proxy %s",
+		resource, strings.Join(options, "\n"), app.Listener.Addr())))
+	return s
+}
+
+// person returns a tab that must end with no fault and no request to elsewhere.
+func (s *site) person(user string) *browser.Tab {
+	tab := s.browser.Person()
+	tab.SetHeader(h.UserHeader, user)
+	s.t.Cleanup(func() {
+		if faults := tab.Faults(); len(faults) > 0 {
+			s.t.Errorf("%s's page had faults: %q", user, faults)
+		}
+		for _, request := range tab.Requests() {
+			if request.URL != s.URL+"/doc?x=1" && !strings.HasPrefix(request.URL, "data:") {
+				s.t.Errorf("%s's page asked for %s", user, request.URL)
+			}
+		}
+	})
+	return tab
+}
+
+func (s *site) open(tab *browser.Tab) *browser.Tab {
+	tab.Open(s.URL + "/doc?x=1#part")
+	return tab
+}
+
+func (s *site) visit(user string, status int) {
+	s.t.Helper()
+	s.Expect(status, h.Visit(user, "/"))
+}
+
+func (s *site) control(user, action string) h.Reply {
+	s.t.Helper()
+	return s.Expect(http.StatusOK, h.Request{Path: "/", Header: h.Header{h.UserHeader: user, "Arcs-Action": action}})
+}
+
+func (s *site) expectState(user, state string) {
+	s.t.Helper()
+	if reply := s.control(user, "status"); !strings.Contains(reply.Body, `"state":"`+state+`"`) {
+		s.t.Fatalf("%s: got %v, want the state %s", user, reply, state)
+	}
+}
+
+func withoutJavaScript(tab *browser.Tab) *browser.Tab {
+	browser.Call(tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	return tab
+}
+
+func navigations(tab *browser.Tab) (count int) {
+	for _, request := range tab.Requests() {
+		if request.Navigation {
+			count++
+		}
+	}
+	return count
+}
+
+func awaitPosition(tab *browser.Tab, position int) {
+	tab.Await(fmt.Sprintf(`document.title.startsWith("(%d) ") && document.querySelector("[data-arcs=position]").innerText == %[1]d`, position))
+}
+
+func TestWaitsAndEnters(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.visit("alice", http.StatusOK)
+	s.visit("bob", http.StatusTooManyRequests)
+	carol := s.open(s.person("carol"))
+	awaitPosition(carol, 2)
+	s.control("bob", "release")
+	awaitPosition(carol, 1)
+
+	carol.Click("[data-arcs-do=leave]")
+	carol.AwaitText("You left the queue")
+	s.expectState("carol", "full")
+	carol.Click("[data-arcs-do=join]")
+	awaitPosition(carol, 1)
+
+	s.Kill()
+	carol.AwaitText("Reconnecting")
+	s.Start()
+	carol.AwaitText("updates by itself")
+
+	s.control("alice", "release")
+	carol.AwaitText(welcome)
+	if hash, pages := browser.Eval[string](carol, "location.hash"), navigations(carol); hash != "#part" || pages != 2 {
+		t.Errorf("entered with the fragment %q, after %d pages", hash, pages)
+	}
+}
+
+func TestRefreshesWithoutJavaScript(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.visit("alice", http.StatusOK)
+	bob := s.open(withoutJavaScript(s.person("bob")))
+	awaitPosition(bob, 1)
+	s.control("alice", "release")
+	bob.AwaitText(welcome)
+	if pages, all := navigations(bob), bob.Requests(); pages < 2 || strings.Contains(fmt.Sprint(all), s.URL+"/doc?x=1 false") {
+		t.Errorf("a script ran: %v", all)
+	}
+}
+
+func TestRefusedFormStaysAndIsSentByReload(t *testing.T) {
+	t.Parallel()
+	for _, encoding := range []string{"application/x-www-form-urlencoded", "multipart/form-data"} {
+		t.Run(encoding, func(t *testing.T) {
+			t.Parallel()
+			s := startSite(t)
+			bob := s.open(s.person("bob"))
+			const typed = "\nDear </textarea> 日本"
+			browser.Eval[string](bob, fmt.Sprintf("document.forms[0].text.value = %q; document.forms[0].enctype = %q", typed, encoding))
+			s.control("bob", "release")
+			s.visit("alice", http.StatusOK)
+
+			bob.Click("button")
+			bob.AwaitText("Nothing was sent")
+			if shown := browser.Eval[string](bob, `document.querySelector("textarea").value`); shown != typed {
+				t.Errorf("the page shows %q, want %q", shown, typed)
+			}
+			if strings.Contains(browser.Eval[string](bob, "document.documentElement.outerHTML"), "hunter2") {
+				t.Error("the page has the password")
+			}
+			bob.Click("[data-arcs-do=copy]")
+			bob.AwaitText("Copied")
+
+			s.control("alice", "release")
+			bob.AwaitText("Send again")
+			expectStill(t, bob)
+			if s.posts.Load() != 0 {
+				t.Fatal("the app got the form before the reload")
+			}
+			bob.Click("[data-arcs-do=enter]")
+			bob.AwaitText(`Saved "\r\nDear </textarea> 日本" with hunter2`)
+		})
+	}
+}
+
+// expectStill lets a minute pass on the page's clock, in which it must make no request.
+func expectStill(t *testing.T, tab *browser.Tab) {
+	t.Helper()
+	before := len(tab.Requests())
+	browser.Eval[int](tab, "setTimeout(() => window.minutePassed = true, 60000)")
+	browser.Call(tab, emulation.SetVirtualTimePolicy, emulation.SetVirtualTimePolicyParams{Policy: "advance"})
+	tab.Await("window.minutePassed")
+	if after := tab.Requests(); len(after) != before {
+		t.Fatalf("the page went on to request %v", after[before:])
+	}
+}
+
+func TestTakeover(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, "when_full refuse", "show_holders", "takeover")
+	alice := s.open(s.person("<i>alice"))
+	bob := s.open(s.person("bob"))
+	bob.AwaitText("<i>alice")
+	bob.Click("[data-arcs-do=takeover]")
+	bob.AwaitText(welcome)
+
+	alice.Do(chromedp.Reload())
+	alice.AwaitText("taken over")
+	s.expectState("bob", "holding")
+	s.control("bob", "release")
+	alice.AwaitText("Continue")
+	expectStill(t, alice)
+	alice.Click("[data-arcs-do=enter]")
+	alice.AwaitText(welcome)
+}
+
+func TestTakeoverThatFailsKeepsWaiting(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, "takeover")
+	s.visit("alice", http.StatusOK)
+	s.visit("bob", http.StatusTooManyRequests)
+	carol := s.open(s.person("carol"))
+	carol.Click("[data-arcs-do=takeover]")
+	carol.AwaitText("You cannot take over")
+	s.control("bob", "release")
+	awaitPosition(carol, 1)
+}
+
+func TestDocumentedTemplateIsLive(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile(filepath.Join(h.Root(t), "docs", "waiting-page.md"))
+	h.Check(t, err)
+	_, rest, _ := strings.Cut(string(manual), "```html")
+	source, _, _ := strings.Cut(rest, "```")
+	file := filepath.Join(t.TempDir(), "waiting.html")
+	h.Check(t, os.WriteFile(file, []byte(source), 0o600))
+
+	s := startSite(t, "page `"+file+"`")
+	s.visit("alice", http.StatusOK)
+	s.visit("bob", http.StatusTooManyRequests)
+	carol := s.open(s.person("carol"))
+	carol.AwaitText("Example Library")
+	s.control("bob", "release")
+	awaitPosition(carol, 1)
+	s.control("alice", "release")
+	carol.AwaitText(welcome)
+}
