@@ -71,14 +71,15 @@ func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s St
 	text := negotiateLanguage(r.Header.Get("Accept-Language"))
 	var form *Form
 	var body *bytes.Buffer
-	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+	switch {
+	case r.Method == http.MethodGet || r.Method == http.MethodHead:
 		body = buffers.Get().(*bytes.Buffer)
 		body.Reset()
 		defer buffers.Put(body)
-	} else if s.Interrupted {
+	case s.Interrupted:
 		// The app has had some of the body, and the rest could begin inside a secret.
 		form, body = new(Form), new(bytes.Buffer)
-	} else {
+	default:
 		// A page with a form may be too large to keep in the pool.
 		form, body = readForm(w, r), new(bytes.Buffer)
 	}
