@@ -1,0 +1,110 @@
+//go:build !race
+
+package apps
+
+import (
+	"encoding/base64"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/integration/browser"
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func startGitea(t *testing.T, seats string) (*h.Server, *browser.Browser) {
+	t.Helper()
+	gitea := findApp(t, "start-gitea.sh")
+	chromium := browser.Start(t)
+	server := startRecipe(t, "gitea.md", "127.0.0.1:3000", gitea.address(), "seats 20", "seats "+seats)
+	gitea.start("/api/healthz", "ROOT_URL="+server.URL+"/")
+	return server, chromium
+}
+
+func signInToGitea(server *h.Server, chromium *browser.Browser, user string) *browser.Tab {
+	tab := newPerson(chromium)
+	tab.Open(server.URL + "/user/login")
+	tab.Type("#user_name", user)
+	tab.Type("#password", password+"\r")
+	tab.Await(`location.pathname == "/" && document.readyState == "complete"`)
+	return tab
+}
+
+func giteaCall(user, method, path, body string) h.Request {
+	return h.Request{Method: method, Path: "/api/v1" + path, Body: body, Header: h.Header{
+		"Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password)),
+		"Content-Type":  "application/json",
+	}}
+}
+
+func TestGiteaQueue(t *testing.T) {
+	t.Parallel()
+	server, chromium := startGitea(t, "1")
+	alice := signInToGitea(server, chromium, "alice")
+	expectHolders(t, server, "seats", "alice")
+	bob := signInToGitea(server, chromium, "bob")
+	awaitFirstPlace(bob)
+	if reply := server.Expect(http.StatusTooManyRequests, giteaCall("carol", http.MethodGet, "/user/repos", "")); reply.Header.Get("Arcs-Position") != "2" {
+		t.Errorf("a program with a password: got %v", reply)
+	}
+
+	var loggedOut int64
+	awaitEntry(t, bob, ".dashboard", func() {
+		alice.Click("#navbar .dropdown:has([data-url='/user/logout'])")
+		loggedOut = time.Now().UnixMilli()
+		alice.Click("[data-url='/user/logout']")
+	})
+	logEntryDelay(t, bob, loggedOut)
+	alice.AwaitText("Sign In")
+	expectHolders(t, server, "seats", "bob")
+}
+
+func TestGiteaEditLock(t *testing.T) {
+	t.Parallel()
+	const (
+		editor = "/alice/notes/_edit/main/README.md"
+		lock   = "file:alice/notes:main/readme.md"
+		draft  = "UnsavedThoughts"
+	)
+	server, chromium := startGitea(t, "20")
+	server.Expect(http.StatusCreated, giteaCall("alice", http.MethodPost, "/user/repos", `{"name": "notes", "auto_init": true, "readme": "Default"}`))
+	server.Expect(http.StatusNoContent, giteaCall("alice", http.MethodPut, "/repos/alice/notes/collaborators/bob", `{"permission": "write"}`))
+	saved := func() bool {
+		return strings.Contains(server.Expect(http.StatusOK, giteaCall("alice", http.MethodGet, "/repos/alice/notes/raw/README.md", "")).Body, draft)
+	}
+	server.Expect(http.StatusSeeOther, h.Request{Path: editor})
+
+	alice, bob := signInToGitea(server, chromium, "alice"), signInToGitea(server, chromium, "bob")
+	alice.Open(server.URL + editor)
+	alice.Click(".monaco-editor .view-lines")
+	typeKeys(alice, draft)
+	alice.AwaitText(draft)
+
+	bob.Open(server.URL + "/Alice/NOTES/_edit/main/README.md")
+	bob.AwaitText("This is locked")
+	bob.AwaitText("alice")
+	expectHolders(t, server, lock, "alice")
+	bob.Click("[data-arcs-do=takeover]")
+	bob.Await(`document.querySelector(".monaco-editor")`)
+	expectHolders(t, server, lock, "bob")
+
+	alice.Click("#commit-button")
+	alice.Await(`document.querySelector(".toastify")`)
+	t.Logf("Gitea shows the refusal as %q", browser.Eval[string](alice, `document.querySelector(".toastify").innerText`))
+	alice.AwaitText(draft)
+	if saved() {
+		t.Fatal("the refused commit reached Gitea")
+	}
+
+	// Once the lock is free, the same button saves the same text, and frees it again.
+	bob.Open(server.URL)
+	server.API("/default").Call(h.Release("bob", lock))
+	alice.Click("#commit-button")
+	alice.Await(`location.pathname.includes("/src/")`)
+	if !saved() {
+		t.Fatal("the text was lost")
+	}
+	h.Eventually(t, "the commit frees the lock", func() bool { return len(holders(server, lock)) == 0 })
+	expectHolders(t, server, "seats", "alice", "bob")
+}

@@ -1,0 +1,40 @@
+package apps
+
+import (
+	"flag"
+	"log"
+	"slices"
+	"testing"
+
+	// Linking the product makes go test's cache notice when it changes.
+	_ "github.com/caddy-arcs/caddy-arcs"
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait. The command line is parsed later, and overrides this.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		log.Fatal(err)
+	}
+	defer h.RemoveBinary()
+	m.Run()
+}
+
+// startSite serves the directives, with the API beside them for holders.
+func startSite(t *testing.T, directives string) *h.Server {
+	t.Helper()
+	return h.Start(t, site(directives))
+}
+
+func site(directives string) string { return h.Site("arcs_api /default\n" + directives) }
+
+func holders(server *h.Server, resource string) []string {
+	return server.API("/default").Info().Holders(resource)
+}
+
+func expectHolders(t *testing.T, server *h.Server, resource string, want ...string) {
+	t.Helper()
+	if got := holders(server, resource); !slices.Equal(got, want) {
+		t.Fatalf("holders of %s: got %q, want %q", resource, got, want)
+	}
+}
