@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -15,20 +16,19 @@ func (a *App) DeclareGate(gate host.Gate) {
 	}
 }
 
-// resizeQueues applies this config's capacities to those who already wait, or a
-// newcomer would pass them for an added seat. Where a resource's capacity
-// differs between requests, each learns its own at its next one.
+// resizeQueues applies this config's capacities to those who already wait. Where
+// a resource's capacity differs between requests, each learns its own at its next.
 func (a *App) resizeQueues() {
+	capacities := map[engine.Gate]int32{}
 	for _, gate := range a.gates {
 		differs := func(other host.Gate) bool {
 			return other.Application == gate.Application && other.Resource == gate.Resource && other != gate
 		}
-		if gate.Capacity < 0 || slices.ContainsFunc(a.gates, differs) {
-			continue
+		if gate.Capacity >= 0 && !slices.ContainsFunc(a.gates, differs) {
+			capacities[engine.Gate{Application: gate.Application, Name: gate.Resource}] = gate.Capacity
 		}
-		if err := a.shared.engine.Resize(gate.Application, gate.Resource, gate.Capacity); err != nil {
-			a.logger.Warn("the queue keeps its old capacity until each waiter's next request", zap.String("resource", gate.Resource), zap.Error(err))
-			return
-		}
+	}
+	if err := a.shared.engine.SetCapacities(capacities); err != nil {
+		a.logger.Warn("queues keep their old capacities until each waiter's next request", zap.Error(err))
 	}
 }

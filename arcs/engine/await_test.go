@@ -119,3 +119,17 @@ func TestRepeatedRefusalsAreSeldomWritten(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOldConfigCannotTakeBackARaisedCapacity(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.expect(arcs.Success, enter("alice"))
+		r.expect(arcs.Refused, queued("bob"), queued("carol"))
+		if err := r.SetCapacities(map[engine.Gate]int32{{Application: app}: 2}); err != nil {
+			r.Fatal(err)
+		}
+		r.expectPosition("bob", 1)
+		time.Sleep(moment)
+		r.expect(arcs.Refused, queued("carol"))
+		r.expect(arcs.Success, queued("bob"))
+	})
+}

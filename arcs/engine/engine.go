@@ -76,11 +76,12 @@ type Engine struct {
 	// first in the next batch, so that no later call can evict its holder.
 	owed map[subject]arcs.Command
 	// proposed is the batch being appended, or one whose fate is still unknown.
-	proposed *proposal
-	failure  error
-	closed   bool
-	waiters  map[subject]*waiter
-	losses   losses
+	proposed   *proposal
+	failure    error
+	closed     bool
+	waiters    map[subject]*waiter
+	losses     losses
+	capacities map[Gate]int32
 }
 
 // subject is a session, or with a resource, a gate's seat.

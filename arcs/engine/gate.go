@@ -40,6 +40,7 @@ func (p *Passage) outlook() Outlook { return Outlook{Holding: true, Fence: p.Fen
 
 func (e *Engine) enterByRules(c arcs.Command, p *Passage) (Outlook, error) {
 	e.mu.Lock()
+	e.resize(&c)
 	if e.enterAhead(&c, p) {
 		e.mu.Unlock()
 		return p.outlook(), nil
@@ -137,6 +138,7 @@ func (e *Engine) Look(c *arcs.Command) (Outlook, error) {
 
 // look works out what an Enter would do. Only keepPlace makes it write anything.
 func (e *Engine) look(c *arcs.Command, keepPlace bool) Outlook {
+	e.resize(c)
 	result := e.state.WouldEnter(*c, e.now())
 	if result.Code == arcs.Success {
 		if seat, held := e.state.GateSeat(*c); held {
@@ -199,16 +201,4 @@ func (e *Engine) Holders(application, resource string, most int) []arcs.Holder {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.state.Holders(application, resource, most)
-}
-
-// Resize gives those who wait through a gate its capacity, if they have another.
-func (e *Engine) Resize(application, gate string, capacity int32) error {
-	c := arcs.Command{Op: arcs.Resize, Application: application, Gate: gate, Capacity: capacity}
-	e.mu.Lock()
-	if !e.state.NeedsResize(c) {
-		e.mu.Unlock()
-		return nil
-	}
-	_, err := e.submitAndUnlock(call{command: c})
-	return err
 }

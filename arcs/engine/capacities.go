@@ -1,0 +1,32 @@
+package engine
+
+import "github.com/caddy-arcs/caddy-arcs/arcs"
+
+// Gate names a gate as commands do.
+type Gate struct{ Application, Name string }
+
+// SetCapacities gives the capacities of a new config's gates, of those that have
+// just one. They apply at once: to those who wait, or a newcomer would pass them
+// for an added seat, and to requests that the old config is still serving.
+func (e *Engine) SetCapacities(capacities map[Gate]int32) error {
+	e.mu.Lock()
+	e.capacities = capacities
+	e.mu.Unlock()
+	for gate, capacity := range capacities {
+		c := arcs.Command{Op: arcs.Resize, Application: gate.Application, Gate: gate.Name, Capacity: capacity}
+		e.mu.Lock()
+		// A call that is under way may yet take a place at the old capacity.
+		if !e.state.NeedsResize(c) && len(e.queue) == 0 && (e.proposed == nil || e.proposed.group == nil) {
+			e.mu.Unlock()
+		} else if _, err := e.submitAndUnlock(call{command: c}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Engine) resize(c *arcs.Command) {
+	if capacity, fixed := e.capacities[Gate{c.Application, c.Gate}]; fixed {
+		c.Capacity = capacity
+	}
+}
