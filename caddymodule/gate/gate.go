@@ -104,7 +104,9 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	}
 	v.seated = false
 	outlook, _ = leases.Look(&v.enter) // Only the reason for the loss is wanted.
-	return v.refuse(w, r, v.noSeat(leases, engine.Outlook{Lost: outlook.Lost}))
+	no := v.noSeat(leases, engine.Outlook{Lost: outlook.Lost})
+	no.status.Interrupted = true
+	return v.refuse(w, r, no)
 }
 
 // Answered implements traffic.Listener.
