@@ -90,15 +90,13 @@ func TestGiteaEditLock(t *testing.T) {
 	expectHolders(t, server, lock, "bob")
 
 	alice.Click("#commit-button")
-	alice.Await(`document.querySelector(".toastify")`)
-	t.Logf("Gitea shows the refusal as %q", browser.Eval[string](alice, `document.querySelector(".toastify").innerText`))
+	alice.AwaitText("in use by bob")
 	alice.AwaitText(draft)
 	if saved() {
 		t.Fatal("the refused commit reached Gitea")
 	}
 
 	// Once the lock is free, the same button saves the same text, and frees it again.
-	bob.Open(server.URL)
 	server.API("/default").Call(h.Release("bob", lock))
 	alice.Click("#commit-button")
 	alice.Await(`location.pathname.includes("/src/")`)
