@@ -151,10 +151,12 @@ func (u *user) trafficWindow(gateThreshold float64) Time {
 func (a *application) recordTraffic(bs slot, c *Command) {
 	b, now := a.bindings.At(bs), a.state.now
 	u := a.users.At(b.user)
+	through := now + u.trafficWindow(c.Threshold)
 	seat := storedSeat{
 		Gate: c.Gate, Capacity: c.Capacity, MaxHold: c.MaxHold, Taken: now, Seen: now,
-		Traffic: idleness{Since: now + u.trafficWindow(c.Threshold), Threshold: c.Threshold},
+		Traffic: idleness{Since: through, Threshold: c.Threshold},
 	}
+	seat.Traffic.activeThrough(through, a.state.skew)
 	if b.gate != nil {
 		seat.Taken = b.gate.Taken
 	}
@@ -170,7 +172,7 @@ func (a *application) recordTraffic(bs slot, c *Command) {
 	b.update = a.state.wall
 	a.refileBinding(bs, tolerance)
 
-	if !a.touch(b.user, seat.Traffic.Since) {
+	if !a.touch(b.user, through) {
 		u.activity, u.session.Threshold = a.state.wall, c.Threshold
 	}
 	a.settleUser(b.user)

@@ -60,7 +60,7 @@ func (a *application) touch(us slot, through Time) bool {
 	u := a.users.At(us)
 	previous := u.session.deadline()
 	u.activity = a.state.wall
-	u.session.activeThrough(through)
+	u.session.activeThrough(through, a.state.skew)
 	a.refileSession(us, previous)
 	return true
 }

@@ -9,6 +9,8 @@ import (
 type Standing struct {
 	// Deadline is the last instant at which it is current.
 	Deadline Time
+	// Halfway is when half of a threshold that traffic must keep up has passed.
+	Halfway Time
 	// Graced says that another outage would not give it a full threshold again.
 	Graced bool
 }
@@ -20,7 +22,7 @@ func (s *State) Session(application, userName string) (Standing, bool) {
 		return Standing{}, false
 	}
 	u := a.users.At(a.userByName[userName])
-	return Standing{Deadline: u.session.deadline(), Graced: u.session.Graced}, u.begun
+	return Standing{Deadline: u.session.deadline(), Halfway: u.session.halfway(), Graced: u.session.Graced}, u.begun
 }
 
 // GateSeat is a binding that a gate holds.
@@ -40,8 +42,12 @@ func (s *State) GateSeat(c Command) (GateSeat, bool) {
 		return GateSeat{}, false
 	}
 	u, b := a.users.At(us), a.bindings.At(bs)
+	halfway := b.gate.Traffic.halfway()
+	if u.begun {
+		halfway = min(halfway, u.session.halfway())
+	}
 	return GateSeat{
-		Standing: Standing{Deadline: b.gate.Traffic.deadline(), Graced: b.gate.Traffic.Graced || u.session.Graced},
+		Standing: Standing{Deadline: b.gate.Traffic.deadline(), Halfway: halfway, Graced: b.gate.Traffic.Graced || u.session.Graced},
 		Fence:    b.fence,
 		Number:   int(b.seat),
 		Window:   time.Duration(u.trafficWindow(c.Threshold)),

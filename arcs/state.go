@@ -11,6 +11,7 @@ import (
 type State struct {
 	now  Time
 	wall Wall
+	skew Time
 	// applications keeps its order, so that every node's events do too.
 	applications []*application
 	byName       map[string]*application
@@ -27,7 +28,7 @@ func (s *State) Now() Time { return s.now }
 
 // Advance starts a batch.
 func (s *State) Advance(m Moment) {
-	s.now, s.wall = max(s.now, m.Time), m.Wall
+	s.now, s.wall, s.skew = max(s.now, m.Time), m.Wall, m.Skew
 	for _, a := range s.applications {
 		a.usage.Advance(time.Duration(s.now), int64(s.wall), levels{a})
 		if m.Outage {

@@ -24,6 +24,9 @@ type Moment struct {
 	Wall Wall `cbor:"2,keyasint"`
 	// Outage says that the log was out of service just before.
 	Outage bool `cbor:"3,keyasint,omitempty"`
+	// Skew is how far ahead another node's count of lease time may be. Activity is
+	// dated that much later.
+	Skew Time `cbor:"4,keyasint,omitempty"`
 }
 
 // endlessSeconds, 126 years, is the threshold from which adding could overflow.
@@ -59,8 +62,18 @@ func (i idleness) deadline() Time {
 	return i.Since + length
 }
 
-func (i *idleness) activeThrough(t Time) {
-	i.Since, i.Graced = max(i.Since, t), false
+// halfway is when half the threshold has passed.
+func (i idleness) halfway() Time {
+	if deadline := i.deadline(); deadline != Never {
+		return deadline - span(i.Threshold)/2
+	}
+	return Never
+}
+
+// activeThrough records activity. The skew that it allows for never more than
+// doubles a threshold, so a tiny one stays tiny.
+func (i *idleness) activeThrough(t, skew Time) {
+	i.Since, i.Graced = max(i.Since, t+min(skew, max(span(i.Threshold), 0))), false
 }
 
 // excuseOutage gives a current holder a full threshold again, once for each

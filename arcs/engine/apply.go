@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"time"
-
-	"github.com/caddy-arcs/caddy-arcs/arcs"
-)
+import "github.com/caddy-arcs/caddy-arcs/arcs"
 
 // applyProposed applies this engine's own batch, which is now in the log.
 func (e *Engine) applyProposed(size int) {
@@ -14,18 +10,38 @@ func (e *Engine) applyProposed(size int) {
 	e.proposed = nil
 	began := e.uptime()
 	if err := e.beginBatch(&p.batch, p.owed); err != nil {
-		p.group.finish(err)
+		p.fail(err)
 	}
+	e.applyCalls(p.groups)
+	e.finishBatch(&p.batch, p.checksum, size)
+	e.clock.wrote(e.state, p.stamped)
 	if p.Moment.Outage || p.Import != nil {
 		// Excusing millions takes seconds, which must not pass for another outage.
-		p.stamped += e.uptime() - began
+		e.clock.last.at += e.uptime() - began
 	}
-	e.applyCalls(p.group)
-	e.finishBatch(p.stamped, size)
+	e.recover()
+	// Each change is reported by the node that wrote it, so that sums are right.
+	if len(e.events) > 0 {
+		e.options.Observer.Changed(e.events)
+	}
+	if p.Snapshot {
+		e.startSnapshot()
+	}
+}
+
+// applyForeign applies a batch of an earlier process, or of another node.
+func (e *Engine) applyForeign(b *batch, data []byte) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_ = e.beginBatch(b, len(b.Commands)) // Its writer heard of an import that was refused.
+	e.finishBatch(b, checksumOf(data), len(data))
+	e.clock.followed(e.state, e.uptime())
+	e.turn.passed()
 }
 
 // beginBatch applies a batch as far as its first n commands. Its error is an import's.
 func (e *Engine) beginBatch(b *batch, n int) error {
+	e.events = e.events[:0]
 	e.state.Advance(b.Moment)
 	e.followEvents()
 	if b.Moment.Outage {
@@ -37,10 +53,13 @@ func (e *Engine) beginBatch(b *batch, n int) error {
 	return e.stage(b)
 }
 
-func (e *Engine) applyCalls(g *group) {
-	if g == nil {
-		return
+func (e *Engine) applyCalls(groups []*group) {
+	for _, g := range groups {
+		e.applyGroup(g)
 	}
+}
+
+func (e *Engine) applyGroup(g *group) {
 	for i := range g.calls {
 		c := &g.calls[i]
 		// Callers that gave up on a silent store have left; their commands stand.
@@ -71,6 +90,10 @@ func (e *Engine) apply(c *arcs.Command) arcs.Result {
 				h.lapse()
 			}
 		}
+	case e.shared && (c.Op == arcs.Enter || c.Op == arcs.Renew):
+		if h := e.hold(subjectOf(c)); h != nil && h.renewal.Threshold != c.Threshold {
+			h.shorten()
+		}
 	case c.Op == arcs.Leave && result.Code == arcs.Success:
 		// There is no event if Bind still holds the slot.
 		if h := e.hold(subjectOf(c)); h != nil {
@@ -82,7 +105,7 @@ func (e *Engine) apply(c *arcs.Command) arcs.Result {
 
 func (e *Engine) followEvents() {
 	events := e.state.TakeEvents()
-	if !e.serving {
+	if !e.loaded {
 		return
 	}
 	for i := range events {
@@ -103,12 +126,9 @@ func (e *Engine) followEvents() {
 	e.events = append(e.events, events...)
 }
 
-func (e *Engine) finishBatch(stamped time.Duration, size int) {
-	e.next++
-	e.snapshots.logBytes += size
-	e.clock = leaseClock{last: e.state.Now(), lastAt: stamped, ticking: e.state.Counting()}
-	if len(e.events) > 0 {
-		e.options.Observer.Changed(e.events)
-		e.events = e.events[:0]
+func (e *Engine) finishBatch(b *batch, checksum uint32, size int) {
+	e.next, e.lastChecksum = e.next+1, checksum
+	if e.snapshots.logBytes += size; b.Snapshot && e.loaded {
+		e.snapshots.logBytes = 0
 	}
 }

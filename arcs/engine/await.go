@@ -29,6 +29,7 @@ type waiter struct {
 // one (if that is negative, the present one), or when ctx ends. It takes no seat.
 func (e *Engine) Await(ctx context.Context, c *arcs.Command, position int) (Outlook, error) {
 	e.mu.Lock()
+	_ = e.sync() // A failure shows in e.refusal.
 	o := e.look(c, true)
 	if o.needsPlace(c) {
 		if _, err := e.submitAndUnlock(call{command: waitOf(c, true)}); err != nil {

@@ -28,6 +28,8 @@ type call struct {
 type group struct {
 	calls []call
 	bytes int
+	// began is the uptime at which the first call came.
+	began time.Duration
 	// part, if set, is all that the group has.
 	part *importPart
 	// done is closed when the results are in, or err is set.
@@ -52,7 +54,7 @@ func storedBytes(c *arcs.Command) int {
 // The wait is bounded, so the context is not consulted.
 func (e *Engine) Do(_ context.Context, c arcs.Command) (arcs.Result, error) {
 	e.mu.Lock()
-	if c.Op == arcs.CheckIn && e.checkInAhead(c) {
+	if c.Op == arcs.CheckIn && !e.shared && e.checkInAhead(c) {
 		e.mu.Unlock()
 		return arcs.Result{Code: arcs.Success}, nil
 	}
@@ -69,7 +71,7 @@ func (e *Engine) Info(_ context.Context, application, user, resource string) (ar
 	}
 
 	e.mu.Lock()
-	if e.failure != nil && !e.closed {
+	if e.failure != nil && !e.closed && !e.shared {
 		// No other process writes to the store, so what is committed is all here.
 		if _, begun := e.state.Session(application, user); !begun || e.checkInAhead(info.command) {
 			info.before()
@@ -99,7 +101,7 @@ func (e *Engine) submitAndUnlock(c call) (arcs.Result, error) {
 
 func (e *Engine) enqueue(c call) (g *group, place int) {
 	if len(e.queue) == 0 || e.queue[len(e.queue)-1].bytes >= partBytes {
-		e.queue = append(e.queue, &group{done: make(chan struct{}), calls: make([]call, 0, e.lastGroupSize)})
+		e.queue = append(e.queue, &group{began: e.uptime(), done: make(chan struct{}), calls: make([]call, 0, e.lastGroupSize)})
 		e.nudge()
 	}
 	g = e.queue[len(e.queue)-1]
@@ -133,8 +135,14 @@ func (e *Engine) checkInAhead(c arcs.Command) bool {
 // loses the activity, the restart must make up for it with a full threshold,
 // unless the store is failing, when there is no better choice.
 func (e *Engine) mayRunAhead(s arcs.Standing) bool {
-	if e.closed || e.proposed != nil && e.proposed.group != nil && s.Deadline < e.proposed.Moment.Time {
+	switch p := e.proposed; {
+	case e.closed || p != nil && len(p.groups) > 0 && s.Deadline < p.Moment.Time:
 		return false
+	case e.shared && e.failure != nil:
+		return e.safeFor(s) > 0
+	case e.shared:
+		// Another node's batch may come first, so the commit needs time in hand.
+		return !s.Graced && s.Halfway >= e.clock.ceiling.by(e.uptime())
 	}
 	return e.failure != nil || !s.Graced && s.Deadline >= e.now()
 }

@@ -16,7 +16,7 @@ func (e *Engine) SetCapacities(capacities map[Gate]int32) error {
 		c := arcs.Command{Op: arcs.Resize, Application: gate.Application, Gate: gate.Name, Capacity: capacity}
 		e.mu.Lock()
 		// A call that is under way may yet take a place at the old capacity.
-		if !e.state.NeedsResize(c) && len(e.queue) == 0 && (e.proposed == nil || e.proposed.group == nil) {
+		if !e.state.NeedsResize(c) && len(e.queue) == 0 && (e.proposed == nil || len(e.proposed.groups) == 0) {
 			e.mu.Unlock()
 		} else if _, err := e.submitAndUnlock(call{command: c}); err != nil {
 			return err

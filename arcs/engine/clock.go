@@ -11,29 +11,57 @@ const (
 	tickInterval = time.Second
 	// outageGap is the silence between such batches that counts as an outage.
 	outageGap = 3 * time.Second
+	// skew is how far a node's count may run ahead of a batch that it has just
+	// read. With none, the time that each batch spends on its way would never be
+	// counted. Activity is dated that much later, so that nobody goes early.
+	skew = arcs.Time(20 * time.Millisecond)
 )
+
+// count is a lease time and the uptime at which it held.
+type count struct {
+	time arcs.Time
+	at   time.Duration
+}
+
+func (c count) by(uptime time.Duration) arcs.Time { return c.time + arcs.Time(uptime-c.at) }
 
 // leaseClock turns the monotonic clock into lease time.
 type leaseClock struct {
-	// last is the lease time of the latest batch, and lastAt its uptime.
-	last   arcs.Time
-	lastAt time.Duration
+	// last is the count at the latest batch.
+	last count
+	// ceiling is no less than any other node's count.
+	ceiling count
 	// ticking says that a batch is expected every tickInterval.
 	ticking bool
-	// restarted says that the latest batch is an earlier process's.
-	restarted bool
+	// interrupted says that the log was out of service after the latest batch.
+	interrupted bool
 }
 
 // read returns the lease time that a batch made at the given uptime would have.
 func (c *leaseClock) read(uptime time.Duration) (now arcs.Time, outage bool) {
-	gap := uptime - c.lastAt
-	if c.ticking && (c.restarted || gap > outageGap) {
-		return c.last, true
+	if c.ticking && (c.interrupted || uptime-c.last.at > outageGap) {
+		return c.last.time, true
 	}
-	return c.last + arcs.Time(gap), false
+	return c.last.by(uptime), false
 }
 
 // tickDue reports whether the time should be recorded again.
 func (c *leaseClock) tickDue(uptime time.Duration) bool {
-	return c.restarted || uptime-c.lastAt >= tickInterval
+	return c.ticking && (c.interrupted || uptime-c.last.at >= tickInterval)
+}
+
+// loaded starts from a log whose latest batch is of unknown age.
+func (c *leaseClock) loaded(s *arcs.State, uptime time.Duration) {
+	*c = leaseClock{count{s.Now(), uptime}, count{s.Now() + arcs.Time(outageGap), uptime}, s.Counting(), true}
+}
+
+// wrote follows this engine's own batch, whose age it knows exactly.
+func (c *leaseClock) wrote(s *arcs.State, stamped time.Duration) {
+	*c = leaseClock{count{s.Now(), stamped}, count{s.Now() + skew, stamped}, s.Counting(), false}
+}
+
+// followed follows another node's batch.
+func (c *leaseClock) followed(s *arcs.State, uptime time.Duration) {
+	now := min(max(c.last.by(uptime), s.Now()), s.Now()+skew)
+	*c = leaseClock{count{now, uptime}, count{max(c.ceiling.by(uptime), s.Now()+skew), uptime}, s.Counting(), false}
 }

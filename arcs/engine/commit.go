@@ -2,44 +2,61 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 )
 
 // proposal is a batch that this engine offers to the log.
 type proposal struct {
 	batch
 	// stamped is the uptime at which the batch got its lease time.
-	stamped time.Duration
-	// The first owed commands belong to no call, and the rest to the group.
-	owed  int
-	group *group
+	stamped  time.Duration
+	checksum uint32
+	// The first owed commands belong to no call, and the rest to the groups.
+	owed   int
+	groups []*group
+}
+
+func (p *proposal) fail(err error) {
+	for _, g := range p.groups {
+		g.finish(err)
+	}
 }
 
 // run is the commit goroutine.
 func (e *Engine) run(ctx context.Context) {
 	defer close(e.stopped)
-	defer e.snapshots.running.Wait()
+	defer e.background.Wait()
 	defer e.stop()
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 
 	for {
-		more, err := e.commitNext(ctx)
+		err := e.step(ctx)
 		e.mu.Lock()
-		e.noteHealth(err)
-		closing := e.closed
+		if err != nil {
+			e.fail(err)
+		}
+		closing, more := e.closed, len(e.queue) > 0 || len(e.owed) > 0
 		e.mu.Unlock()
 
-		switch {
+		switch pause := e.turn.resume - e.uptime(); {
 		case closing && (err != nil || !more && e.flushed):
 			return
 		case err != nil:
 			<-poll.C
-		case !more && !closing:
+		case closing:
+		case pause > 0:
+			e.awaitTurn(min(pause, pollInterval))
+		case !more:
 			select {
 			case <-e.wake:
+			case <-e.news.arrived:
 			case <-poll.C:
 			}
 		}
@@ -48,42 +65,110 @@ func (e *Engine) run(ctx context.Context) {
 	}
 }
 
-// commitNext writes one batch if one is needed, and reports whether more waits.
-func (e *Engine) commitNext(ctx context.Context) (more bool, err error) {
-	if e.proposed != nil {
+// step reads what the log has gained, and writes one batch if one is needed.
+func (e *Engine) step(ctx context.Context) error {
+	if e.halted != nil {
+		return e.halted
+	}
+	if !e.loaded {
+		if err := e.load(ctx); err != nil {
+			return err
+		}
+	}
+	if e.shared {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, e.patience())
+		defer cancel()
+	}
+	if e.proposed != nil || e.mayBeBehind() {
 		if err := e.catchUp(ctx); err != nil {
-			return false, err
+			return err
 		}
 	}
 
 	e.mu.Lock()
 	p := e.propose()
-	more = len(e.queue) > 0 || len(e.owed) > 0
 	e.mu.Unlock()
-	if p == nil {
-		return more, nil
+	switch {
+	case p == nil:
+		return nil
+	case e.proposed == nil:
+		return e.serveReads(ctx, p)
 	}
+	return e.commit(ctx, p)
+}
 
+func (e *Engine) commit(ctx context.Context, p *proposal) error {
 	e.silence.Reset(storeTimeout)
 	data, err := encode(&e.encoder, &p.batch)
 	if err == nil {
+		p.checksum = checksumOf(data)
 		err = e.store.Append(ctx, p.Index, data)
 	}
-	if err != nil {
-		return false, fmt.Errorf("writing batch %d: %w", p.Index, err)
+	switch {
+	case e.shared && errors.Is(err, store.ErrConflict):
+		e.turn.lost = e.uptime()
+		return e.catchUp(ctx)
+	case err != nil:
+		return fmt.Errorf("writing batch %d: %w", p.Index, err)
 	}
-	e.options.Observer.Committed(e.uptime() - p.stamped)
+	took := e.uptime() - p.stamped
+	e.options.Observer.Committed(took)
 	e.applyProposed(len(data))
-	e.snapshotIfDue(ctx)
-	return more, nil
+	if e.shared {
+		e.news.confirmed = p.stamped
+		e.turn.wrote(e.uptime(), took)
+	}
+	return nil
 }
 
-// propose seals the next batch, or returns nil if there is nothing to write.
-func (e *Engine) propose() *proposal {
-	p := &proposal{batch: batch{Index: e.next, Writer: e.writer, Commands: e.commands[:0]}, stamped: e.uptime()}
-	p.Moment.Time, p.Moment.Outage = e.clock.read(p.stamped)
-	p.Moment.Wall = e.wall()
+// serveReads answers calls that write nothing, once all that came before them is in.
+func (e *Engine) serveReads(ctx context.Context, p *proposal) (err error) {
+	if e.shared {
+		err = e.catchUp(ctx)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err != nil {
+		p.fail(ErrUnavailable)
+		return err
+	}
+	e.applyCalls(p.groups)
+	return nil
+}
 
+// propose seals the next batch, and makes it e.proposed if it needs writing.
+// It returns nil if there is nothing to do.
+func (e *Engine) propose() *proposal {
+	now := e.uptime()
+	if now < e.turn.resume && !e.closed {
+		return nil
+	}
+	p := &proposal{batch: batch{Index: e.next, Writer: e.writer, Previous: e.lastChecksum, Commands: e.commands[:0]}, stamped: now}
+	p.Moment.Time, p.Moment.Outage = e.clock.read(now)
+	p.Moment.Wall = e.wall()
+	if e.shared {
+		p.Moment.Skew = skew
+	}
+	e.takeOwed(p)
+	if len(e.owed) == 0 {
+		e.takeGroups(p)
+	}
+	e.commands, e.flushed = p.Commands, e.closed
+
+	// A last tick lets the idleness of this process's final moments count.
+	tick := e.clock.tickDue(now) || e.closed && e.clock.ticking && !e.shared || e.state.Due(p.Moment.Time)
+	if len(p.Commands) > 0 || p.Import != nil || tick || e.failure != nil {
+		// A snapshot could not hold half an import.
+		p.Snapshot = e.snapshotDue() && (p.Import == nil || p.Import.Last)
+		e.proposed = p
+	} else if len(p.groups) == 0 {
+		return nil
+	}
+	return p
+}
+
+func (e *Engine) takeOwed(p *proposal) {
 	bytes := 0
 	for key, c := range e.owed {
 		if bytes += storedBytes(&c); bytes > partBytes {
@@ -93,24 +178,39 @@ func (e *Engine) propose() *proposal {
 		delete(e.owed, key)
 	}
 	p.owed = len(p.Commands)
-	if len(e.owed) == 0 && len(e.queue) > 0 {
-		p.group, e.queue[0] = e.queue[0], nil
-		e.queue, e.lastGroupSize = e.queue[1:], len(p.group.calls)
-		p.Import = p.group.part
-		for i := range p.group.calls {
-			if c := &p.group.calls[i].command; c.Op != 0 {
+}
+
+func (e *Engine) takeGroups(p *proposal) {
+	bytes := 0
+	for _, g := range e.queue {
+		if bytes += g.bytes; len(p.groups) > 0 && bytes > partBytes || g.part != nil && p.owed > 0 {
+			break
+		}
+		p.groups, p.Import, e.lastGroupSize = append(p.groups, g), g.part, len(g.calls)
+		for i := range g.calls {
+			if c := &g.calls[i].command; c.Op != 0 {
 				p.Commands = append(p.Commands, *c)
 			}
 		}
 	}
-	e.commands, e.flushed = p.Commands, e.closed
+	e.queue = slices.Delete(e.queue, 0, len(p.groups))
+}
 
-	// A last tick lets the idleness of this process's final moments count.
-	tick := (e.closed || e.clock.tickDue(p.stamped)) && e.clock.ticking || e.state.Due(p.Moment.Time)
-	if len(p.Commands) == 0 && p.Import == nil && !tick && e.failure == nil {
-		e.applyCalls(p.group)
-		return nil
+// withdraw takes back a proposal that is not in the log. The calls that still
+// wait for it go first in the next.
+func (e *Engine) withdraw() {
+	if p := e.proposed; p != nil {
+		e.oweAgain(p)
+		e.queue = append(slices.DeleteFunc(p.groups, func(g *group) bool { return g.finished }), e.queue...)
+		e.proposed = nil
 	}
-	e.proposed = p
-	return p
+}
+
+// oweAgain is harmless if the batch turns out to be in the log.
+func (e *Engine) oweAgain(p *proposal) {
+	for _, c := range p.Commands[:p.owed] {
+		if _, again := e.owed[subjectOf(&c)]; !again {
+			e.owed[subjectOf(&c)] = c
+		}
+	}
 }

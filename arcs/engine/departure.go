@@ -22,8 +22,7 @@ func (h *hold) departAfterRequests(why arcs.Reason) {
 	if h.dropped || h.departure != nil {
 		return
 	}
-	d := &departure{leave: leaveOf(subjectOf(&h.renewal), why)}
-	d.leave.Fence = h.fence
+	d := &departure{leave: leaveOf(subjectOf(&h.renewal), h.fence, why)}
 	d.timeout = time.AfterFunc(drainTime, func() {
 		h.mu.Lock()
 		if h.departure == d {
@@ -60,8 +59,8 @@ func (h *hold) depart(d *departure) {
 	_ = e.leaveAndUnlock(d.leave) // A failure is made good later, and nobody here could hear of it.
 }
 
-func leaveOf(of subject, why arcs.Reason) arcs.Command {
-	return arcs.Command{Op: arcs.Leave, Application: of.application, User: of.user, Resource: of.resource, Reason: why}
+func leaveOf(of subject, fence uint64, why arcs.Reason) arcs.Command {
+	return arcs.Command{Op: arcs.Leave, Application: of.application, User: of.user, Resource: of.resource, Fence: fence, Reason: why}
 }
 
 // GiveUp gives up a user's seat and place at a resource, or with no resource
@@ -69,10 +68,12 @@ func leaveOf(of subject, why arcs.Reason) arcs.Command {
 // goes when they have finished.
 func (e *Engine) GiveUp(application, user, resource string, why arcs.Reason) error {
 	e.mu.Lock()
+	_ = e.sync() // If it fails, so does the commit, and the seats known here go later.
 	commands := []arcs.Command{{Op: arcs.Unqueue, Application: application, User: user, Resource: resource}}
 	for _, held := range slices.Collect(e.state.GateResources(application, user)) {
 		if of := (subject{application, user, held}); (resource == "" || held == resource) && !e.departLater(of, why) {
-			commands = append(commands, leaveOf(of, why))
+			seat, _ := e.state.GateSeat(leaveOf(of, 0, why))
+			commands = append(commands, leaveOf(of, seat.Fence, why))
 		}
 	}
 	return e.leaveAndUnlock(commands...)

@@ -50,6 +50,8 @@ type Options struct {
 type Engine struct {
 	options Options
 	store   store.Store
+	// shared says that other nodes write to the store too.
+	shared bool
 	// writer tells this engine's batches from any other's.
 	writer uint64
 	opened time.Time
@@ -57,18 +59,26 @@ type Engine struct {
 	holds     sync.Map
 	importing sync.Mutex
 
-	wake            chan struct{}
-	stop            context.CancelFunc
-	stopped         chan struct{}
-	linger, silence *time.Timer
+	wake                    chan struct{}
+	running                 context.Context
+	stop                    context.CancelFunc
+	background              sync.WaitGroup
+	news                    news
+	stopped                 chan struct{}
+	linger, silence, cutOff *time.Timer
 
 	// Only the commit goroutine uses these.
 	next      uint64
 	snapshots snapshots
 	staging   *staging
-	// serving is false while Open replays, and flushed true once Close has
-	// had its last batch.
-	serving, flushed bool
+	turn      turn
+	// lastChecksum is the latest batch's, or 0 if a snapshot stands for it.
+	lastChecksum uint32
+	// loaded is false until the log has been read to its end, and flushed true
+	// once Close has had its last batch.
+	loaded, flushed bool
+	// halted is a failure that only a restart ends.
+	halted error
 	// Buffers that each batch uses again.
 	encoder  encoder
 	commands []arcs.Command
@@ -97,7 +107,7 @@ type subject struct{ application, user, resource string }
 
 func subjectOf(c *arcs.Command) subject { return subject{c.Application, c.User, c.Resource} }
 
-// Open reads the store and starts serving. The Engine closes the store, also
+// Open reads the store and starts serving, or if a shared store is down, failing. The Engine closes the store, also
 // when Open fails.
 func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) {
 	if options.Wall == nil {
@@ -108,20 +118,34 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 		store:     s,
 		writer:    rand.Uint64(),
 		opened:    time.Now(),
+		state:     arcs.NewState(),
+		next:      1,
+		news:      news{arrived: make(chan struct{}, 1)},
 		wake:      make(chan struct{}, 1),
 		stopped:   make(chan struct{}),
 		owed:      map[subject]arcs.Command{},
 		waiters:   map[subject]*waiter{},
 		evictions: map[string][]Eviction{},
 	}
-	if err := e.load(ctx); err != nil {
+	watched, shared := s.(store.Shared)
+	e.shared = shared
+	e.linger, e.silence, e.cutOff = idleTimer(e.nudge), idleTimer(e.noticeSilence), idleTimer(e.endUnsafeStreams)
+	if err := e.firstLoad(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	e.linger = time.AfterFunc(0, e.nudge)
-	e.silence = time.AfterFunc(storeTimeout, e.noticeSilence)
-	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go e.run(ctx)
+	e.running, e.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if shared {
+		e.background.Go(func() { watched.Watch(e.running, e.news.heard) })
+	}
+	go e.run(e.running)
 	return e, nil
+}
+
+// idleTimer returns a timer that does nothing until it is reset.
+func idleTimer(do func()) *time.Timer {
+	timer := time.AfterFunc(time.Hour, do)
+	timer.Stop()
+	return timer
 }
 
 // Close commits what is waiting and closes the store.
@@ -129,6 +153,9 @@ func (e *Engine) Close() error {
 	e.mu.Lock()
 	again := e.closed
 	e.closed = true
+	if e.failure != nil && e.shared {
+		e.stop()
+	}
 	e.mu.Unlock()
 	if again {
 		return nil

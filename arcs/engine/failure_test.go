@@ -110,13 +110,15 @@ func TestLargeGroupsAndSnapshotsSurviveACrash(t *testing.T) {
 	})
 }
 
+// reseal gives a record its right checksum.
+func reseal(data []byte) []byte {
+	binary.BigEndian.PutUint32(data, crc32.Checksum(data[4:], crc32.MakeTable(crc32.Castagnoli)))
+	return data
+}
+
 func TestUnreadableBatchesAreRefusedByName(t *testing.T) {
 	resealed := func(change func([]byte) []byte) func([]byte) []byte {
-		return func(data []byte) []byte {
-			data = change(data)
-			binary.BigEndian.PutUint32(data, crc32.Checksum(data[4:], crc32.MakeTable(crc32.Castagnoli)))
-			return data
-		}
+		return func(data []byte) []byte { return reseal(change(data)) }
 	}
 	replaced := func(old, with string) func([]byte) []byte {
 		return resealed(func(data []byte) []byte { return bytes.Replace(data, []byte(old), []byte(with), 1) })

@@ -45,14 +45,21 @@ func (p *Passage) outlook() Outlook { return Outlook{Holding: true, Fence: p.Fen
 func (e *Engine) enterByRules(c arcs.Command, p *Passage) (Outlook, error) {
 	e.mu.Lock()
 	e.resize(&c)
-	if e.enterAhead(&c, p) {
-		e.mu.Unlock()
-		return p.outlook(), nil
-	}
-	// A refusal needs no write, unless it takes a place or costs an overdue
-	// holder the seat.
-	if _, held := e.state.GateSeat(c); !held && e.refusal() == nil {
-		if o := e.look(&c, true); !o.Free && !o.needsPlace(&c) {
+	for synced := !e.shared; ; synced = true {
+		if e.enterAhead(&c, p) {
+			e.mu.Unlock()
+			return p.outlook(), nil
+		}
+		// A refusal needs no write, unless it takes a place or costs an overdue
+		// holder the seat.
+		if _, held := e.state.GateSeat(c); held || e.refusal() != nil {
+			break
+		}
+		o := e.look(&c, true)
+		if o.Free || o.needsPlace(&c) {
+			break
+		}
+		if synced {
 			if o.Position == 0 && c.Fence == 0 && e.state.RefusalIsNews(c, e.now()) {
 				c.Op = arcs.Refuse
 				e.owe(c)
@@ -60,6 +67,8 @@ func (e *Engine) enterByRules(c arcs.Command, p *Passage) (Outlook, error) {
 			e.mu.Unlock()
 			return o, nil
 		}
+		// Another node may just have given this user the seat, or freed it.
+		_ = e.sync() // A failure shows in e.refusal.
 	}
 	return e.enterByLogAndUnlock(c, p)
 }
@@ -76,7 +85,7 @@ func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.renewal, h.provisional = renewalOf(&c), h.provisional || result.WalkedIn
-		h.openWindow(began, seat.Window)
+		h.openWindow(began, seat)
 		p.attach(h, true)
 		o = p.outlook()
 	}})
@@ -106,7 +115,7 @@ func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
 	defer h.mu.Unlock()
 	h.renewal = renewalOf(c)
 	e.owe(h.renewal)
-	h.openWindow(e.uptime(), seat.Window)
+	h.openWindow(e.uptime(), seat)
 	p.attach(h, true)
 	return true
 }
@@ -114,31 +123,43 @@ func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
 // Follow decides a passive request, which needs the seat but neither takes it,
 // renews it nor joins the queue.
 func (e *Engine) Follow(c *arcs.Command, p *Passage) (Outlook, error) {
-	if h := e.hold(subjectOf(c)); h != nil && h.follow(p) {
+	if h := e.hold(subjectOf(c)); h != nil && h.follow(p, true) {
 		return p.outlook(), nil
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if seat, held := e.state.GateSeat(*c); held && !e.closed && e.holdFor(c, seat).follow(p) {
+	seat, held := e.state.GateSeat(*c)
+	if !held && e.sync() == nil {
+		seat, held = e.state.GateSeat(*c)
+	}
+	if held && e.serves(seat) && e.holdFor(c, seat).follow(p, false) {
 		return p.outlook(), nil
 	}
 	return e.refused(c, nil), e.refusal()
 }
 
-func (h *hold) follow(p *Passage) bool {
+func (h *hold) follow(p *Passage, onlyInWindow bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.dropped {
-		p.attach(h, false)
+	if h.dropped || onlyInWindow && h.engine.uptime() >= h.freshUntil {
+		return false
 	}
-	return !h.dropped
+	p.attach(h, false)
+	return true
+}
+
+// serves reports whether this node can answer for a seat.
+func (e *Engine) serves(seat arcs.GateSeat) bool {
+	return !e.closed && (e.failure == nil || e.safeFor(seat.Standing) > 0)
 }
 
 // Look says where a user stands, and keeps its place in the queue.
 func (e *Engine) Look(c *arcs.Command) (Outlook, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if o := e.look(c, true); o.Holding || e.refusal() == nil {
+	_ = e.sync() // A failure shows in e.refusal.
+	seat, _ := e.state.GateSeat(*c)
+	if o := e.look(c, true); o.Holding && e.serves(seat) || e.refusal() == nil {
 		return o, nil
 	}
 	return Outlook{}, e.refusal()

@@ -48,7 +48,7 @@ func (e *Engine) holdFor(c *arcs.Command, seat arcs.GateSeat) *hold {
 	h := e.hold(subjectOf(c))
 	if h == nil {
 		h = &hold{engine: e, fence: seat.Fence, seat: seat.Number, renewal: renewalOf(c)}
-		h.timer = time.AfterFunc(time.Hour, h.lapseNow)
+		h.timer = idleTimer(h.lapseNow)
 		e.holds.Store(subjectOf(c), h)
 	}
 	return h
@@ -66,9 +66,19 @@ func (h *hold) vouchesFor(c *arcs.Command, uptime time.Duration) bool {
 	return uptime < h.freshUntil && h.renewal.Threshold == c.Threshold && h.renewal.MaxHold == c.MaxHold
 }
 
-func (h *hold) openWindow(from, window time.Duration) {
+func (h *hold) openWindow(from time.Duration, seat arcs.GateSeat) {
+	window := min(seat.Window, h.engine.safeFor(seat.Standing))
 	h.freshUntil, h.recorded, h.unvouched = from+window, from, false
 	h.timer.Reset(max(window, shortestRenewal))
+}
+
+// shorten ends the window soon, after a node with another threshold has recorded
+// traffic. To end it at once would have the two take turns without rest.
+func (h *hold) shorten() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.freshUntil = 0
+	h.timer.Reset(10 * shortestRenewal)
 }
 
 func (h *hold) lapseNow() {
@@ -89,12 +99,12 @@ func (h *hold) lapse() {
 	switch {
 	case e.closed:
 		h.drop()
-	case !held:
+	case !held || seat.Fence != h.fence || h.working > 0 && e.safeFor(seat.Standing) <= 0:
 		h.drop()
 		h.cut(false)
 	case h.working > 0 || h.unvouched:
 		e.owe(h.renewal)
-		h.openWindow(e.uptime(), seat.Window)
+		h.openWindow(e.uptime(), seat)
 	default:
 		h.freshUntil = 0
 		h.recordSeen()

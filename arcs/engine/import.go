@@ -40,8 +40,11 @@ func (e *Engine) Import(backup *Backup) error {
 		return ErrInterrupted
 	}
 	defer e.importing.Unlock()
+	if err := e.Sync(); err != nil {
+		return err
+	}
 	for i, record := range backup.records {
-		g := &group{done: make(chan struct{}), bytes: partBytes, part: &importPart{i, record, i == len(backup.records)-1}}
+		g := &group{began: e.uptime(), done: make(chan struct{}), bytes: partBytes, part: &importPart{i, record, i == len(backup.records)-1}}
 		e.mu.Lock()
 		err := e.refusal()
 		if err == nil && !e.state.Empty() {

@@ -27,6 +27,10 @@ type batch struct {
 	Moment   arcs.Moment    `cbor:"3,keyasint"`
 	Commands []arcs.Command `cbor:"4,keyasint,omitempty"`
 	Import   *importPart    `cbor:"5,keyasint,omitempty"`
+	// Previous is the checksum of the batch before, if the writer had read it.
+	Previous uint32 `cbor:"6,keyasint,omitempty"`
+	// Snapshot says that the writer takes one after this batch, so nobody else need.
+	Snapshot bool `cbor:"7,keyasint,omitempty"`
 }
 
 type record interface{ *batch | *arcs.Chunk }
@@ -55,8 +59,15 @@ func encode[R record](e *encoder, r R) ([]byte, error) {
 	return data, nil
 }
 
+func checksumOf(record []byte) uint32 {
+	if len(record) < checksumBytes {
+		return 0
+	}
+	return binary.BigEndian.Uint32(record)
+}
+
 func decode[R record](data []byte, into R) error {
-	if len(data) <= checksumBytes || binary.BigEndian.Uint32(data) != crc32.Checksum(data[checksumBytes:], castagnoli) {
+	if len(data) <= checksumBytes || checksumOf(data) != crc32.Checksum(data[checksumBytes:], castagnoli) {
 		return damaged(errors.New("wrong checksum"))
 	}
 	if version := data[checksumBytes]; version != formatVersion {

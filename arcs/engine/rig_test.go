@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -45,7 +46,7 @@ type disk struct {
 }
 
 func (d *disk) step(work func() error) error {
-	time.Sleep(diskLatency)
+	time.Sleep(cmp.Or(d.rig.latency, diskLatency))
 	if d.crashed.Load() {
 		return errDisk
 	}
@@ -91,8 +92,11 @@ func (d *disk) LoadSnapshot(ctx context.Context, each func([]byte) error) (index
 type rig struct {
 	*testing.T
 	*engine.Engine
-	data          *storetest.Memory
-	disk          *disk
+	data store.Store
+	disk *disk
+	// network is set for a node of a cluster.
+	network       *network
+	latency       time.Duration
 	snapshotBytes int
 	wallStep      atomic.Int64
 	appends       atomic.Int64
@@ -115,7 +119,11 @@ func withRig(t *testing.T, test func(*rig)) {
 
 func (r *rig) open() (err error) {
 	r.disk = &disk{Store: r.data, rig: r}
-	r.Engine, err = engine.Open(r.Context(), r.disk, engine.Options{
+	var s store.Store = r.disk
+	if r.network != nil {
+		s = link{r.disk}
+	}
+	r.Engine, err = engine.Open(r.Context(), s, engine.Options{
 		Observer:      observer{r},
 		Wall:          func() time.Time { return time.Now().Add(time.Duration(r.wallStep.Load())) },
 		SnapshotBytes: r.snapshotBytes,

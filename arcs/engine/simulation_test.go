@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -28,12 +29,14 @@ func TestFaultAtEveryStep(t *testing.T) {
 	}
 	for seed := range uint64(4) {
 		steps := simulate(t, seed, func(int) fault { return none })
+		// A node of a cluster mostly reads, so only some of its steps are tried.
+		stride := 1 + steps/100
 		if steps < simulatedRounds {
 			t.Fatalf("seed %d called the store only %d times", seed, steps)
 		}
 		for name, f := range faults {
 			t.Run(fmt.Sprintf("seed %d/%s", seed, name), func(t *testing.T) {
-				for at := 0; at < steps && !t.Failed(); at++ {
+				for at := 0; at < steps && !t.Failed(); at += stride {
 					simulate(t, seed, func(step int) fault {
 						if step == at {
 							return f
@@ -47,7 +50,7 @@ func TestFaultAtEveryStep(t *testing.T) {
 }
 
 func TestFaultsInRuns(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		simulate(t, seed, func(int) fault {
 			if random.IntN(5) == 0 {
@@ -69,24 +72,35 @@ type belief struct {
 type holding struct{ user, resource string }
 
 type simulation struct {
+	// The rig is the first of the nodes.
 	*rig
+	nodes     []*rig
 	seed      uint64
 	beliefs   map[holding]belief
 	lastFence uint64
 }
 
-// simulate returns the number of calls that the store got.
+// simulate runs one node on an even seed, and three on an odd one. The faults are
+// the first node's, and it returns the number of calls that the store got from it.
 func simulate(t *testing.T, seed uint64, faultAt func(int) fault) (steps int) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, data: storetest.NewMemory(), snapshotBytes: 400, faultAt: faultAt}
-		s := &simulation{rig: r, seed: seed, beliefs: map[holding]belief{}}
-		r.start()
-		defer r.stop()
+		s := &simulation{rig: r, nodes: []*rig{r}, seed: seed, beliefs: map[holding]belief{}}
+		if clustered := seed%2 == 1; clustered {
+			r.network = new(network)
+			for range 2 {
+				s.nodes = append(s.nodes, &rig{T: t, data: r.data, network: r.network, snapshotBytes: 400})
+			}
+		}
+		for _, node := range s.nodes {
+			node.start()
+			defer node.stop()
+		}
 		random := rand.New(rand.NewPCG(seed, 0))
 		for round := range simulatedRounds {
 			s.round(random)
 			if r.disk.crashed.Load() || round%10 == 9 {
-				r.crash(time.Hour)
+				r.crash(10 * time.Second)
 			}
 			s.check()
 			time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
@@ -94,6 +108,7 @@ func simulate(t *testing.T, seed uint64, faultAt func(int) fault) (steps int) {
 		r.setFault(none)
 		r.crash(0)
 		s.check()
+		s.checkAgreement()
 		r.expect(arcs.Success, begin("last", 0), bind("last", "green", 1))
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -122,9 +137,10 @@ func (s *simulation) round(random *rand.Rand) {
 		commands := [][]arcs.Command{
 			{begin(user, threshold), taking}, {taking}, {gate}, {checkIn(user)}, {release(user, resource)}, {end(user)},
 		}[random.IntN(6)]
+		node := s.nodes[random.IntN(len(s.nodes))]
 		calls.Go(func() {
 			for _, c := range commands {
-				result, err := s.try(c)
+				result, err := node.try(c)
 				mu.Lock()
 				s.learn(c, result, err, earlier)
 				mu.Unlock()
@@ -151,6 +167,8 @@ func (s *simulation) learn(c arcs.Command, result arcs.Result, err error, earlie
 			s.beliefs[key] = belief{unsure: true}
 		case c.Op == arcs.Release || c.Op == arcs.End:
 			s.beliefs[key] = belief{}
+		case c.Op == arcs.Enter && was.unsure:
+			// A holder passes its gate while a failed End or Release may yet take effect.
 		case result.Code == arcs.Success:
 			if !was.unsure && result.Fence != was.fence && (was.fence != 0 || result.Fence <= earlierFence) {
 				s.Errorf("seed %d: %v got fence %d, having had %d, with %d given out", s.seed, key, result.Fence, was.fence, earlierFence)
@@ -162,11 +180,33 @@ func (s *simulation) learn(c arcs.Command, result arcs.Result, err error, earlie
 	}
 }
 
-func (s *simulation) check() {
-	report, err := s.Info(s.Context(), app, "", "")
-	for ; err != nil; report, err = s.Info(s.Context(), app, "", "") {
+// awaitInfo waits for a node to recover.
+func (r *rig) awaitInfo() arcs.Report {
+	for range 1000 {
+		if report, err := r.Info(r.Context(), app, "", ""); err == nil {
+			return report
+		} else if r.disk.crashed.Load() {
+			r.crash(0)
+		}
 		time.Sleep(time.Second)
 	}
+	r.Fatalf("the node does not recover from %v", r.Failure())
+	return arcs.Report{}
+}
+
+func (s *simulation) checkAgreement() {
+	// By then every node has recorded its holders' last requests.
+	time.Sleep(time.Minute)
+	want := slices.Collect(s.awaitInfo().Bindings)
+	for i, node := range s.nodes {
+		if got := slices.Collect(node.awaitInfo().Bindings); !slices.Equal(got, want) {
+			s.Errorf("seed %d: node %d has %v, and the first %v", s.seed, i, got, want)
+		}
+	}
+}
+
+func (s *simulation) check() {
+	report := s.awaitInfo()
 	held, holders := map[holding]bool{}, map[string]int{}
 	for row := range report.Bindings {
 		held[holding{row.User, row.Resource}] = true

@@ -3,11 +3,14 @@ package engine
 import (
 	"cmp"
 	"context"
-	"sync"
 	"sync/atomic"
+	"time"
 )
 
-const defaultSnapshotBytes = 2 << 20
+const (
+	defaultSnapshotBytes = 2 << 20
+	snapshotTimeout      = 10 * time.Minute
+)
 
 // snapshots decides when the log is worth replacing.
 type snapshots struct {
@@ -15,24 +18,22 @@ type snapshots struct {
 	logBytes  int
 	lastBytes atomic.Int64
 	busy      atomic.Bool
-	running   sync.WaitGroup
 }
 
-// snapshotIfDue starts a snapshot once the log is half the size of the last,
-// which bounds both the store's size and the replay at a restart.
-func (e *Engine) snapshotIfDue(ctx context.Context) {
+// snapshotDue is true once the log is half the size of the last snapshot, which
+// bounds both the store's size and the replay at a restart.
+func (e *Engine) snapshotDue() bool {
 	s := &e.snapshots
 	least := cmp.Or(e.options.SnapshotBytes, defaultSnapshotBytes)
-	// A snapshot could not hold half an import.
-	if e.staging != nil || s.logBytes < max(least, int(s.lastBytes.Load()/2)) || !s.busy.CompareAndSwap(false, true) {
-		return
-	}
-	s.logBytes = 0
-	e.mu.Lock()
-	index, chunks := e.next-1, e.state.Snapshot()
-	e.mu.Unlock()
+	return s.logBytes >= max(least, int(s.lastBytes.Load()/2)) && !s.busy.Load() && !e.closed
+}
 
-	s.running.Go(func() {
+func (e *Engine) startSnapshot() {
+	s, index, chunks := &e.snapshots, e.next-1, e.state.Snapshot()
+	s.busy.Store(true)
+	e.background.Go(func() {
+		ctx, cancel := context.WithTimeout(e.running, snapshotTimeout)
+		defer cancel()
 		defer s.busy.Store(false)
 		var buffer encoder
 		size := 0
@@ -47,7 +48,7 @@ func (e *Engine) snapshotIfDue(ctx context.Context) {
 		})
 		if err == nil {
 			s.lastBytes.Store(int64(size))
-		} else if ctx.Err() == nil {
+		} else if e.running.Err() == nil {
 			e.options.Observer.SnapshotFailed(err)
 		}
 	})

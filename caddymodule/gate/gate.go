@@ -103,10 +103,12 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 		return err
 	}
 	v.seated = false
-	outlook, _ = leases.Look(&v.enter) // Only the reason for the loss is wanted.
-	no := v.noSeat(leases, engine.Outlook{Lost: outlook.Lost})
+	no := *errUnavailable
+	if outlook, err = leases.Look(&v.enter); err == nil {
+		no = *v.noSeat(leases, engine.Outlook{Lost: outlook.Lost})
+	}
 	no.status.Interrupted = true
-	return v.refuse(w, r, no)
+	return v.refuse(w, r, &no)
 }
 
 // Answered implements traffic.Listener.

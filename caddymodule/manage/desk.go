@@ -37,6 +37,9 @@ func Open(ctx context.Context, app host.App, id string) (*Desk, error) {
 		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
 	leases, err := app.Engine(ctx)
+	if err == nil {
+		_ = leases.Sync() // While the store fails, what this node last knew is still worth seeing.
+	}
 	return &Desk{app, application.ID, leases}, err
 }
 

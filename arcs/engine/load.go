@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+)
+
+const (
+	// reachTimeout is how long a node that starts waits for a sign of its store.
+	reachTimeout = 2 * time.Second
+	loadTimeout  = 2 * time.Minute
+	// joinTime is how long a node that has loaded listens for another's tick,
+	// before it concludes that none was running.
+	joinTime = 2 * tickInterval
+)
+
+// firstLoad fails only if the store can never serve. A shared one that is down is
+// tried again.
+func (e *Engine) firstLoad(ctx context.Context) error {
+	err := e.load(ctx)
+	if err != nil && e.shared && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrNewer) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.fail(err)
+		return nil
+	}
+	return err
+}
+
+// load builds the state from the snapshot and the log after it.
+func (e *Engine) load(ctx context.Context) error {
+	if e.shared {
+		if err := e.reach(ctx); err != nil {
+			return err
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, loadTimeout)
+		defer cancel()
+	}
+	state, index, err := e.readSnapshot(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the snapshot: %w", err)
+	}
+
+	e.mu.Lock()
+	if index+1 > e.next || e.next == 1 {
+		e.withdraw()
+		e.state, e.next, e.lastChecksum, e.staging = state, index+1, 0, nil
+		e.snapshots.logBytes = 0
+	}
+	e.mu.Unlock()
+	if err := e.catchUp(ctx); err != nil {
+		return err
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.loaded = true
+	e.clock.loaded(e.state, e.uptime())
+	if e.shared && e.clock.ticking {
+		e.turn.resume = e.uptime() + joinTime
+	}
+	// Seats may have ended in the batches that were missed.
+	e.eachHold((*hold).lapse)
+	return nil
+}
+
+// reach asks for a batch that cannot exist, which a store that is up refuses at once.
+func (e *Engine) reach(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	err := e.store.Read(ctx, math.MaxInt64-1, func(uint64, []byte) error { return nil })
+	if err != nil && !errors.Is(err, store.ErrRewound) {
+		return fmt.Errorf("reaching the store: %w", err)
+	}
+	return nil
+}
+
+func (e *Engine) readSnapshot(ctx context.Context) (*arcs.State, uint64, error) {
+	restorer, size := arcs.NewRestorer(), 0
+	index, err := e.store.LoadSnapshot(ctx, func(data []byte) error {
+		size += len(data)
+		var chunk arcs.Chunk
+		if err := decode(data, &chunk); err != nil {
+			return err
+		}
+		if err := restorer.Add(&chunk); err != nil {
+			return damaged(err)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	e.snapshots.lastBytes.Store(int64(size))
+	return restorer.State(), index, nil
+}

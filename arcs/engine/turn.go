@@ -1,0 +1,56 @@
+package engine
+
+import "time"
+
+// A node that has just written is first in the race for the next batch, since
+// the others must read its batch before they try. So it pauses, until another
+// node has written or the pause is over: after every batch while it meets rivals,
+// and otherwise after a run of them, in case one has yet to win at all.
+const (
+	rivalMemory = 100 * time.Millisecond
+	longestRun  = 30
+	// pauseCommits is a rival's failed append, its read and its next append.
+	pauseCommits = 3
+	// Every so many runs the pause is longer, for a node that is further away.
+	runsPerLongPause = 10
+	longPause        = 25 * time.Millisecond
+)
+
+// turn shares a store's writes fairly between nodes. Its times are uptimes.
+type turn struct {
+	// resume is when this node may write again.
+	resume time.Duration
+	// lost is when it last lost a race, and last when it last won one.
+	lost, last time.Duration
+	// commit is the smoothed time of an append.
+	commit    time.Duration
+	run, runs int
+}
+
+func (t *turn) wrote(now, took time.Duration) {
+	t.commit += (min(took, longPause) - t.commit) / 4
+	pause := pauseCommits * t.commit
+	if now-took-t.last >= max(pause, longPause) {
+		t.run = 0
+	}
+	t.last = now
+	if t.run++; t.run == longestRun {
+		t.run, t.runs = 0, t.runs+1
+		if t.runs%runsPerLongPause == 0 {
+			pause = max(pause, longPause)
+		}
+	} else if t.lost == 0 || now-t.lost > rivalMemory {
+		return
+	}
+	t.resume = now + pause
+}
+
+// passed follows another node's batch.
+func (t *turn) passed() { t.resume, t.run = 0, 0 }
+
+func (e *Engine) awaitTurn(longest time.Duration) {
+	select {
+	case <-e.news.arrived:
+	case <-time.After(longest):
+	}
+}
