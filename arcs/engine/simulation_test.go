@@ -30,7 +30,10 @@ func TestFaultAtEveryStep(t *testing.T) {
 	for seed := range uint64(4) {
 		steps := simulate(t, seed, func(int) fault { return none })
 		// A node of a cluster mostly reads, so only some of its steps are tried.
-		stride := 1 + steps/100
+		stride := 1
+		if clustered(seed) {
+			stride += steps / 30
+		}
 		if steps < simulatedRounds {
 			t.Fatalf("seed %d called the store only %d times", seed, steps)
 		}
@@ -80,13 +83,15 @@ type simulation struct {
 	lastFence uint64
 }
 
-// simulate runs one node on an even seed, and three on an odd one. The faults are
+func clustered(seed uint64) bool { return seed%2 == 1 }
+
+// simulate runs one node, or if the seed is clustered, three. The faults are
 // the first node's, and it returns the number of calls that the store got from it.
 func simulate(t *testing.T, seed uint64, faultAt func(int) fault) (steps int) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, data: storetest.NewMemory(), snapshotBytes: 400, faultAt: faultAt}
 		s := &simulation{rig: r, nodes: []*rig{r}, seed: seed, beliefs: map[holding]belief{}}
-		if clustered := seed%2 == 1; clustered {
+		if clustered(seed) {
 			r.network = new(network)
 			for range 2 {
 				s.nodes = append(s.nodes, &rig{T: t, data: r.data, network: r.network, snapshotBytes: 400})
@@ -108,7 +113,9 @@ func simulate(t *testing.T, seed uint64, faultAt func(int) fault) (steps int) {
 		r.setFault(none)
 		r.crash(0)
 		s.check()
-		s.checkAgreement()
+		if clustered(seed) {
+			s.checkAgreement()
+		}
 		r.expect(arcs.Success, begin("last", 0), bind("last", "green", 1))
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -169,6 +176,8 @@ func (s *simulation) learn(c arcs.Command, result arcs.Result, err error, earlie
 			s.beliefs[key] = belief{}
 		case c.Op == arcs.Enter && was.unsure:
 			// A holder passes its gate while a failed End or Release may yet take effect.
+		case c.Op == arcs.Enter && clustered(s.seed) && result.Fence != 0 && result.Fence <= earlierFence:
+			// A gate may pass someone on an old grant until its node hears of the release.
 		case result.Code == arcs.Success:
 			if !was.unsure && result.Fence != was.fence && (was.fence != 0 || result.Fence <= earlierFence) {
 				s.Errorf("seed %d: %v got fence %d, having had %d, with %d given out", s.seed, key, result.Fence, was.fence, earlierFence)
@@ -196,7 +205,7 @@ func (r *rig) awaitInfo() arcs.Report {
 
 func (s *simulation) checkAgreement() {
 	// By then every node has recorded its holders' last requests.
-	time.Sleep(time.Minute)
+	time.Sleep(31 * time.Second)
 	want := slices.Collect(s.awaitInfo().Bindings)
 	for i, node := range s.nodes {
 		if got := slices.Collect(node.awaitInfo().Bindings); !slices.Equal(got, want) {
