@@ -20,6 +20,9 @@ type Memory struct {
 	trimmed uint64   // the snapshot's index
 	chunks  [][]byte // the snapshot
 	batches [][]byte // those after the snapshot
+	// changed is closed at the next Append or Disconnect, if a Watch waits.
+	changed        chan struct{}
+	disconnections int
 }
 
 var _ store.Store = (*Memory)(nil)
@@ -38,6 +41,7 @@ func (m *Memory) Append(_ context.Context, index uint64, batch []byte) error {
 		return fmt.Errorf("batch %d: %w", index, store.ErrConflict)
 	}
 	m.batches = append(m.batches, bytes.Clone(batch))
+	m.announce()
 	return nil
 }
 

@@ -12,3 +12,27 @@ func TestMemoryConforms(t *testing.T) {
 		return func() (store.Store, error) { return memory, nil }
 	})
 }
+
+func TestHandlesConform(t *testing.T) {
+	memories := map[string]*Memory{}
+	RunShared(t, Server{
+		Open: func(prefix string) (store.Shared, error) {
+			if memories[prefix] == nil {
+				memories[prefix] = NewMemory()
+			}
+			return memories[prefix].Handle(), nil
+		},
+		Disconnect: func() {
+			for _, memory := range memories {
+				memory.Disconnect()
+			}
+		},
+		Chunks: func(prefix string) int { return len(memories[prefix].chunks) },
+	})
+}
+
+func TestMemoryIsNotShared(t *testing.T) {
+	if _, shared := store.Store(NewMemory()).(store.Shared); shared {
+		t.Error("an engine would take a plain Memory for a cluster's store")
+	}
+}

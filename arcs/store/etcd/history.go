@@ -1,0 +1,85 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// recordOverhead is roughly what etcd stores for a record beside its bytes.
+const recordOverhead = 512
+
+// history decides how far to compact. etcd keeps deleted keys until then, but
+// compaction takes the old revisions of all its other users too.
+type history struct {
+	config Config
+
+	mu       sync.Mutex
+	revision int64
+	// bytes counts the records that this node has written or read.
+	bytes int64
+	// marks has the first revision seen and one for each snapshot, oldest first.
+	marks []mark
+}
+
+type mark struct {
+	revision, bytes int64
+	at              time.Time
+}
+
+func (h *history) noteRecord(record []byte) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.bytes += int64(len(record) + recordOverhead)
+}
+
+func (h *history) noteRevision(revision int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.revision = revision
+	if len(h.marks) == 0 {
+		h.mark()
+	}
+}
+
+func (h *history) mark() { h.marks = append(h.marks, mark{h.revision, h.bytes, time.Now()}) }
+
+// due returns the revision to compact to, or 0.
+func (h *history) due() (revision int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for len(h.marks) > 0 && (time.Since(h.marks[0].at) >= h.config.HistoryAge || h.bytes-h.marks[0].bytes >= h.config.HistoryBytes) {
+		revision, h.marks = h.marks[0].revision, h.marks[1:]
+	}
+	h.mark()
+	// A mark from before a restore may be ahead of the cluster.
+	if revision > h.revision {
+		return 0
+	}
+	return revision
+}
+
+func (s *server) Reclaim(ctx context.Context) error {
+	if s.history.config.KeepHistory {
+		return nil
+	}
+	revision := s.history.due()
+	if revision == 0 {
+		return nil
+	}
+	_, _, err := ask(ctx, s.cluster, func(ctx context.Context, client *clientv3.Client) (*clientv3.CompactResponse, error) {
+		return client.Compact(ctx, revision)
+	})
+	switch {
+	case err == nil || errors.Is(err, rpctypes.ErrCompacted):
+		return nil
+	case errors.Is(err, rpctypes.ErrPermissionDenied):
+		return fmt.Errorf("compacting etcd, which fills up otherwise: %w: give the user the root role, or start etcd with --auto-compaction-retention and write `compaction off`", err)
+	}
+	return fmt.Errorf("compacting etcd: %w", err)
+}

@@ -1,0 +1,27 @@
+package etcd
+
+import (
+	"fmt"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/internal/remote"
+)
+
+// keys is what all of an installation's keys begin with. It ends in a sign that
+// no prefix has, so it never begins another installation's.
+type keys string
+
+// number writes an index so that text and numbers sort alike.
+func number(index uint64) string { return fmt.Sprintf("%020d", index) }
+
+func (k keys) last() string              { return string(k) + "last" }
+func (k keys) manifest() string          { return string(k) + "manifest" }
+func (k keys) batches() string           { return string(k) + "batch/" }
+func (k keys) batch(index uint64) string { return k.batches() + number(index) }
+
+func (k keys) chunksAt(index uint64) string { return string(k) + "chunk/" + number(index) + "/" }
+
+func (k keys) chunksOf(s remote.Snapshot) string { return k.chunksAt(s.Index) + s.ID + "/" }
+
+func (k keys) chunk(s remote.Snapshot, part int) string {
+	return fmt.Sprintf("%s%06d", k.chunksOf(s), part)
+}

@@ -1,0 +1,136 @@
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/internal/remote"
+)
+
+// server makes each step one transaction. The largest has one record and four
+// operations, within etcd's default limits of 1.5 MiB and 128.
+type server struct {
+	*cluster
+	keys    keys
+	history history
+}
+
+// transact is linearizable, also when it only reads.
+func (s *server) transact(ctx context.Context, conditions []clientv3.Cmp, ops ...clientv3.Op) (response *clientv3.TxnResponse, repeated bool, err error) {
+	response, repeated, err = ask(ctx, s.cluster, func(ctx context.Context, client *clientv3.Client) (*clientv3.TxnResponse, error) {
+		return client.Txn(ctx).If(conditions...).Then(ops...).Commit()
+	})
+	if err == nil {
+		s.followLeader(response.Header.RaftTerm)
+		s.history.noteRevision(response.Header.Revision)
+	}
+	return response, repeated, err
+}
+
+func (s *server) write(ctx context.Context, conditions []clientv3.Cmp, ops ...clientv3.Op) error {
+	_, _, err := s.transact(ctx, conditions, ops...)
+	return err
+}
+
+// holds is the condition that a key has a value or, if that is empty, is absent.
+func holds(key, value string) clientv3.Cmp {
+	if value == "" {
+		return clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
+	}
+	return clientv3.Compare(clientv3.Value(key), "=", value)
+}
+
+// valueOf returns nil for a key that is absent.
+func valueOf(response *pb.ResponseOp) []byte {
+	if found := response.GetResponseRange().Kvs; len(found) > 0 {
+		return found[0].Value
+	}
+	return nil
+}
+
+func (s *server) Append(ctx context.Context, index uint64, batch []byte) (remote.Outcome, error) {
+	isNext := []clientv3.Cmp{holds(s.keys.last(), number(index-1))}
+	if index == 1 {
+		isNext = []clientv3.Cmp{holds(s.keys.last(), ""), holds(s.keys.manifest(), ""), holds(s.keys.batch(1), "")}
+	}
+	response, repeated, err := s.transact(ctx, isNext, clientv3.OpPut(s.keys.batch(index), string(batch)), clientv3.OpPut(s.keys.last(), number(index)))
+	switch {
+	case err != nil:
+		return remote.Unsure, err
+	case response.Succeeded:
+		s.history.noteRecord(batch)
+		return remote.Added, nil
+	case repeated:
+		return remote.Unsure, nil
+	}
+	return remote.Refused, nil
+}
+
+func (s *server) Page(ctx context.Context, from, count uint64) (page remote.Page, err error) {
+	response, _, err := s.transact(ctx, nil,
+		clientv3.OpGet(s.keys.last()),
+		clientv3.OpGet(s.keys.manifest()),
+		clientv3.OpGet(s.keys.batch(from), clientv3.WithRange(s.keys.batch(from+count))))
+	if err != nil {
+		return page, err
+	}
+	if last := valueOf(response.Responses[0]); last != nil {
+		if page.Last, err = strconv.ParseUint(string(last), 10, 64); err != nil || string(last) != number(page.Last) {
+			return page, fmt.Errorf("the key %s holds no index: %w", s.keys.last(), store.ErrDamaged)
+		}
+	}
+	page.Manifest = valueOf(response.Responses[1])
+	for _, found := range response.Responses[2].GetResponseRange().Kvs {
+		index, err := strconv.ParseUint(strings.TrimPrefix(string(found.Key), s.keys.batches()), 10, 64)
+		if err != nil {
+			return page, fmt.Errorf("the key %.300q is not a batch: %w", found.Key, store.ErrDamaged)
+		}
+		page.Batches = append(page.Batches, remote.Batch{Index: index, Data: found.Value})
+		s.history.noteRecord(found.Value)
+	}
+	return page, nil
+}
+
+func deleteRange(from, before string) clientv3.Op {
+	return clientv3.OpDelete(from, clientv3.WithRange(before))
+}
+
+func (s *server) Trim(ctx context.Context, manifest []byte, from, through uint64) error {
+	return s.write(ctx, []clientv3.Cmp{holds(s.keys.manifest(), string(manifest))}, deleteRange(s.keys.batch(from), s.keys.batch(through+1)))
+}
+
+func (s *server) PutChunk(ctx context.Context, snapshot remote.Snapshot, part int, chunk []byte) error {
+	s.history.noteRecord(chunk)
+	return s.write(ctx, nil, clientv3.OpPut(s.keys.chunk(snapshot, part), string(chunk)))
+}
+
+func (s *server) Chunk(ctx context.Context, snapshot remote.Snapshot, part int) ([]byte, error) {
+	response, _, err := s.transact(ctx, nil, clientv3.OpGet(s.keys.chunk(snapshot, part)))
+	if err != nil {
+		return nil, err
+	}
+	return valueOf(response.Responses[0]), nil
+}
+
+func (s *server) Discard(ctx context.Context, snapshot remote.Snapshot) error {
+	return s.write(ctx, nil, clientv3.OpDelete(s.keys.chunksOf(snapshot), clientv3.WithPrefix()))
+}
+
+func (s *server) Publish(ctx context.Context, change remote.Change) error {
+	conditions := []clientv3.Cmp{holds(s.keys.manifest(), string(change.OldManifest))}
+	if change.Next.Chunks > 0 {
+		conditions = append(conditions, clientv3.Compare(clientv3.CreateRevision(s.keys.chunk(change.Next, 0)), ">", 0))
+	}
+	previous, next := s.keys.chunksOf(change.Previous), s.keys.chunksOf(change.Next)
+	return s.write(ctx, conditions,
+		clientv3.OpPut(s.keys.manifest(), string(change.NewManifest)),
+		deleteRange(s.keys.chunksAt(0), previous),
+		deleteRange(clientv3.GetPrefixRangeEnd(previous), next),
+		deleteRange(clientv3.GetPrefixRangeEnd(next), s.keys.chunksAt(change.Next.Index+1)))
+}

@@ -1,0 +1,91 @@
+// Package postgres keeps a log that several nodes share in a PostgreSQL table.
+package postgres
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/internal/remote"
+)
+
+// Config says where the log is. Only URL is required.
+type Config struct {
+	// URL is a postgres:// URL, with any credentials and TLS settings.
+	URL string
+	// Prefix begins the table's name. The default is arcs.
+	Prefix string
+	// Warn hears of space that could not be freed.
+	Warn func(error)
+}
+
+var (
+	// A prefix is written into SQL as it is.
+	validPrefix = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
+	// An @ anywhere else means that part of a password would be taken for a host
+	// or a database, and so be logged.
+	unambiguousURL = regexp.MustCompile(`^postgres(ql)?://([^@/?]*@)?[^@]*$`)
+)
+
+// Table checks the prefix, and returns the table's name.
+func (c Config) Table() (string, error) {
+	prefix := cmp.Or(c.Prefix, "arcs")
+	if !validPrefix.MatchString(prefix) {
+		return "", fmt.Errorf("the prefix is %.100q: use up to 40 small letters, digits and _, and no digit first", prefix)
+	}
+	return prefix + "_store", nil
+}
+
+// parse never quotes the URL, since pgx cannot always find the password in a
+// faulty one.
+func (c Config) parse() (*pgconn.Config, error) {
+	if unambiguousURL.MatchString(c.URL) {
+		config, err := pgconn.ParseConfig(c.URL)
+		if err == nil {
+			return config, nil
+		}
+		if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
+			return nil, fmt.Errorf("a file that the URL names: %w", unreadable)
+		}
+	}
+	return nil, errors.New("the URL is not valid: write postgres://user:password@host:port/database?sslmode=verify-full, check its parameters and the files they name, and percent-encode any @ / ? or % in the password")
+}
+
+// Location checks the config, and names the log without any secret.
+func (c Config) Location() (string, error) {
+	table, err := c.Table()
+	if err != nil {
+		return "", err
+	}
+	config, err := c.parse()
+	if err != nil {
+		return "", err
+	}
+	hosts := []string{net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))}
+	for _, other := range config.Fallbacks {
+		hosts = append(hosts, net.JoinHostPort(other.Host, strconv.Itoa(int(other.Port))))
+	}
+	return fmt.Sprintf("%s/%s table %s", strings.Join(slices.Compact(hosts), ","), cmp.Or(config.Database, config.User), table), nil
+}
+
+// Open returns the store. It connects, and makes its table, on first use.
+func Open(c Config) (store.Shared, error) {
+	table, err := c.Table()
+	if err != nil {
+		return nil, err
+	}
+	config, err := c.parse()
+	if err != nil {
+		return nil, err
+	}
+	return remote.New(&server{newDatabase(config, table)}, c.Warn), nil
+}

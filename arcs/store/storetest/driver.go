@@ -1,0 +1,74 @@
+package storetest
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+)
+
+// Driver uses a Shared store as a node does, for tests of a server's faults.
+type Driver struct {
+	subject
+	store.Shared
+}
+
+// Drive opens a handle on an empty store, which is closed with the test.
+func Drive[C any](t *testing.T, open func(C) (store.Shared, error), config C) *Driver {
+	t.Helper()
+	shared, err := open(config)
+	d := &Driver{subject{t: t, store: shared}, shared}
+	d.must(err)
+	t.Cleanup(d.close)
+	return d
+}
+
+// Next returns the index after the batches that Add has appended.
+func (d *Driver) Next() uint64 { return d.last() + 1 }
+
+// Add appends a batch of some size, and fails the test at any error.
+func (d *Driver) Add(size int) {
+	d.t.Helper()
+	d.append(noise(size))
+}
+
+// AddEventually tries until a batch is in the log, and checks all before it.
+func (d *Driver) AddEventually() {
+	d.t.Helper()
+	batch := noise(int(d.Next()))
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		err := d.Append(d.t.Context(), d.Next(), batch)
+		if err == nil || errors.Is(err, store.ErrConflict) {
+			break
+		}
+		if time.Now().After(deadline) {
+			d.t.Fatalf("gave up appending: %v", err)
+		}
+	}
+	d.batches = append(d.batches, batch)
+	d.verify()
+}
+
+// Snapshot saves one of the whole log, with a chunk of some size.
+func (d *Driver) Snapshot(size int) {
+	d.t.Helper()
+	d.save(d.last(), noise(size))
+}
+
+// WantRead expects an error from a read or, with nil, the batches that were added.
+func (d *Driver) WantRead(index uint64, want error) {
+	d.t.Helper()
+	d.want(d.read(index), want)
+}
+
+// WantRefusal expects the next append to fail with a text, and returns the error.
+func (d *Driver) WantRefusal(mention string) error {
+	d.t.Helper()
+	err := d.Append(d.t.Context(), d.Next(), noise(int(d.Next())))
+	if err == nil || errors.Is(err, store.ErrConflict) || !strings.Contains(err.Error(), mention) {
+		d.t.Fatalf("got error %v, want one with %q", err, mention)
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+package storetest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+)
+
+// saveInTwoSteps saves a first chunk, and returns what saves the second.
+func (s site) saveInTwoSteps(ctx context.Context, index uint64, first, second []byte) (finish func() error) {
+	other := s.another()
+	halfway, resume, saved := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	go func() {
+		saved <- other.SaveSnapshot(ctx, index, func(yield func([]byte, error) bool) {
+			if yield(first, nil) {
+				close(halfway)
+				<-resume
+				yield(second, ctx.Err())
+			}
+		})
+	}()
+	select {
+	case <-halfway:
+	case err := <-saved:
+		s.t.Fatalf("SaveSnapshot returned %v before its last chunk", err)
+	}
+	return func() error {
+		close(resume)
+		return <-saved
+	}
+}
+
+func keepsNewestOfRacingSnapshots(s site) {
+	s.appendAny(9)
+	older := s.saveInTwoSteps(s.t.Context(), 1, noise(11), noise(12))
+	same := s.saveInTwoSteps(s.t.Context(), 2, noise(13), noise(14))
+	newer := s.saveInTwoSteps(s.t.Context(), 3, noise(15), noise(16))
+	s.save(2, noise(17))
+	s.must(errors.Join(older(), same()))
+	s.verify()
+	s.must(newer())
+	s.snapshotIndex, s.chunks = 3, [][]byte{noise(15), noise(16)}
+	s.verify()
+
+	handles := []store.Shared{s.another(), s.another()}
+	for index := uint64(5); index <= 9; index += 2 {
+		s.snapshotIndex, s.chunks = index, [][]byte{noise(int(index)), noise(20)}
+		errs := make([]error, 2)
+		var racing sync.WaitGroup
+		racing.Go(func() { errs[0] = handles[0].SaveSnapshot(s.t.Context(), index-1, lent(noise(21), noise(22))) })
+		racing.Go(func() { errs[1] = handles[1].SaveSnapshot(s.t.Context(), index, lent(s.chunks...)) })
+		racing.Wait()
+		s.must(errors.Join(errs...))
+		s.verify()
+	}
+}
+
+// loadsDuringReplacement lets a load fail only if it is overtaken twice.
+func loadsDuringReplacement(s site) {
+	s.appendAny(5)
+	s.save(1, noise(11), noise(12), noise(13))
+	other := s.another()
+	for replacements := 1; replacements <= 2; replacements++ {
+		wantIndex, want := s.snapshotIndex, s.chunks
+		var got [][]byte
+		index, err := other.LoadSnapshot(s.t.Context(), func(chunk []byte) error {
+			if got = append(got, bytes.Clone(chunk)); len(got) == 1 {
+				for range replacements {
+					n := 20 * int(s.snapshotIndex)
+					s.save(s.snapshotIndex+1, noise(n), noise(n+1), noise(n+2))
+				}
+			}
+			return nil
+		})
+		if replacements == 2 && errors.Is(err, store.ErrTrimmed) {
+			continue
+		}
+		s.must(err)
+		if index != wantIndex || !slices.EqualFunc(got, want, bytes.Equal) {
+			s.t.Fatalf("loaded %d chunks at batch %d, which are not those saved at batch %d", len(got), index, wantIndex)
+		}
+	}
+}
+
+func cleansAbandonedSnapshot(s site) {
+	s.appendAny(6)
+	s.save(1, noise(11))
+	for index := uint64(2); index <= 4; index++ {
+		// A node that has lost its context cannot clean up, like one that was killed.
+		ctx, abandon := context.WithCancel(s.t.Context())
+		finish := s.saveInTwoSteps(ctx, index, noise(12), noise(13))
+		abandon()
+		s.want(finish(), context.Canceled)
+	}
+	s.verify()
+	for index := uint64(4); index <= 6; index++ {
+		s.save(index, noise(14))
+		if chunks := s.server.Chunks(s.prefix); chunks > 2 {
+			s.t.Fatalf("%d chunks are stored, want only those of this snapshot and the last", chunks)
+		}
+	}
+}
