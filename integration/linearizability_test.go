@@ -6,7 +6,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,59 +13,24 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/integration/model"
 )
 
 const historyClients, callsPerClient = 6, 150
 
-var modelGlobal = h.Global(fmt.Sprintf("application MyApp {\nmax_users %d\n}", modelMaxUsers))
-
-// randomCall draws from few names, so that calls collide.
-func randomCall(random *rand.Rand) h.Call {
-	pick := func(options ...string) string { return options[random.IntN(len(options))] }
-	user, resource := pick("alice", "bob", "carol", "dave"), pick("doc", "pool", "pool", "vault")
-	switch pick("Begin", "Begin", "Bind", "Bind", "Bind", "Bind", "Release", "Release", "CheckIn", "End", "Info", "Info") {
-	case "Begin":
-		return h.Begin(user, "")
-	case "Bind":
-		return h.Bind(user, resource, pick("1", "2", "2", "0", "-1", "-2")).WithData(pick("", "x", "y"))
-	case "Release":
-		return h.Release(user, resource)
-	case "CheckIn":
-		return h.CheckIn(user)
-	case "End":
-		return h.End(user)
-	default:
-		return h.Call{Method: "Info", UserID: pick("", "", user), ResourceID: pick("", "", resource)}
-	}
-}
-
-func perform(api h.API, call h.Call) (outcome, error) {
-	if call.Method == "Info" {
-		info, err := api.TryInfo(call.UserID, call.ResourceID)
-		return outcome{rows: info.Rows()}, err
-	}
-	code, err := api.Try(call)
-	return outcome{code: code}, err
-}
+var modelGlobal = h.Global(fmt.Sprintf("application MyApp {\nmax_users %d\n}", model.MaxUsers))
 
 // checkHistory runs concurrent clients in these protocols, and judges what
 // they saw. Throughout, a keeper has the vault locked.
 func checkHistory(t *testing.T, server *h.Server, seed uint64, protocols ...h.Protocol) porcupine.CheckResult {
 	t.Helper()
-	// A counter orders events exactly, however coarse the system's clock.
-	var clock atomic.Int64
-	histories := make([][]porcupine.Operation, historyClients)
+	var history model.History
 	record := func(client int, call h.Call) {
 		api := server.API("/MyApp")
 		api.Protocol = protocols[client%len(protocols)]
-		sent := clock.Add(1)
-		result, err := perform(api, call)
-		if err != nil {
+		if err := history.Record(api, call); err != nil {
 			t.Errorf("%+v: %v", call, err)
 		}
-		histories[client] = append(histories[client], porcupine.Operation{
-			ClientId: client, Input: call, Call: sent, Output: result, Return: clock.Add(1),
-		})
 	}
 
 	record(0, h.Begin("keeper", ""))
@@ -76,12 +40,12 @@ func checkHistory(t *testing.T, server *h.Server, seed uint64, protocols ...h.Pr
 		clients.Go(func() {
 			random := rand.New(rand.NewPCG(seed, uint64(client)))
 			for n := 0; n < callsPerClient && !t.Failed(); n++ {
-				record(client, randomCall(random))
+				record(client, model.RandomCall(random))
 			}
 		})
 	}
 	clients.Wait()
-	return porcupine.CheckOperationsTimeout(leaseModel, slices.Concat(histories...), h.Patience)
+	return history.Check()
 }
 
 func TestAPICallsAreLinearizable(t *testing.T) {

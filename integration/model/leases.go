@@ -1,16 +1,16 @@
-package integration
+// Package model judges whether concurrent calls of the API are linearizable.
+package model
 
 import (
 	"cmp"
 	"slices"
 	"strconv"
 
-	"github.com/anishathalye/porcupine"
-
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
-const modelMaxUsers = 4
+// MaxUsers is the max_users that the application must have.
+const MaxUsers = 4
 
 // leases models one application whose users have no threshold. Both lists are
 // oldest first, and are copied before any change.
@@ -30,19 +30,6 @@ type outcome struct {
 	rows []string
 }
 
-var leaseModel = porcupine.Model{
-	Init: func() any { return leases{} },
-	Step: func(state, input, output any) (bool, any) {
-		next, want := state.(leases).apply(input.(h.Call))
-		got := output.(outcome)
-		return got.code == want.code && slices.Equal(got.rows, want.rows), next
-	},
-	Equal: func(a, b any) bool {
-		x, y := a.(leases), b.(leases)
-		return slices.Equal(x.users, y.users) && slices.Equal(x.bindings, y.bindings)
-	},
-}
-
 func (s leases) apply(call h.Call) (leases, outcome) {
 	if call.Method == "Info" {
 		return s, outcome{rows: s.info(call.UserID, call.ResourceID).Rows()}
@@ -58,7 +45,7 @@ func (s *leases) change(call h.Call) int {
 		switch {
 		case call.Method != "Begin":
 			return -1
-		case len(s.users) == modelMaxUsers:
+		case len(s.users) == MaxUsers:
 			return 0
 		}
 		s.users = append(s.users, user)
