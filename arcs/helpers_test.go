@@ -12,6 +12,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
 const (
@@ -60,6 +61,13 @@ func mustGive(tb testing.TB, s *arcs.State, c arcs.Command, want arcs.Code) []ar
 		tb.Fatalf("%+v gave %+v, want code %d", c, got, want)
 	}
 	return s.TakeEvents()
+}
+
+func usageOf(v arcs.View, resource string, step time.Duration) (rows []usage.Row) {
+	for report := range v.Usage(resource, step) {
+		rows = append(rows, report.Rows...)
+	}
+	return rows
 }
 
 // tables is a Report that has been read.

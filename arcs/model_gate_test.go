@@ -36,7 +36,7 @@ func (m *model) enter(c arcs.Command) arcs.Result {
 		result.WalkedIn = !continued && !waited
 		return result
 	}
-	if err == nil {
+	if m.meet(c); err == nil {
 		_, err = m.wait(c)
 	}
 	return arcs.Result{Code: arcs.Refused, Err: err}

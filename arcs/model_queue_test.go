@@ -15,6 +15,7 @@ const second = arcs.Time(time.Second)
 type modelPlace struct {
 	user, resource, gate string
 	priority, capacity   int32
+	joined               arcs.Time
 	heard, offeredAt     arcs.Time
 	offered, skipped     bool
 }
@@ -90,9 +91,9 @@ func (m *model) wait(c arcs.Command) (placed bool, err error) {
 		return false, arcs.ErrLimit
 	}
 	m.places = append(m.places, modelPlace{
-		user: c.User, resource: c.Resource, gate: c.Gate, priority: c.Priority, capacity: c.Capacity, heard: m.now,
+		user: c.User, resource: c.Resource, gate: c.Gate, priority: c.Priority, capacity: c.Capacity, joined: m.now, heard: m.now,
 	})
-	m.events = append(m.events, arcs.Event{Type: arcs.Queued, Application: m.name, User: c.User, Resource: c.Resource})
+	m.events = append(m.events, arcs.Event{Type: arcs.Queued, Application: m.name, User: c.User, Resource: c.Resource, Group: c.Gate})
 	return true, nil
 }
 
@@ -122,7 +123,7 @@ func (m *model) offer() {
 		admitted := !p.skipped && m.admits(c)
 		if admitted && !p.offered {
 			m.places[i].offeredAt = m.now
-			m.events = append(m.events, arcs.Event{Type: arcs.Offered, Application: m.name, User: p.user, Resource: p.resource})
+			m.events = append(m.events, arcs.Event{Type: arcs.Offered, Application: m.name, User: p.user, Resource: p.resource, Group: p.gate})
 		}
 		m.places[i].offered = admitted
 	}

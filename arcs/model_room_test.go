@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
@@ -155,9 +156,24 @@ func (m *model) grant(c arcs.Command, total int) bool {
 		fence:      m.fence, seat: seat,
 	}
 	m.bindings = append(m.bindings, b)
-	m.record(b, arcs.Bound, "")
+	m.meet(c)
+	event := m.record(b, arcs.Bound, "")
+	if c.Op != arcs.Bind {
+		event.Group = c.Gate
+	}
+	if p := m.place(c.User, c.Resource); p != nil {
+		event.FromQueue, event.Waited = true, time.Duration(m.now-p.joined)
+	}
 	m.unqueueUser(c.User, c.Resource)
 	return true
+}
+
+// meet notes who named a resource first. No history here has so many resources
+// that some share a group.
+func (m *model) meet(c arcs.Command) {
+	if _, met := m.namedBy[c.Resource]; !met {
+		m.namedBy[c.Resource] = c.Gate
+	}
 }
 
 func (m *model) dataFits(c arcs.Command) bool {
@@ -220,9 +236,14 @@ func (m *model) forgetIfEmpty(user string) {
 	}
 }
 
-func (m *model) record(b modelBinding, what arcs.EventType, why arcs.Reason) {
+func (m *model) record(b modelBinding, what arcs.EventType, why arcs.Reason) *arcs.Event {
+	group := cmp.Or(m.namedBy[b.Resource], b.Resource)
+	if b.gate.held {
+		group = b.gateName
+	}
 	m.events = append(m.events, arcs.Event{
 		Type: what, Application: m.name, User: b.User, Resource: b.Resource, Seat: b.seat, Fence: b.fence, Reason: why,
-		Gated: b.gate.held,
+		Gated: b.gate.held, Group: group,
 	})
+	return &m.events[len(m.events)-1]
 }

@@ -2,6 +2,7 @@ package arcs_test
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ type model struct {
 	bindings []modelBinding // oldest first
 	places   []modelPlace   // oldest first
 	events   []arcs.Event
+	// namedBy has the gate, if any, of each resource's first grant or refusal.
+	namedBy map[string]string
 }
 
 type modelUser struct {
@@ -87,7 +90,7 @@ func window(threshold float64) arcs.Time {
 func (m *model) clone() model {
 	c := *m
 	c.users, c.bindings, c.events = slices.Clone(m.users), slices.Clone(m.bindings), slices.Clone(m.events)
-	c.places = slices.Clone(m.places)
+	c.places, c.namedBy = slices.Clone(m.places), maps.Clone(m.namedBy)
 	return c
 }
 
@@ -188,21 +191,35 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 		return m.leave(c)
 	case arcs.Wait:
 		placed, err := m.wait(c)
+		if placed {
+			m.meet(c)
+		}
 		return arcs.Result{Code: codeOf(placed).Code, Err: err}
 	case arcs.Unqueue:
 		return codeOf(m.unqueueUser(c.User, c.Resource))
 	case arcs.Resize:
 		m.resize(c)
 		return codeOf(true)
+	case arcs.Refuse:
+		if m.binding(c.User, c.Resource) == nil {
+			m.meet(c)
+		}
+		return codeOf(false)
+	case arcs.Release:
+		if c.Reason == arcs.ReasonOperator && m.unqueueUser(c.User, c.Resource) {
+			return codeOf(true)
+		}
 	case arcs.End:
-		m.unqueueUser(c.User, "")
+		if m.unqueueUser(c.User, "") && c.Reason == arcs.ReasonOperator && m.user(c.User) == nil {
+			return codeOf(true)
+		}
 	}
 
 	u := m.user(c.User)
 	if u == nil || !u.session.held && (c.Op == arcs.Bind || c.Op == arcs.CheckIn) {
 		return arcs.Result{Code: arcs.NoSuchUser}
 	}
-	if u.session.held {
+	if u.session.held && c.Reason != arcs.ReasonOperator {
 		u.Activity = m.wall.Time()
 		u.session.activeAt(m.now)
 	}
@@ -214,12 +231,12 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 		if b == nil {
 			return arcs.Result{Code: arcs.Refused}
 		}
-		m.drop(*b, arcs.Released, "")
+		m.drop(*b, arcs.Released, c.Reason)
 	case arcs.End:
 		for _, b := range m.matching(c.User, "") {
-			m.drop(b, arcs.Released, arcs.ReasonEnd)
+			m.drop(b, arcs.Released, cmp.Or(c.Reason, arcs.ReasonEnd))
 		}
-		m.endSession(c.User, arcs.ReasonEnd)
+		m.endSession(c.User, cmp.Or(c.Reason, arcs.ReasonEnd))
 	}
 	return arcs.Result{Code: arcs.Success}
 }
@@ -254,6 +271,9 @@ func (m *model) bind(c arcs.Command) arcs.Result {
 		}
 		return failure == nil
 	}) {
+		if failure == nil {
+			m.meet(c)
+		}
 		return arcs.Result{Code: arcs.Refused, Err: failure}
 	}
 	b := m.binding(c.User, c.Resource)

@@ -13,7 +13,7 @@ import (
 var (
 	queueOps = rapid.SampledFrom([]arcs.Op{
 		arcs.Enter, arcs.Enter, arcs.Wait, arcs.Enter, arcs.Takeover, arcs.Bind, arcs.Begin, arcs.Leave, arcs.Enter, arcs.Renew,
-		arcs.Seen, arcs.CheckIn, arcs.Bind, arcs.Begin, arcs.Resize, arcs.Release, arcs.Unqueue, arcs.End,
+		arcs.Seen, arcs.CheckIn, arcs.Bind, arcs.Begin, arcs.Resize, arcs.Release, arcs.Unqueue, arcs.End, arcs.Refuse,
 	})
 	// These often add up to the time for which an offer or a place lasts.
 	queuePauses = rapid.SampledFrom([]time.Duration{
@@ -29,6 +29,7 @@ var (
 func (h *history) drawGateOptions(t *rapid.T, m *model, c *arcs.Command) {
 	c.Gate = rapid.SampledFrom([]string{"g0", "g1"}).Draw(t, "gate")
 	c.Queue = rapid.IntRange(0, 5).Draw(t, "no queue if 5") < 5
+	c.Allow = !c.Queue && rapid.Bool().Draw(t, "allow")
 	c.Priority, c.MaxHold = priorities.Draw(t, "priority"), maxHolds.Draw(t, "max hold")
 	if b := m.binding(c.User, c.Resource); rapid.IntRange(0, 7).Draw(t, "fenced if 7") == 7 {
 		c.Fence = m.fence

@@ -68,7 +68,7 @@ var (
 	gateCapacities = rapid.SampledFrom([]int32{2, 1, 3, 5, 0, arcs.Unlimited})
 	ops            = rapid.SampledFrom([]arcs.Op{
 		arcs.Bind, arcs.Begin, arcs.Enter, arcs.Bind, arcs.Begin, arcs.Enter, arcs.Bind,
-		arcs.CheckIn, arcs.Renew, arcs.Release, arcs.End,
+		arcs.CheckIn, arcs.Renew, arcs.Release, arcs.End, arcs.Refuse,
 	})
 )
 
@@ -87,7 +87,7 @@ type history struct {
 func (w world) check(t *rapid.T) {
 	h := &history{world: w, twins: newTwins(), moment: at(0), userNames: numbered("u", w.users), resourceNames: numbered("r", w.resources)}
 	for _, name := range numbered(app, w.applications) {
-		h.models = append(h.models, &model{name: name})
+		h.models = append(h.models, &model{name: name, namedBy: map[string]string{}})
 	}
 	h.advance(t, false)
 	h.changeLimits(t)
@@ -97,13 +97,14 @@ func (w world) check(t *rapid.T) {
 		"disturbance":      h.disturb,
 		"":                 func(t *rapid.T) { h.compare(t, h.plain, h.models) },
 	})
+	h.inspect(t)
 	for _, check := range h.later {
 		check(t)
 	}
 }
 
 func (h *history) disturb(t *rapid.T) {
-	disturbances := []func(*rapid.T){h.hoard, h.outage, h.keepViews, h.restart, h.changeLimits, h.stepWallClock}
+	disturbances := []func(*rapid.T){h.hoard, h.outage, h.keepViews, h.restart, h.changeLimits, h.stepWallClock, h.inspect, h.inspect}
 	disturbances[rapid.IntRange(0, len(disturbances)-1).Draw(t, "disturbance")](t)
 }
 
@@ -201,6 +202,9 @@ func (h *history) drawCommand(t *rapid.T, m *model) arcs.Command {
 	}
 	if c.Op == arcs.Bind && gives(arcs.GivenData) {
 		c.Data = strings.Repeat("d", rapid.IntRange(1, 4).Draw(t, "data"))
+	}
+	if (c.Op == arcs.Release || c.Op == arcs.End) && rapid.Bool().Draw(t, "forced") {
+		c.Reason = arcs.ReasonOperator
 	}
 	if c.Op >= arcs.Enter {
 		c.Capacity, c.Threshold = gateCapacities.Draw(t, "capacity"), h.threshold(t)

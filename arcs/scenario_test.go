@@ -84,7 +84,7 @@ type player struct {
 var operations = map[string]arcs.Op{
 	"Begin": arcs.Begin, "Bind": arcs.Bind, "Release": arcs.Release, "CheckIn": arcs.CheckIn, "End": arcs.End,
 	"Enter": arcs.Enter, "Renew": arcs.Renew, "Takeover": arcs.Takeover, "Leave": arcs.Leave,
-	"Wait": arcs.Wait, "Unqueue": arcs.Unqueue, "Seen": arcs.Seen, "Resize": arcs.Resize,
+	"Wait": arcs.Wait, "Unqueue": arcs.Unqueue, "Seen": arcs.Seen, "Resize": arcs.Resize, "Refuse": arcs.Refuse,
 }
 
 func (p *player) run(verb string, args []string) (result string, rows []string) {
@@ -102,6 +102,8 @@ func (p *player) run(verb string, args []string) (result string, rows []string) 
 		rows = read(p.state.Report(p.application, strings.TrimPrefix(args[0], "*"), args[1], p.moment.Wall)).lines()
 	case "Queue":
 		result = p.queue(args[0])
+	case "Usage":
+		result = p.usage(args[0])
 	case "gate":
 		p.gateOptions = p.words[1:]
 	case "wait", "step":
@@ -176,6 +178,15 @@ func (p *player) queue(resource string) string {
 		names[i] = cmp.Or(byPosition[i+1], "?")
 	}
 	return cmp.Or(strings.Join(names, " "), "nobody")
+}
+
+// usage sums up a resource's whole history.
+func (p *player) usage(resource string) string {
+	var peak, demand, refused int
+	for _, row := range usageOf(p.state.View(p.application, p.moment), resource, time.Hour) {
+		peak, demand, refused = max(peak, row.Peak), max(demand, row.Demand), refused+row.Refused
+	}
+	return fmt.Sprintf("peak=%d demand=%d refused=%d", peak, demand, refused)
 }
 
 func (p *player) setLimits(args []string) {

@@ -14,10 +14,15 @@ func newTwins() twins { return twins{arcs.NewState(), arcs.NewState(), arcs.NewS
 
 func (w *twins) restart(t failer) { w.restarted = restore(t, w.restarted.Snapshot()) }
 
+func (w *twins) others() map[string]*arcs.State {
+	return map[string]*arcs.State{"questioned": w.questioned, "restarted": w.restarted}
+}
+
 // question makes every read that may tidy the state's orders on the way.
 func (w *twins) question(c arcs.Command, when arcs.Time) arcs.Result {
 	w.questioned.Place(c, when)
 	w.questioned.Holders(c.Application, c.Resource, 3)
+	w.questioned.View(c.Application, arcs.Moment{Time: when}).Pool(c.Resource)
 	return w.questioned.WouldEnter(c, when)
 }
 
@@ -36,7 +41,7 @@ func (w *twins) apply(t failer, c arcs.Command) (result string, events []arcs.Ev
 
 func (w *twins) agree(t failer, step func(*arcs.State) string) (string, []arcs.Event) {
 	want, wantEvents := step(w.plain), slices.Clone(w.plain.TakeEvents())
-	for name, s := range map[string]*arcs.State{"questioned": w.questioned, "restarted": w.restarted} {
+	for name, s := range w.others() {
 		if got, events := step(s), s.TakeEvents(); got != want || !slices.Equal(events, wantEvents) {
 			t.Fatalf("the %s state gives %s and\n%v, but the plain one %s and\n%v", name, got, events, want, wantEvents)
 		}

@@ -1,0 +1,122 @@
+package arcs_test
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
+)
+
+// inspect reads what an operator can, as of a time that no batch has reached.
+// The plain state's holders stay unread, so a read that left a mark would show.
+func (h *history) inspect(t *rapid.T) {
+	pause := h.pause(t)
+	later := arcs.Moment{Time: h.moment.Time + arcs.Time(pause), Wall: h.moment.Wall + arcs.Wall(pause.Milliseconds())}
+	for _, m := range h.models {
+		for _, when := range []arcs.Moment{later, h.moment} {
+			h.compareView(t, h.questioned.View(m.name, when), m, when)
+			for _, step := range []time.Duration{time.Hour, usage.FineStep} {
+				want := slices.Collect(h.plain.View(m.name, when).Usage("", step))
+				for name, s := range h.others() {
+					if got := slices.Collect(s.View(m.name, when).Usage("", step)); !reflect.DeepEqual(got, want) {
+						t.Fatalf("the %s state's usage is\n%+v, but the plain one's\n%+v", name, got, want)
+					}
+				}
+			}
+		}
+	}
+}
+
+func (h *history) compareView(t *rapid.T, v arcs.View, m *model, when arcs.Moment) {
+	byResource, byUser, byGate := map[string][]arcs.Member{}, map[string][]arcs.Member{}, map[string]arcs.Load{}
+	members := m.members(when)
+	for _, member := range members {
+		byResource[member.Resource], byUser[member.User] = append(byResource[member.Resource], member), append(byUser[member.User], member)
+	}
+	if got, want := v.Totals(), (arcs.Totals{Users: len(m.users), Bindings: len(m.bindings), Pools: len(byResource), Waiting: len(m.places)}); got != want {
+		t.Fatalf("the totals are %+v, want %+v", got, want)
+	}
+	if got, want := slices.Sorted(slices.Values(v.Resources(100))), slices.Sorted(maps.Keys(byResource)); !slices.Equal(got, want) {
+		t.Fatalf("the resources are %v, want %v", got, want)
+	}
+	for _, resource := range h.resourceNames {
+		comparePool(t, v, resource, byResource[resource])
+	}
+	for _, user := range h.userNames {
+		got, known := v.Memberships(user, 100)
+		if want := byUser[user]; !sameMembers(got, want) || known != (want != nil || m.user(user) != nil) {
+			t.Fatalf("%s has %+v, %t; want %+v", user, got, known, want)
+		}
+	}
+
+	for _, b := range m.bindings {
+		load := byGate[b.gateName]
+		if b.gate.deadline() >= when.Time {
+			load.Current++
+		} else if b.gate.held {
+			load.Overdue++
+		}
+		byGate[b.gateName] = load
+	}
+	for _, gate := range []string{"", "g0", "g1"} {
+		want := byGate[gate]
+		want.Waiting = count(m.places, func(p modelPlace) bool { return p.gate == gate })
+		if got := v.GateLoad(gate); got != want {
+			t.Fatalf("the gate %q has %+v, want %+v", gate, got, want)
+		}
+	}
+}
+
+func comparePool(t *rapid.T, v arcs.View, resource string, members []arcs.Member) {
+	pool, _ := v.Pool(resource)
+	for state, counted := range map[arcs.Membership]int{arcs.Current: pool.Current, arcs.Overdue: pool.Overdue, arcs.Waiting: pool.Waiting} {
+		want := slices.DeleteFunc(slices.Clone(members), func(member arcs.Member) bool { return member.State != state })
+		got := append(v.Members(resource, state, 0, 2), v.Members(resource, state, 2, 100)...)
+		// The order of current holders may trail their latest activity.
+		if counted != len(want) || !sameMembers(got, want) || state != arcs.Current && !slices.Equal(got, want) {
+			t.Fatalf("%s has %d %s:\n%+v, want\n%+v", resource, counted, state, got, want)
+		}
+	}
+}
+
+func sameMembers(a, b []arcs.Member) bool {
+	sorted := func(members []arcs.Member) []arcs.Member {
+		return slices.SortedFunc(slices.Values(members), func(x, y arcs.Member) int {
+			return cmp.Or(cmp.Compare(x.User, y.User), cmp.Compare(x.Resource, y.Resource))
+		})
+	}
+	return slices.Equal(sorted(a), sorted(b))
+}
+
+// members lists the holders by deadline, and then the waiters by position.
+func (m *model) members(when arcs.Moment) (members []arcs.Member) {
+	holders := m.matching("", "")
+	slices.SortStableFunc(holders, func(a, b modelBinding) int { return cmp.Compare(m.bindingDeadline(a), m.bindingDeadline(b)) })
+	for _, b := range holders {
+		member := arcs.Member{
+			User: b.User, Resource: b.Resource, State: arcs.Current, Since: b.Initial, Idle: when.Wall.Time().Sub(b.Update),
+			Seat: b.seat, Fence: b.fence, ByAPI: b.byAPI, ByGate: b.gate.held,
+		}
+		if b.byAPI {
+			member.Idle = min(member.Idle, when.Wall.Time().Sub(m.user(b.User).Activity))
+		}
+		if member.Idle = max(member.Idle, 0); m.bindingDeadline(b) < when.Time {
+			member.State = arcs.Overdue
+		}
+		members = append(members, member)
+	}
+	for _, p := range m.places {
+		members = append(members, arcs.Member{
+			User: p.user, Resource: p.resource, State: arcs.Waiting, Position: m.position(p.user, p.resource), Priority: int(p.priority),
+			Since: when.Wall.Time().Add(time.Duration(p.joined - when.Time)).Truncate(time.Millisecond),
+		})
+	}
+	slices.SortStableFunc(members, func(a, b arcs.Member) int { return cmp.Compare(a.Position, b.Position) })
+	return members
+}
