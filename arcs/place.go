@@ -131,7 +131,7 @@ func (a *application) missized(c *Command) (places []slot) {
 }
 
 func (a *application) unqueue(c *Command) Result {
-	a.usage.Content(c.User, c.Resource)
+	a.usage.GaveUp(c.User, c.Resource)
 	code := Refused
 	for _, ws := range slices.Clone(a.placesOf[c.User]) {
 		if c.Resource == "" || a.pools.At(a.places.At(ws).Resource).name == c.Resource {

@@ -81,13 +81,25 @@ func (h *History) Stale(user, resource string, lasting, at time.Duration) bool {
 	return e.Lapsed || at+lasting-e.Until > max(lasting/20, time.Second)
 }
 
-// Content ends a person's episode at a resource, or with none at every resource.
+// Content ends the episode of a person who got the resource.
 func (h *History) Content(user, resource string) {
-	for _, slot := range slices.Clone(h.byUser[user]) {
-		if resource == "" || h.episodes.At(slot).Resource == resource {
-			h.removeEpisode(slot)
+	if slot := h.find(user, resource); slot != 0 {
+		h.removeEpisode(slot)
+	}
+}
+
+// GaveUp ends a person's demand for a resource, or with none for every resource.
+// The episode lingers, since many a program ends its session between tries.
+func (h *History) GaveUp(user, resource string) {
+	for _, slot := range h.byUser[user] {
+		if e := h.episodes.At(slot); !e.Lapsed && (resource == "" || e.Resource == resource) {
+			h.lapse(slot, h.clock.Now)
 		}
 	}
+}
+
+func (h *History) lapse(slot paged.Slot, at time.Duration) {
+	h.changeEpisode(slot, func(e *Episode) { e.Until, e.Lapsed = at+afterglow, true })
 }
 
 func (h *History) expireEpisodes(at time.Duration) {
@@ -95,7 +107,7 @@ func (h *History) expireEpisodes(at time.Duration) {
 		if h.episodes.At(first.Slot).Lapsed {
 			h.removeEpisode(first.Slot)
 		} else {
-			h.changeEpisode(first.Slot, func(e *Episode) { e.Until, e.Lapsed = e.Until+afterglow, true })
+			h.lapse(first.Slot, time.Duration(first.Key))
 		}
 	}
 }
