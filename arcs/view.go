@@ -94,10 +94,12 @@ func (v View) Resources(most int) (names []string) {
 	return names
 }
 
-// APIResources names the resources that are a Group of their own.
+// APIResources names the resources that are a Group of their own: those that
+// the API named first, and a gate's one pool while it is in use, which the API
+// may go on with once the gate is gone.
 func (v View) APIResources() (names []string) {
 	for _, s := range v.a.usage.Tracked() {
-		if !s.Rest && s.Gate == "" {
+		if !s.Rest && (s.Gate == "" || s.Gate == s.Resource && v.a.poolByName[s.Resource] != 0) {
 			names = append(names, s.Resource)
 		}
 	}
@@ -183,6 +185,17 @@ func (v View) Memberships(userName string, most int) (members []Member, known bo
 		members = append(members, v.waiter(ws))
 	}
 	return members, us != 0 || len(places) > 0
+}
+
+// Membership returns a user's binding of a resource, or place in its queue.
+func (v View) Membership(userName, resource string) (Member, bool) {
+	if _, bs := v.a.find(userName, resource); bs != 0 {
+		return v.holder(bs), true
+	}
+	if ws := v.a.placeOf(userName, v.a.poolByName[resource]); ws != 0 {
+		return v.waiter(ws), true
+	}
+	return Member{}, false
 }
 
 func (v View) holder(bs slot) Member {

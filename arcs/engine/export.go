@@ -10,6 +10,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"sync/atomic"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
@@ -88,6 +89,7 @@ type Backup struct {
 	// Applications has the size of each that it holds.
 	Applications map[string]arcs.Totals
 	records      [][]byte
+	stored       atomic.Int64
 }
 
 // ReadExport checks a whole export, and keeps one application of it, or with none all.
@@ -101,16 +103,9 @@ func ReadExport(r io.Reader, application string) (*Backup, error) {
 		backup.records = append(backup.records, data)
 		return restorer.Add(&chunk)
 	})
-	switch {
-	case errors.Is(err, store.ErrNewer):
-		return nil, fmt.Errorf("%w: a newer version wrote it", ErrBadExport)
-	case errors.Is(err, store.ErrDamaged):
-		return nil, fmt.Errorf("%w: it is damaged", ErrBadExport)
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || err == nil && len(backup.records) == 0:
-		return nil, fmt.Errorf("%w: it ends too soon", ErrBadExport)
-	case err != nil:
-		return nil, fmt.Errorf("%w: %w", ErrBadExport, err)
-	case application != "" && len(selected.met) == 0:
+	if err != nil {
+		return nil, explainExport(err)
+	} else if application != "" && len(selected.met) == 0 {
 		return nil, fmt.Errorf("%w of the application %q", ErrBadExport, application)
 	}
 	state := restorer.State()
@@ -119,6 +114,49 @@ func ReadExport(r io.Reader, application string) (*Backup, error) {
 		backup.Applications[name] = state.View(name, arcs.Moment{}).Totals()
 	}
 	return backup, nil
+}
+
+// CheckExport reads an export to its end, keeping none of it, and returns the
+// size of each application in it.
+func CheckExport(r io.Reader) (map[string]arcs.Totals, error) {
+	sizes, selected := map[string]arcs.Totals{}, selection{}
+	err := eachExported(r, func(data []byte) error {
+		var chunk arcs.Chunk
+		if err := decode(data, &chunk); err != nil {
+			return err
+		}
+		if selected.takes(&chunk); selected.current != "" {
+			size := sizes[selected.current]
+			size.Users += len(chunk.Users)
+			size.Bindings += len(chunk.Bindings)
+			size.Pools += len(chunk.Resources)
+			size.Waiting += len(chunk.Places)
+			sizes[selected.current] = size
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, explainExport(err)
+	}
+	return sizes, nil
+}
+
+// BeginsAsExport reports whether r is empty, or starts as an export of any version does.
+func BeginsAsExport(r io.Reader) bool {
+	first, err := io.ReadAll(io.LimitReader(r, int64(len(exportName))))
+	return err == nil && bytes.HasPrefix([]byte(exportName), first)
+}
+
+func explainExport(err error) error {
+	switch {
+	case errors.Is(err, store.ErrNewer):
+		return fmt.Errorf("%w: a newer version wrote it", ErrBadExport)
+	case errors.Is(err, store.ErrDamaged):
+		return fmt.Errorf("%w: it is damaged", ErrBadExport)
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w: it ends too soon", ErrBadExport)
+	}
+	return fmt.Errorf("%w: %w", ErrBadExport, err)
 }
 
 func eachExported(r io.Reader, each func(record []byte) error) error {
@@ -134,13 +172,13 @@ func eachExported(r io.Reader, each func(record []byte) error) error {
 	case string(first[len(exportName):]) != exportVersion:
 		return fmt.Errorf("its version is %q, which a newer release wrote, or its line ends were changed", first[len(exportName):])
 	}
-	for {
+	for records := 0; ; records++ {
 		var length uint32
 		if err := binary.Read(in, binary.BigEndian, &length); err != nil {
 			return err
-		} else if length == 0 {
+		} else if length == 0 && records > 0 {
 			break
-		} else if length > maxImportedBytes {
+		} else if length == 0 || length > maxImportedBytes {
 			return store.ErrDamaged
 		}
 		record := make([]byte, length)

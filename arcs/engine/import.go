@@ -59,9 +59,13 @@ func (e *Engine) Import(backup *Backup) error {
 		if err != nil {
 			return err
 		}
+		backup.stored.Store(int64(i + 1))
 	}
 	return nil
 }
+
+// Percent says how much of the backup Import has stored. Any goroutine may ask.
+func (b *Backup) Percent() int { return int(b.stored.Load()) * 100 / len(b.records) }
 
 // stage takes a batch's part of an import. Its error is the importer's alone.
 func (e *Engine) stage(b *batch) error {

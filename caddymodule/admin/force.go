@@ -1,0 +1,71 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+)
+
+// Forced is the reply of the end and release routes.
+type Forced struct {
+	Application string `json:"application"`
+	User        string `json:"user"`
+	Resource    string `json:"resource,omitempty"`
+}
+
+func serveEnd(w http.ResponseWriter, r *request) error {
+	return force(w, r, func(desk *manage.Desk, f Forced) error { return desk.End(r.Context(), r.log, f.User) })
+}
+
+func serveRelease(w http.ResponseWriter, r *request) error {
+	return force(w, r, func(desk *manage.Desk, f Forced) error { return desk.Release(r.Context(), r.log, f.User, f.Resource) })
+}
+
+func force(w http.ResponseWriter, r *request, act func(*manage.Desk, Forced) error) error {
+	desk, err := manage.Open(r.Context(), r.app, cmp.Or(r.query.Get("application"), host.DefaultApplication))
+	if err != nil {
+		return err
+	}
+	forced := Forced{desk.ID(), r.query.Get("user"), r.query.Get("resource")}
+	switch err := act(desk, forced); {
+	case errors.Is(err, manage.ErrNotFound):
+		return fmt.Errorf("%w%s", err, r.whereElse(forced))
+	case err != nil:
+		return unsettled(err)
+	}
+	return reply(w, forced)
+}
+
+// unsettled warns that a write which failed may be in the store all the same.
+func unsettled(err error) error {
+	if errors.Is(err, engine.ErrUnavailable) {
+		return fmt.Errorf("%w, so this may or may not have taken effect: check the status once it recovers", err)
+	}
+	return err
+}
+
+// whereElse points to the same names in other applications, and to their lower
+// case, which is what a gate with fold_case keeps.
+func (r *request) whereElse(f Forced) string {
+	var hints strings.Builder
+	desks, _ := r.desks("") // The engine is running, so all of them open.
+	for _, desk := range desks {
+		has := func(user, resource string) bool {
+			_, found := desk.Status(manage.Selection{User: user, Resource: resource})
+			return found
+		}
+		switch {
+		case has(f.User, f.Resource):
+			fmt.Fprintf(&hints, "; found in the application %s, so name that one", desk.ID())
+		case has(strings.ToLower(f.User), strings.ToLower(f.Resource)):
+			fmt.Fprintf(&hints, "; found in lower case in the application %s", desk.ID())
+		}
+	}
+	return hints.String()
+}

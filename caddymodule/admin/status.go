@@ -1,0 +1,66 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+)
+
+// Status is the reply of the status route.
+type Status struct {
+	// StoreError says why the store is failing, if it is.
+	StoreError   string          `json:"store_error,omitempty"`
+	Applications []manage.Status `json:"applications"`
+}
+
+func serveStatus(w http.ResponseWriter, r *request) error {
+	selection := manage.Selection{User: r.query.Get("user"), Resource: r.query.Get("resource"), Pools: manage.MaxListed, Limit: manage.MaxListed}
+	desks, err := r.desks(r.query.Get("application"))
+	err = cmp.Or(
+		r.readCount("pools", &selection.Pools, manage.MaxListed),
+		r.readCount("limit", &selection.Limit, manage.MaxListed),
+		r.readCount("skip", &selection.Skip, math.MaxInt32),
+		err,
+	)
+	if err != nil {
+		return err
+	}
+	var status Status
+	for _, desk := range desks {
+		if application, found := desk.Status(selection); found {
+			status.Applications = append(status.Applications, application)
+		}
+	}
+	if len(status.Applications) == 0 {
+		return notSelected(selection)
+	}
+	if err := r.leases.Failure(); err != nil {
+		status.StoreError = err.Error()
+	}
+	return reply(w, status)
+}
+
+// readCount leaves n alone if the parameter is absent.
+func (r *request) readCount(name string, n *int, most int) (err error) {
+	if !r.query.Has(name) {
+		return nil
+	}
+	if *n, err = strconv.Atoi(r.query.Get(name)); err != nil || *n < 0 || *n > most {
+		return failf(http.StatusBadRequest, "%s is %.40q: give a whole number from 0 to %d", name, r.query.Get(name), most)
+	}
+	return nil
+}
+
+func notSelected(s manage.Selection) error {
+	switch {
+	case s.Resource == "":
+		return fmt.Errorf("%w: there is no user %q", manage.ErrNotFound, s.User)
+	case s.User == "":
+		return fmt.Errorf("%w: nobody holds or waits for %q", manage.ErrNotFound, s.Resource)
+	}
+	return fmt.Errorf("%w: %q neither holds nor waits for %q", manage.ErrNotFound, s.User, s.Resource)
+}

@@ -1,0 +1,141 @@
+package admin
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+)
+
+// ProgressHeader, in an import request, asks for 102 replies while it runs.
+// Once the file has been checked, they have it too, with the percentage stored.
+const ProgressHeader = "Arcs-Progress"
+
+const (
+	progressInterval = 250 * time.Millisecond
+	// longestStall is how long an upload may pause.
+	longestStall = time.Minute
+)
+
+// Imported is the reply of the import route.
+type Imported struct {
+	Applications []ImportedApplication `json:"applications"`
+}
+
+// ImportedApplication is the size of one application of an export.
+type ImportedApplication struct {
+	ID string `json:"id"`
+	// Declared is false if the config lacks it, so that nothing can reach its leases.
+	Declared bool `json:"declared"`
+	Users    int  `json:"users"`
+	Bindings int  `json:"bindings"`
+	Waiting  int  `json:"waiting"`
+}
+
+func serveExport(w http.ResponseWriter, r *request) error {
+	id := r.query.Get("application")
+	if id != "" {
+		desk, err := manage.Open(r.Context(), r.app, id)
+		if err != nil {
+			return err
+		}
+		id = desk.ID()
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	body := &begunWriter{Writer: w}
+	err := r.leases.Export(body, id)
+	r.log.Info("export", zap.String("application", id), zap.Error(err))
+	if err != nil && body.begun {
+		panic(http.ErrAbortHandler) // Only a broken reply can tell the client now.
+	}
+	return err
+}
+
+type begunWriter struct {
+	io.Writer
+	begun bool
+}
+
+func (w *begunWriter) Write(p []byte) (int, error) {
+	w.begun = true
+	return w.Writer.Write(p)
+}
+
+func serveImport(w http.ResponseWriter, r *request) error {
+	backup, err := importBody(w, r)
+	if err != nil {
+		r.log.Info("import", zap.Error(err))
+		return unsettled(err)
+	}
+	ids := slices.Sorted(maps.Keys(backup.Applications))
+	r.log.Info("import", zap.Strings("applications", ids))
+	imported := Imported{Applications: []ImportedApplication{}}
+	for _, id := range ids {
+		_, err := r.app.Application(id)
+		size := backup.Applications[id]
+		imported.Applications = append(imported.Applications, ImportedApplication{id, err == nil, size.Users, size.Bindings, size.Waiting})
+	}
+	return reply(w, imported)
+}
+
+func importBody(w http.ResponseWriter, r *request) (*engine.Backup, error) {
+	var checked atomic.Pointer[engine.Backup]
+	// The server's own 100 Continue must not meet a 102.
+	if r.Header.Get(ProgressHeader) != "" && r.Header.Get("Expect") == "" {
+		stop := reportProgress(w, &checked)
+		defer stop()
+	}
+	backup, err := engine.ReadExport(upload{r.Body, http.NewResponseController(w)}, strings.ToLower(r.query.Get("application")))
+	if err != nil {
+		return nil, err
+	}
+	checked.Store(backup)
+	return backup, r.leases.Import(backup)
+}
+
+// reportProgress lets a client tell a long import from a silent server.
+func reportProgress(w http.ResponseWriter, checked *atomic.Pointer[engine.Backup]) (stop func()) {
+	var reporting sync.WaitGroup
+	done := make(chan struct{})
+	reporting.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(progressInterval):
+			}
+			if backup := checked.Load(); backup != nil {
+				w.Header().Set(ProgressHeader, strconv.Itoa(backup.Percent()))
+			}
+			w.WriteHeader(http.StatusProcessing)
+		}
+	})
+	return func() {
+		close(done)
+		reporting.Wait()
+		w.Header().Del(ProgressHeader)
+	}
+}
+
+// upload outlasts the ten seconds that the admin endpoint gives a whole request.
+type upload struct {
+	body    io.Reader
+	control *http.ResponseController
+}
+
+func (u upload) Read(p []byte) (int, error) {
+	if err := u.control.SetReadDeadline(time.Now().Add(longestStall)); err != nil {
+		return 0, err
+	}
+	return u.body.Read(p)
+}

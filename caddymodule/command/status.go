@@ -1,0 +1,132 @@
+package command
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/admin"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+)
+
+// A table lists less than JSON does, unless flags ask for more.
+const (
+	tableLength    = 50
+	tableEvictions = 10
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Shows who holds and who waits for each resource",
+	}
+	c, flags := newClient(cmd, "all"), cmd.Flags()
+	asJSON := flags.Bool("json", false, "Print JSON")
+	flags.String("resource", "", "Show only this resource")
+	user := flags.String("user", "", "Show only this user")
+	bounds := fmt.Sprintf(", up to %d (default: %d, or with --json %[1]d)", manage.MaxListed, tableLength)
+	flags.Int("pools", 0, "The most resources to list for each application"+bounds)
+	flags.Int("limit", 0, "The most current, overdue and waiting users to list for each resource"+bounds)
+	flags.Int("skip", 0, "Leave out this many users at the start of each of those lists")
+
+	return define(cmd, cobra.ExactArgs(0), func([]string) error {
+		query := c.query("resource", "user", "pools", "limit", "skip")
+		for _, bound := range []string{"pools", "limit"} {
+			if !*asJSON && !query.Has(bound) {
+				query.Set(bound, strconv.Itoa(tableLength))
+			}
+		}
+		status, text, err := receive[admin.Status](cmd.Context(), c, call{method: http.MethodGet, route: "status", query: query})
+		if err != nil {
+			return err
+		}
+		var out bytes.Buffer
+		if !*asJSON {
+			view := statusView{w: &out, oneUser: *user != "", oneResource: query.Has("resource")}
+			view.print(status)
+		} else if err := json.Indent(&out, text, "", "  "); err != nil {
+			return err
+		}
+		if _, err := out.WriteTo(cmd.OutOrStdout()); err != nil || status.StoreError == "" {
+			return err
+		}
+		return failf(exitStoreFailing, "the lease store is failing, so nobody new gets a seat: %s", status.StoreError)
+	})
+}
+
+// statusView prints a status as tables.
+type statusView struct {
+	w                    io.Writer
+	oneUser, oneResource bool
+}
+
+func (v statusView) print(status admin.Status) {
+	for i, application := range status.Applications {
+		if i > 0 {
+			fmt.Fprintln(v.w)
+		}
+		fmt.Fprintf(v.w, "Application %s: %s\n", shown(application.ID), sizeText(application.Users, application.Bindings, application.Waiting))
+		v.printPools(application)
+		v.printMembers(application.Pools)
+		v.printEvictions(application.Evictions)
+	}
+}
+
+func sizeText(users, bindings, waiting int) string {
+	return fmt.Sprintf("%s, %s, %d waiting", english.Plural(users, "user", ""), english.Plural(bindings, "binding", ""), waiting)
+}
+
+func (v statusView) printPools(application manage.Status) {
+	var rows [][]string
+	for _, p := range application.Pools {
+		rows = append(rows, []string{shown(p.Resource), capacityText(p.Capacity), strconv.Itoa(p.Current), strconv.Itoa(p.Overdue), strconv.Itoa(p.Waiting)})
+	}
+	printTable(v.w, rows, "RESOURCE", "CAPACITY", "CURRENT", "OVERDUE", "WAITING")
+	const more = "--pools lists more, and --resource picks one."
+	switch {
+	case v.oneUser && application.Cut:
+		fmt.Fprintf(v.w, "Showing the first %d of this user's resources. %s\n", len(rows), more)
+	case v.oneUser && len(rows) == 0:
+		fmt.Fprintln(v.w, "This user has a session, and holds nothing.")
+	case !v.oneUser && !v.oneResource && len(rows) < application.PoolCount:
+		fmt.Fprintf(v.w, "Showing %d of %d resources. %s\n", len(rows), application.PoolCount, more)
+	}
+}
+
+func (v statusView) printMembers(pools []manage.Pool) {
+	var rows [][]string
+	all := 0
+	for _, p := range pools {
+		all += p.Current + p.Overdue + p.Waiting
+		for _, m := range p.Members {
+			state, idle, seat, via := string(m.State), absent, absent, absent
+			if m.Holder != nil {
+				idle, seat, via = secondsText(m.IdleSeconds), strconv.Itoa(m.Seat), m.Via
+			} else if m.Waiter != nil {
+				state += " #" + strconv.Itoa(m.Position)
+			}
+			rows = append(rows, []string{shown(p.Resource), shown(m.User), state, idle, seat, via, timeText(m.Since)})
+		}
+	}
+	printTable(v.w, rows, "RESOURCE", "USER", "STATE", "IDLE", "SEAT", "VIA", "SINCE (UTC)")
+	if !v.oneUser && len(rows) < all {
+		fmt.Fprintf(v.w, "Showing %d of %d holders and waiters. --limit and --skip list others, and --user or --resource picks one.\n", len(rows), all)
+	}
+}
+
+func (v statusView) printEvictions(evictions []manage.Eviction) {
+	var rows [][]string
+	for _, e := range evictions[:min(len(evictions), tableEvictions)] {
+		rows = append(rows, []string{timeText(e.Time), shown(e.Resource), shown(e.User), string(e.Reason)})
+	}
+	printTable(v.w, rows, "EVICTED (UTC)", "RESOURCE", "USER", "REASON")
+	if len(rows) < len(evictions) {
+		fmt.Fprintf(v.w, "Showing the latest %d evictions. --json has %d.\n", len(rows), len(evictions))
+	}
+}

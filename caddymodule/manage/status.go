@@ -1,0 +1,90 @@
+package manage
+
+import (
+	"slices"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+)
+
+// maxInStatus bounds the members of all of an application's pools together.
+const maxInStatus = 10 * MaxListed
+
+// Selection picks part of an application. An empty name matches all.
+type Selection struct {
+	User, Resource string
+	// Up to Pools pools are listed, each with up to Limit members of each state
+	// after the first Skip. A User's memberships are bounded by Pools alone.
+	Pools, Limit, Skip int
+}
+
+// Status is the selected part of an application. Its totals are those of the whole.
+type Status struct {
+	Application
+	// Cut says that more was selected than is listed.
+	Cut bool `json:"cut"`
+}
+
+// ID returns the application's ID, in lower case.
+func (d *Desk) ID() string { return d.id }
+
+// Status reads a selection, and reports whether the application has what it names.
+func (d *Desk) Status(s Selection) (status Status, found bool) {
+	s.Pools, s.Limit = min(s.Pools, MaxListed), min(s.Limit, MaxListed)
+	if s.User == "" && s.Resource == "" {
+		status.Application = d.Overview(s.Pools, 0)
+		status.Cut = len(status.Pools) < status.PoolCount
+		d.listMembers(&status, s)
+		return status, true
+	}
+
+	status.Application = d.Overview(0, 0)
+	status.Evictions = slices.DeleteFunc(status.Evictions, func(e Eviction) bool {
+		return s.User != "" && e.User != s.User || s.Resource != "" && e.Resource != s.Resource
+	})
+	if s.User != "" {
+		found = d.listUser(&status, s)
+		return status, found
+	}
+	pool := d.Pool(s.Resource, 0)
+	status.Pools = []Pool{pool}
+	d.listMembers(&status, s)
+	gated := slices.ContainsFunc(host.GatesOf(d.app, d.id), func(g host.Gate) bool { return g.OnePool && g.Resource == s.Resource })
+	return status, gated || pool.Current+pool.Overdue+pool.Waiting > 0
+}
+
+func (d *Desk) listMembers(status *Status, s Selection) {
+	room := maxInStatus
+	for i := range status.Pools {
+		pool := &status.Pools[i]
+		list := func(state arcs.Membership, size int) {
+			wanted := max(size-s.Skip, 0)
+			most := min(wanted, s.Limit, room)
+			if most > 0 {
+				pool.Members = append(pool.Members, d.Members(pool.Resource, state, s.Skip, most)...)
+			}
+			room, status.Cut = room-most, status.Cut || most < wanted
+		}
+		list(arcs.Current, pool.Current)
+		list(arcs.Overdue, pool.Overdue)
+		list(arcs.Waiting, pool.Waiting)
+	}
+}
+
+func (d *Desk) listUser(status *Status, s Selection) (found bool) {
+	var listed []arcs.Member
+	d.leases.Inspect(d.id, func(v arcs.View) {
+		if s.Resource == "" {
+			listed, found = v.Memberships(s.User, s.Pools+1)
+		} else if member, ok := v.Membership(s.User, s.Resource); ok {
+			listed, found = []arcs.Member{member}, true
+		}
+	})
+	status.Cut = len(listed) > s.Pools
+	for _, member := range d.present(listed[:min(len(listed), s.Pools)]) {
+		pool := d.Pool(member.Resource, 0)
+		pool.Members = []Member{member}
+		status.Pools = append(status.Pools, pool)
+	}
+	return found
+}
