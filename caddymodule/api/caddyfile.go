@@ -33,12 +33,9 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	for d.NextBlock(0) {
 		switch d.Val() {
 		case "allow":
-			ranges := d.RemainingArgs()
-			if len(ranges) == 0 {
-				return d.Err("allow needs an address or a range, as in `allow 10.0.0.0/8`")
-			}
-			if _, err := access.NewPolicy(ranges); err != nil {
-				return d.WrapErr(err)
+			ranges, err := access.ReadAllow(d)
+			if err != nil {
+				return err
 			}
 			h.Allow = append(h.Allow, ranges...)
 		default:

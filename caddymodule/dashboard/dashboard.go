@@ -1,0 +1,164 @@
+// Package dashboard is the arcs_dashboard handler, where operators see and
+// manage seats.
+package dashboard
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+)
+
+func init() {
+	caddy.RegisterModule(new(Handler))
+}
+
+// Handler serves the dashboard. It answers every request that it is given, and
+// never reads the path, so it works wherever it is mounted. With neither option,
+// it answers only direct loopback clients. With both, both must pass.
+type Handler struct {
+	// The clients that may use it: addresses, CIDR ranges or private_ranges,
+	// judged by Caddy's client IP.
+	Allow []string `json:"allow,omitempty"`
+
+	// The values of {http.auth.user.id} that may use it.
+	Admins []string `json:"admins,omitempty"`
+
+	app              host.App
+	policy           access.Policy
+	logger, refusals *zap.Logger
+}
+
+// CaddyModule returns the Caddy module information.
+func (*Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.arcs_dashboard", New: func() caddy.Module { return new(Handler) }}
+}
+
+// Provision connects the handler to the arcs app.
+func (h *Handler) Provision(ctx caddy.Context) (err error) {
+	h.logger = ctx.Logger()
+	h.refusals = host.NewThrottle(h.logger)
+	if err := checkAdmins(h.Admins); err != nil {
+		return err
+	}
+	if h.policy, err = access.NewPolicy(h.Allow); err != nil {
+		return err
+	}
+	h.app, err = host.Load(ctx)
+	return err
+}
+
+// ServeHTTP implements caddyhttp.MiddlewareHandler.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	header.Set("Content-Security-Policy", basePolicy)
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("X-Frame-Options", "DENY")
+	if err := h.authorize(r); err != nil {
+		h.deny(w, r, err)
+	} else if err := h.serve(w, r); err != nil {
+		// An error may quote a name. As plain text, Caddy's templates would run it.
+		writeJSON(w, statusOf(err), failure{err.Error()})
+	}
+	return nil
+}
+
+// Ungated implements host.Ungated.
+func (*Handler) Ungated() {}
+
+var (
+	errBadRequest = errors.New("bad request")
+	errMethod     = errors.New("the dashboard takes only GET, HEAD and POST")
+)
+
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
+	if r.Method == http.MethodPost {
+		return h.act(w, r)
+	} else if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD, POST")
+		return errMethod
+	}
+	switch data := r.URL.Query().Get("data"); data {
+	case "":
+		writePage(w)
+		return nil
+	case "live":
+		return h.serveLive(w, r)
+	case "search":
+		return h.serveSearch(w, r)
+	case "history":
+		return h.serveHistory(w, r)
+	case "csv":
+		return h.serveCSV(w, r)
+	default:
+		return fmt.Errorf("%w: data is %.100q, not live, search, history or csv", errBadRequest, data)
+	}
+}
+
+// largestForm has room for three identifiers with every byte escaped.
+const largestForm = 16 << 10
+
+// act forces a release or an end.
+func (h *Handler) act(w http.ResponseWriter, r *http.Request) error {
+	r.Body = http.MaxBytesReader(w, r.Body, largestForm)
+	if err := r.ParseForm(); err != nil {
+		return fmt.Errorf("%w: %w", errBadRequest, err)
+	}
+	form := r.PostForm
+	action := form.Get("action")
+	if action != "release" && action != "end" {
+		return fmt.Errorf("%w: the form's action is %.100q, not release or end", errBadRequest, action)
+	}
+	desk, err := manage.Open(r.Context(), h.app, form.Get("application"))
+	if err != nil {
+		return err
+	}
+	log := h.logger.With(caller(r)...)
+	if action == "end" {
+		err = desk.End(r.Context(), log, form.Get("user"))
+	} else {
+		err = desk.Release(r.Context(), log, form.Get("user"), form.Get("resource"))
+	}
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+type failure struct {
+	Error string `json:"error"`
+}
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, errBadRequest), errors.Is(err, manage.ErrBadName):
+		return http.StatusBadRequest
+	case errors.Is(err, manage.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, errMethod):
+		return http.StatusMethodNotAllowed
+	}
+	return http.StatusServiceUnavailable
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // Only a client that has left makes it fail.
+}
+
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+	_ host.Ungated                = (*Handler)(nil)
+)

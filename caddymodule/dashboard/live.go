@@ -1,0 +1,115 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+)
+
+// These bound the replies, however many hold or wait.
+const (
+	poolsListed   = 100
+	pageSize      = 20
+	matchesListed = 25
+)
+
+// live is all that the page asks for every few seconds.
+type live struct {
+	Applications []string `json:"applications"`
+	// StoreFailure is empty while the store works.
+	StoreFailure string             `json:"store_failure"`
+	Application  manage.Application `json:"application"`
+	// Pool is the chosen one, with a page of each list. It is null if there is none.
+	Pool *manage.Pool `json:"pool"`
+	// Pages has the number, from 0, of the page that is shown of each list.
+	Pages    map[arcs.Membership]int `json:"pages"`
+	PageSize int                     `json:"page_size"`
+}
+
+func (h *Handler) serveLive(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	leases, err := h.app.Engine(r.Context())
+	if err != nil {
+		return err
+	}
+	id := query.Get("application")
+	if id == "" {
+		id = h.firstInUse(leases)
+	}
+	desk, err := manage.Open(r.Context(), h.app, id)
+	if err != nil {
+		return err
+	}
+	reply := live{Application: desk.Overview(poolsListed, 0), PageSize: pageSize}
+	for _, application := range h.app.Applications() {
+		reply.Applications = append(reply.Applications, application.ID)
+	}
+	if err := leases.Failure(); err != nil {
+		reply.StoreFailure = err.Error()
+	}
+	resource := query.Get("resource")
+	if pools := reply.Application.Pools; len(pools) > 0 {
+		resource = cmp.Or(resource, pools[0].Resource)
+	}
+	if resource != "" {
+		if err := reply.showPool(desk, resource, query); err != nil {
+			return err
+		}
+	}
+	writeJSON(w, http.StatusOK, reply)
+	return nil
+}
+
+// firstInUse picks the application to open with, preferring the default one.
+func (h *Handler) firstInUse(leases *engine.Engine) string {
+	for _, application := range slices.Insert(h.app.Applications(), 0, &host.Application{ID: host.DefaultApplication}) {
+		var totals arcs.Totals
+		leases.Inspect(application.ID, func(v arcs.View) { totals = v.Totals() })
+		if totals != (arcs.Totals{}) || len(host.GatesOf(h.app, application.ID)) > 0 {
+			return application.ID
+		}
+	}
+	return host.DefaultApplication
+}
+
+// showPool reads the page of each list that the query names, or the last if the
+// list is no longer so long.
+func (l *live) showPool(desk *manage.Desk, resource string, query url.Values) error {
+	pool := desk.Pool(resource, 0)
+	l.Pool, l.Pages = &pool, map[arcs.Membership]int{}
+	for state, length := range map[arcs.Membership]int{arcs.Current: pool.Current, arcs.Overdue: pool.Overdue, arcs.Waiting: pool.Waiting} {
+		number, err := strconv.Atoi(cmp.Or(query.Get(string(state)), "0"))
+		if err != nil || number < 0 {
+			return fmt.Errorf("%w: %s must be the number of a page, from 0", errBadRequest, state)
+		}
+		l.Pages[state] = min(number, max(length-1, 0)/pageSize)
+		pool.Members = append(pool.Members, desk.Members(resource, state, l.Pages[state]*pageSize, pageSize)...)
+	}
+	return nil
+}
+
+func (h *Handler) serveSearch(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	text := strings.TrimSpace(query.Get("text"))
+	if text == "" {
+		return fmt.Errorf("%w: there is no text to search for", errBadRequest)
+	}
+	desk, err := manage.Open(r.Context(), h.app, query.Get("application"))
+	if err != nil {
+		return err
+	}
+	matches, err := desk.Search(r.Context(), text, matchesListed)
+	if err == nil {
+		writeJSON(w, http.StatusOK, matches)
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+// The lists of pools, members and evictions.
+
+function showPools(list, pools, {application, chosen, held}) {
+	return syncRows(list, pools, {
+		held, template: "pool-row", key: pool => pool.resource,
+		fill(row, {resource, current, capacity, overdue, waiting}) {
+			const link = row.firstElementChild, [name, load, meter, rest] = link.children;
+			link.href = "#" + new URLSearchParams({application, resource});
+			link.ariaCurrent = resource === chosen;
+			setText(name, name.title = visible(resource));
+			setText(load, capacity === null ? number(current) : `${number(current)} of ${number(capacity)}`);
+			setText(rest, `${number(overdue)} overdue · ${number(waiting)} waiting`);
+			meter.classList.toggle("full", capacity !== null && current >= capacity);
+			meter.firstElementChild.style.width = capacity === null ? 0 : `${current >= capacity ? 100 : 100 * current / capacity}%`;
+		},
+	});
+}
+
+function fillMember(row, member, found) {
+	const [who, place, time, since, actions] = row.children, [name, detail] = who.children, [release, end] = actions.children;
+	const waits = member.state === "waiting", user = visible(member.user);
+	row.member = member;
+	setText(name, user);
+	end.ariaLabel = `End ${user}`;
+	release.hidden = !member.resource;
+	if (!member.resource) return setText(detail, "holds nothing");
+
+	release.ariaLabel = `Release ${user} from ${visible(member.resource)}`;
+	setText(since, moment(member.since));
+	setText(time, waits ? `No. ${number(member.position)}` : duration(member.idle_seconds));
+	if (found) {
+		setText(detail, `${member.state} · ${visible(member.resource)}`);
+		setText(place, waits ? "" : number(member.seat));
+	} else {
+		setText(place, number(waits ? member.priority : member.seat));
+	}
+	place.title = waits ? "" : `Held through ${member.via}, with fence ${member.fence}`;
+}
+
+// memberList builds a table in the element with this ID, and returns the function that fills it.
+function memberList(id, {title, note = "", place = "Seat", time = "Idle", onTurn}) {
+	const box = byId(id);
+	box.append(fromTemplate("member-list"));
+	box.className = "members";
+	const [heading, pager, table] = box.querySelectorAll("h3, .pager, table");
+	heading.append(title, " ", Object.assign(document.createElement("span"), {className: "small", textContent: note}));
+	table.ariaLabel = title;
+	setText(table.querySelector(".place"), place);
+	setText(table.querySelector(".time"), time);
+
+	return (members, {held, total = members.length, page = 0, size = Infinity}) => {
+		const behind = syncRows(table.tBodies[0], members, {
+			held, template: "member-row", key: member => `${member.user}\n${member.resource}`,
+			fill: (row, member) => fillMember(row, member, !onTurn),
+		});
+		const last = Math.max(Math.ceil(total / size) - 1, 0);
+		const targets = {first: 0, previous: Math.max(page - 1, 0), next: Math.min(page + 1, last), last};
+		for (const button of pager.querySelectorAll("button")) {
+			const turn = button.dataset.turn;
+			button.ariaLabel = `${title}: ${turn} page`;
+			button.ariaDisabled = targets[turn] === page;
+			button.onclick = () => onTurn(targets[turn]);
+		}
+		setText(pager.firstElementChild, last ? `${number(page * size + 1)}–${number(page * size + members.length)} of ${number(total)}` : "");
+		if (!held) {
+			pager.hidden = !last && !pager.contains(document.activeElement);
+			box.hidden = !table.tBodies[0].rows.length && !box.contains(document.activeElement);
+		}
+		return behind;
+	};
+}
+
+function showEvictions(evictions) {
+	byId("evictions").hidden = !evictions.length;
+	byId("evictions-empty").hidden = evictions.length > 0;
+	syncRows(byId("evictions"), evictions, {
+		template: "eviction-row", key: JSON.stringify,
+		fill(row, {user, resource, time, reason}) {
+			setText(row.querySelector(".user"), visible(user));
+			setText(row.querySelector(".resource"), visible(resource));
+			setText(row.querySelector("time"), moment(time));
+			setText(row.querySelector(".why"), reasons[reason] ?? reason);
+		},
+	});
+}
+
+// setOptions leaves a menu alone unless it changes, since it may be open.
+function setOptions(select, values, chosen) {
+	if (JSON.stringify([...select.options].map(option => option.value)) !== JSON.stringify(values)) {
+		select.replaceChildren(...values.map(value => new Option(visible(value), value)));
+	}
+	if (select.value !== chosen) select.value = chosen;
+}

@@ -1,0 +1,112 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+// forced is the request that the dashboard at path makes for an action.
+func forced(path, action, user, resource string) h.Request {
+	form := url.Values{"action": {action}, "application": {"default"}, "user": {user}, "resource": {resource}}
+	return h.Request{Method: http.MethodPost, Path: path, Body: form.Encode()}.With("Content-Type", "application/x-www-form-urlencoded")
+}
+
+func TestDashboardLogsWhoActed(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, basicAuth(t, "root")+"arcs_dashboard {\nadmins root\n}")
+	api.Expect(1, h.Begin("alice", ""), h.Bind("alice", "doc", ""), h.Bind("alice", "cad", ""))
+	asRoot := func(r h.Request) h.Request { return r.With("Authorization", signedIn("root").Header["Authorization"]) }
+
+	server.Expect(http.StatusNoContent, asRoot(forced("/", "release", "alice", "doc")))
+	expectHolders(t, api, "doc")
+	expectHolders(t, api, "cad", "alice")
+	server.Expect(http.StatusNoContent, asRoot(forced("/", "end", "alice", "")))
+	expectRows(t, api.Info())
+	for _, message := range []string{"forced release", "forced end"} {
+		server.AwaitLog(message, `"admin":"root"`, `"client_ip":"127.0.0.1"`, `"user":"alice"`)
+	}
+}
+
+func TestDashboardRefusesBadRequests(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, "arcs_dashboard")
+	api.Expect(1, h.Begin("alice", ""), h.Bind("alice", "doc", ""))
+	before := api.Info()
+	for _, c := range []struct {
+		request h.Request
+		status  int
+		cause   string
+	}{
+		{h.Request{Path: "/?data=other"}, http.StatusBadRequest, "other"},
+		{h.Request{Path: "/?data=live&current=-1"}, http.StatusBadRequest, "page"},
+		{h.Request{Path: "/?data=live&application=nope"}, http.StatusNotFound, "nope"},
+		{h.Request{Path: "/?data=search&application=default&text=+"}, http.StatusBadRequest, "text"},
+		{h.Request{Path: "/?data=history&application=default&range=1y"}, http.StatusBadRequest, "range"},
+		{h.Request{Method: http.MethodDelete, Path: "/"}, http.StatusMethodNotAllowed, "POST"},
+		{forced("/", "ban", "alice", "doc"), http.StatusBadRequest, "ban"},
+		{forced("/", "release", "alice", ""), http.StatusBadRequest, "resource"},
+		{forced("/", "release", "alice", "other"), http.StatusNotFound, "other"},
+		{forced("/", "end", fmt.Sprintf("%20000s", "alice"), ""), http.StatusBadRequest, "too large"},
+	} {
+		expectMention(t, server.Expect(c.status, c.request).Body, c.cause)
+	}
+	expectUnchanged(t, api, before)
+}
+
+func TestDashboardRepliesAreBounded(t *testing.T) {
+	t.Parallel()
+	const users = 110
+	server, api := startSite(t, "arcs_dashboard")
+	for i := range users {
+		user := fmt.Sprint("user-", i)
+		api.Expect(1, h.Begin(user, ""), h.Bind(user, "crowd", "0"), h.Bind(user, "own-"+user, ""))
+	}
+	var reply struct {
+		Application  struct{ Pools []struct{} }
+		Pool         struct{ Members []struct{} }
+		Pages        struct{ Current int }
+		Users, Pools []struct{}
+		More         bool
+	}
+	read := func(query string) {
+		t.Helper()
+		h.Check(t, json.Unmarshal([]byte(server.Expect(http.StatusOK, h.Request{Path: "/?application=default&" + query}).Body), &reply))
+	}
+	read("data=live&resource=crowd")
+	read("data=search&text=USER")
+	if len(reply.Application.Pools) != 100 || len(reply.Pool.Members) != 20 || len(reply.Users) != 25 || len(reply.Pools) != 25 || !reply.More {
+		t.Errorf("got %+v", reply)
+	}
+	read("data=live&resource=crowd&current=9000000000000000000")
+	if reply.Pages.Current != 5 || len(reply.Pool.Members) != 10 {
+		t.Errorf("past the last page, got the page %d with %d holders", reply.Pages.Current, len(reply.Pool.Members))
+	}
+}
+
+func TestLookingAtTheDashboardIsNoActivity(t *testing.T) {
+	t.Parallel()
+	const threshold = time.Second
+	server, api := startSite(t, "arcs_dashboard /seats\n"+gate("seats 1", "threshold "+threshold.String()))
+	look := func(user string) {
+		for _, query := range []string{"", "data=live", "data=search&text=" + user, "data=history&range=2d&resource=seats", "data=csv&range=2d"} {
+			server.Expect(http.StatusOK, h.Visit(user, "/seats?application=default&"+query))
+		}
+	}
+	api.Expect(1, h.Begin("program", "600"), h.Bind("program", "seats-of-api", ""))
+	before := api.Info()
+	look("program")
+	expectUnchanged(t, api, before)
+
+	began := time.Now()
+	server.Expect(admitted, h.Visit("alice", "/"))
+	awaitEviction(t, began, threshold, func() bool {
+		look("alice")
+		return enters(t, server, "bob")
+	})
+}
