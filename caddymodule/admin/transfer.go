@@ -17,7 +17,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
 
-// ProgressHeader, in an import request, asks for 102 replies while it runs.
+// ProgressHeader in an import request asks for 102 replies while it runs.
 // Once the file has been checked, they have it too, with the percentage stored.
 const ProgressHeader = "Arcs-Progress"
 

@@ -79,7 +79,7 @@ func (v statusView) print(status admin.Status) {
 }
 
 func sizeText(users, bindings, waiting int) string {
-	return fmt.Sprintf("%s, %s, %d waiting", english.Plural(users, "user", ""), english.Plural(bindings, "binding", ""), waiting)
+	return fmt.Sprintf("%d %s, %d %s, %d waiting", users, english.PluralWord(users, "user", ""), bindings, english.PluralWord(bindings, "binding", ""), waiting)
 }
 
 func (v statusView) printPools(application manage.Status) {
