@@ -73,3 +73,17 @@ func BenchmarkCheckIn(b *testing.B) {
 		}
 	})
 }
+
+// The usage history must notice when any of the pools stops being full.
+func BenchmarkBatchWithFullPools(b *testing.B) {
+	s := arcs.NewState()
+	s.Advance(at(0))
+	for _, resource := range numbered("pool", 200) {
+		for _, user := range numbered(resource+" holder", 20) {
+			mustGive(b, s, enter(user, resource, 20, 1e6), arcs.Success)
+		}
+	}
+	for elapsed := time.Duration(0); b.Loop(); elapsed += time.Millisecond {
+		s.Advance(at(elapsed))
+	}
+}

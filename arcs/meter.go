@@ -11,27 +11,33 @@ import (
 // meter feeds an application's usage history.
 type meter struct {
 	usage usage.History
-	// stirred has the series whose holders the command may have changed.
-	stirred []*usage.Series
+	// stirred has the pools whose holders the command may have changed.
+	stirred []meteredPool
+}
+
+type meteredPool struct {
+	resource string
+	series   *usage.Series
 }
 
 // disturb follows a change to who holds a pool, or until when.
 func (a *application) disturb(ps slot) {
 	a.disturbQueue(ps)
-	a.stir(a.usage.Find(a.pools.At(ps).name))
+	resource := a.pools.At(ps).name
+	a.stir(resource, a.usage.Find(resource))
 }
 
-func (a *application) stir(s *usage.Series) {
-	if s != nil && (len(a.stirred) == 0 || a.stirred[len(a.stirred)-1] != s) {
-		a.stirred = append(a.stirred, s)
+func (a *application) stir(resource string, s *usage.Series) {
+	if p := (meteredPool{resource, s}); s != nil && (len(a.stirred) == 0 || a.stirred[len(a.stirred)-1] != p) {
+		a.stirred = append(a.stirred, p)
 	}
 }
 
 // observe counts the holders that a command has left.
 func (a *application) observe() {
 	now := time.Duration(a.state.now)
-	for _, s := range a.stirred {
-		s.Observe(levels{a}.Level(s.Resource, now), now)
+	for _, p := range a.stirred {
+		p.series.Observe(levels{a}.Level(p.resource, now), now)
 	}
 	a.stirred = slices.Delete(a.stirred, 0, len(a.stirred))
 }
@@ -44,12 +50,8 @@ func (a *application) track(c *Command, capacity int) *usage.Series {
 			capacity = min(capacity, int(strictest.Key))
 		}
 	}
-	s, now := a.usage.Track(c.Resource, c.Gate, capacity), time.Duration(a.state.now)
-	if s.Rest {
-		s.Observe(levels{a}.Level(c.Resource, now), now)
-	} else {
-		a.stir(s)
-	}
+	s := a.usage.Track(c.Resource, c.Gate, capacity)
+	a.stir(c.Resource, s)
 	return s
 }
 

@@ -24,7 +24,8 @@ type Pools interface {
 	// Level counts a pool's current holders.
 	Level(resource string, at time.Duration) int
 	// FellBelow returns when a pool that Level has just found to have fewer
-	// than n current holders last had n.
+	// than n current holders last had n. For one that still has n, it returns
+	// a time through which it will, unless its holders change.
 	FellBelow(resource string, n int) time.Duration
 }
 
@@ -124,14 +125,19 @@ func (h *History) end() int64 { return h.clock.Start.time().Add(FineStep).UnixMi
 // Advance moves on to the start of a batch. Nothing has changed since the last
 // but the time, so the holders' deadlines tell exactly what happened meanwhile.
 func (h *History) Advance(now time.Duration, wall int64, pools Pools) {
-	if !h.busy() && wall >= h.end() || wall < h.end()-time.Hour.Milliseconds() {
-		// Nothing to count in between, or the clock was set back. A small step
-		// back, such as another node's, stays in the open bucket.
+	if wall < h.end()-time.Hour.Milliseconds() {
+		// The clock was set back. A small step back, such as another node's,
+		// stays in the open bucket.
 		h.roll(h.clock.Now, minuteOf(wall).floor(FineStep), pools)
+	}
+	if now-h.clock.Now > hourlySpan {
+		h.settle(now-hourlySpan, pools) // Earlier rows would not be kept.
 	}
 	for wall >= h.end() {
 		at, next := now-time.Duration(min(wall-h.end(), now.Milliseconds()+1))*time.Millisecond, h.end()
-		if at < h.clock.Now {
+		if !h.busy() {
+			at, next = h.clock.Now, wall
+		} else if at < h.clock.Now {
 			// An outage, or a step forward: no lease time belongs to the gap.
 			at, next = h.clock.Now, max(next, wall-(now-h.clock.Now).Milliseconds())
 		}
@@ -146,11 +152,13 @@ func (h *History) settle(at time.Duration, pools Pools) {
 	h.clock.Now = at
 	h.expireEpisodes(at)
 	for _, s := range h.all {
-		if !s.Full {
+		if !s.Full || at <= s.fullThrough {
 			continue
 		}
-		if s.Level = int32(pools.Level(s.Resource, at)); int(s.Level) < s.fullAt() {
-			s.endFull(pools.FellBelow(s.Resource, s.fullAt()))
+		level := pools.Level(s.Resource, at)
+		if s.fullThrough = pools.FellBelow(s.Resource, s.fullAt()); level < s.fullAt() {
+			s.Level = int32(level)
+			s.endFull(s.fullThrough)
 		}
 	}
 }

@@ -46,7 +46,8 @@ type Report struct {
 // the given time. An empty resource selects every pool. The step is an hour or
 // FineStep. Any goroutine may read the result later.
 func (h *History) Reports(resource string, step, at time.Duration) iter.Seq[Report] {
-	series, start := h.copySeries(), h.clock.Start
+	// No batch moves the clock on while nothing is in use.
+	series, start := h.copySeries(), minuteOf(h.clock.Wall+(at-h.clock.Now).Milliseconds()).floor(FineStep)
 	return func(yield func(Report) bool) {
 		series := slices.SortedFunc(slices.Values(series), func(a, b Series) int { return cmp.Compare(a.Resource, b.Resource) })
 		for _, s := range series {
@@ -61,19 +62,13 @@ func (h *History) Reports(resource string, step, at time.Duration) iter.Seq[Repo
 	}
 }
 
-// rows sorts and merges, since a clock that was set back repeats a stretch.
 func (s *Series) rows(step time.Duration, now minute) (rows []Row) {
 	buckets, span := slices.Concat(s.Hours, []bucket{s.OpenHour, s.Open}), hourlySpan
 	if step == FineStep {
 		buckets, span = slices.Concat(s.Fine, []bucket{s.Open}), fineSpan
 	}
 	buckets = slices.DeleteFunc(buckets, func(b bucket) bool { return !b.used() || b.Start < now-minute(span/time.Minute) })
-	slices.SortStableFunc(buckets, func(a, b bucket) int { return cmp.Compare(a.Start, b.Start) })
-	for i := 0; i < len(buckets); {
-		sum := bucket{Start: buckets[i].Start.floor(step)}
-		for ; i < len(buckets) && buckets[i].Start.floor(step) == sum.Start; i++ {
-			sum.add(&buckets[i])
-		}
+	for _, sum := range merged(buckets, step, (*bucket).add) {
 		rows = append(rows, Row{
 			Start: sum.Start.time(), Peak: int(sum.Peak), Demand: int(sum.Demand), Capacity: int(sum.Capacity),
 			Refused: int(sum.Refused), Passed: int(sum.Passed), Full: min(time.Duration(sum.Full)*time.Millisecond, step), Waits: int(sum.Waits),

@@ -1,6 +1,10 @@
 package usage
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 const (
 	// FineStep is the length of the rows of the last two days.
@@ -46,6 +50,25 @@ func (b *bucket) add(later *bucket) {
 	b.Waited += later.Waited
 }
 
+// cover merges a bucket that may count the very same people.
+func (b *bucket) cover(other *bucket) {
+	b.Peak, b.Demand, b.Capacity = max(b.Peak, other.Peak), max(b.Demand, other.Demand), other.Capacity
+	b.Refused, b.Passed, b.Waits = max(b.Refused, other.Refused), max(b.Passed, other.Passed), max(b.Waits, other.Waits)
+	b.Full, b.LongestWait, b.Waited = max(b.Full, other.Full), max(b.LongestWait, other.LongestWait), max(b.Waited, other.Waited)
+}
+
+// merged returns one bucket for each step, in order. A clock that was set back
+// repeats a stretch.
+func merged(buckets []bucket, step time.Duration, merge func(into, later *bucket)) (steps []bucket) {
+	for _, b := range slices.SortedStableFunc(slices.Values(buckets), func(a, b bucket) int { return cmp.Compare(a.Start, b.Start) }) {
+		if start := b.Start.floor(step); len(steps) == 0 || steps[len(steps)-1].Start != start {
+			steps = append(steps, bucket{Start: start})
+		}
+		merge(&steps[len(steps)-1], &b)
+	}
+	return steps
+}
+
 // Series is the history of one pool. The tags are its stored form.
 type Series struct {
 	Resource string `cbor:"1,keyasint"`
@@ -73,11 +96,13 @@ type Series struct {
 
 	// wanting counts the people who were refused and still count as demand.
 	wanting int32
+	// fullThrough spares most batches a count: the pool stays full at least so long.
+	fullThrough time.Duration
 }
 
 // Observe records the number of current holders.
 func (s *Series) Observe(level int, now time.Duration) {
-	s.Level = int32(level)
+	s.Level, s.fullThrough = int32(level), 0
 	s.Open.Peak, s.Open.Capacity = max(s.Open.Peak, s.Level), s.Capacity
 	if s.Rest {
 		s.Open.Demand = s.Open.Peak

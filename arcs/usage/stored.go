@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 )
@@ -51,15 +52,28 @@ func (h *History) Restore(series []Series, episodes []Episode) error {
 	return nil
 }
 
-// Absorb adds the rows of a History that is no longer in use.
+// Absorb adds the rows of a History that is no longer in use. Where both have a
+// row, the higher figures stand: a backup may be restored to its own store.
 func (h *History) Absorb(other *History) {
 	for _, theirs := range other.all {
-		theirs.roll(other.clock.Now, -1)
 		ours := h.byName[theirs.name()]
 		if ours == nil {
 			ours = h.add(&Series{Resource: theirs.Resource, Gate: theirs.Gate, Rest: theirs.Rest, Lock: theirs.Lock, Capacity: theirs.Capacity})
 		}
-		ours.Fine = keepLast(slices.Concat(ours.Fine, theirs.Fine), maxFine)
-		ours.Hours = keepLast(slices.Concat(ours.Hours, theirs.Hours), maxHours)
+		theirs.closeAll(other.clock)
+		ours.closeAll(h.clock)
+		ours.Fine = keepLast(union(ours.Fine, theirs.Fine, FineStep), maxFine)
+		ours.Hours = keepLast(union(ours.Hours, theirs.Hours, time.Hour), maxHours)
+		ours.Observe(int(ours.Level), h.clock.Now)
 	}
+}
+
+// closeAll moves all that has been counted to Fine and Hours.
+func (s *Series) closeAll(c Clock) {
+	s.roll(c.Now, c.Start-minute(time.Hour/time.Minute))
+	s.Open.Start = c.Start
+}
+
+func union(ours, theirs []bucket, step time.Duration) []bucket {
+	return merged(slices.Concat(merged(ours, step, (*bucket).add), merged(theirs, step, (*bucket).add)), step, (*bucket).cover)
 }
