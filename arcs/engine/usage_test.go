@@ -1,0 +1,158 @@
+package engine_test
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
+)
+
+// expectRows rounds to seconds, since each commit takes a moment.
+func (r *rig) expectRows(resource string, step time.Duration, want ...usage.Row) {
+	r.Helper()
+	var got []usage.Row
+	r.Inspect(app, func(v arcs.View) {
+		for report := range v.Usage(resource, step) {
+			got = report.Rows
+		}
+	})
+	for i := range got {
+		for _, length := range []*time.Duration{&got[i].Full, &got[i].Waited, &got[i].LongestWait} {
+			*length = length.Round(time.Second)
+		}
+	}
+	if !slices.Equal(got, want) {
+		r.Errorf("%s by %v has\n%+v, want\n%+v", resource, step, got, want)
+	}
+}
+
+func TestUsageOfAMorning(t *testing.T) {
+	withRig(t, func(r *rig) {
+		midnight := time.Now().UTC().Truncate(time.Hour)
+		minute := func(n float64) time.Time { return midnight.Add(time.Duration(n * float64(time.Minute))) }
+		keep := func(from, to float64, want arcs.Code, c arcs.Command) {
+			for ; from <= to; from += 0.5 {
+				time.Sleep(time.Until(minute(from)))
+				r.expect(want, c)
+			}
+		}
+		r.expect(arcs.Success, begin("job", 0), bind("job", "solver", 0))
+		// Bob waits from 3:00 to 6:30. Ann leaves at 6:00, and her seat stands free meanwhile.
+		keep(1, 2.5, arcs.Success, queueing("ann"))
+		for now := 3.0; now <= 6; now += 0.5 {
+			keep(now, now, arcs.Success, queueing("ann"))
+			r.expect(arcs.Refused, queueing("bob"))
+		}
+		r.expect(arcs.Success, end("ann"))
+		// His last request is at 11:00, so he is overdue 62.4 seconds later.
+		keep(6.5, 11, arcs.Success, queueing("bob"))
+
+		// Only the job is there, and nothing ticks. The crash must not lose its hours.
+		time.Sleep(time.Until(minute(150)))
+		r.crash(2 * time.Hour)
+		time.Sleep(usage.FineStep + time.Second)
+
+		const wait = 210 * time.Second
+		r.expectRows("seats", usage.FineStep,
+			usage.Row{Start: minute(0), Peak: 1, Demand: 2, Capacity: 1, Refused: 1, Full: 4 * time.Minute},
+			usage.Row{Start: minute(5), Peak: 1, Demand: 2, Capacity: 1, Full: 270 * time.Second, Waits: 1, Waited: wait, LongestWait: wait},
+			usage.Row{Start: minute(10), Peak: 1, Demand: 1, Capacity: 1, Full: 122 * time.Second})
+		r.expectRows("seats", time.Hour,
+			usage.Row{Start: minute(0), Peak: 1, Demand: 2, Capacity: 1, Refused: 1, Full: 632 * time.Second, Waits: 1, Waited: wait, LongestWait: wait})
+		var hours []usage.Row
+		for _, hour := range []float64{0, 1, 2, 4} {
+			hours = append(hours, usage.Row{Start: minute(60 * hour), Peak: 1, Demand: 1, Capacity: usage.Unlimited})
+		}
+		r.expectRows("solver", time.Hour, hours...)
+	})
+}
+
+func TestRefusalsWithoutAQueueAreSeldomWritten(t *testing.T) {
+	withRig(t, func(r *rig) {
+		start, holder, rival := time.Now().UTC().Truncate(time.Hour), enter("alice"), enter("bob")
+		holder.Threshold, rival.Threshold, rival.Allow = 0, 600, true
+		r.expect(arcs.Success, holder)
+		time.Sleep(time.Minute)
+		before := r.appends.Load()
+		for range 2000 {
+			r.expect(arcs.Refused, rival)
+			time.Sleep(50 * time.Millisecond)
+		}
+		// The first, and then one for each twentieth of the threshold.
+		if written := r.appends.Load() - before; written != 4 {
+			t.Errorf("2000 refusals in 100 seconds took %d batches, want 4", written)
+		}
+		r.expectRows("seats", time.Hour, usage.Row{Start: start, Peak: 1, Demand: 2, Capacity: 1, Refused: 1, Passed: 1, Full: 160 * time.Second})
+	})
+}
+
+// The memory store refuses a record above store.MaxRecordBytes, as all do.
+func TestThirteenMonthsFitInRecords(t *testing.T) {
+	const pools, span = 6, 398 * 24 * time.Hour
+	state := arcs.NewState()
+	for now := time.Duration(0); now <= span; now += time.Hour {
+		state.Advance(arcs.Moment{Time: arcs.Time(now), Wall: arcs.Wall(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC).Add(now - span).UnixMilli())})
+		for pool := range pools {
+			for user := range 2 {
+				c := queueing(fmt.Sprint("user", user))
+				c.Resource, c.Threshold = fmt.Sprint(strings.Repeat("r", arcs.MaxIdentifierBytes-1), pool), 0
+				state.Apply(c)
+			}
+		}
+		state.TakeEvents()
+	}
+	withRig(t, func(r *rig) {
+		r.stop()
+		r.seed(state)
+		r.start()
+		want := r.history(time.Hour)
+		if len(want) != pools || len(want[0].Rows) < 397*24 {
+			t.Fatalf("there are %d pools, want %d with full histories", len(want), pools)
+		}
+
+		target := &rig{T: t, data: storetest.NewMemory(), snapshotBytes: 1}
+		target.start()
+		defer target.stop()
+		target.restore(r.export(""))
+		time.Sleep(time.Second)
+		if index, err := target.data.LoadSnapshot(t.Context(), func([]byte) error { return nil }); err != nil || index == 0 {
+			t.Fatalf("no snapshot followed the import: %v", err)
+		}
+		target.expectHealth()
+		target.crash(time.Second)
+		if !reflect.DeepEqual(target.history(time.Hour), want) {
+			t.Error("the history differs after an import and a restart")
+		}
+	})
+}
+
+// seed makes a state the snapshot of a stopped rig's empty store.
+func (r *rig) seed(state *arcs.State) {
+	r.Helper()
+	err := r.data.Append(r.Context(), 1, []byte("trimmed"))
+	if err == nil {
+		err = r.data.SaveSnapshot(r.Context(), 1, func(yield func([]byte, error) bool) {
+			for chunk := range state.Snapshot() {
+				data, err := cbor.Marshal(chunk)
+				data = append([]byte{1}, data...) // The format's version, and before it a checksum.
+				checksum := binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)))
+				if !yield(append(checksum, data...), err) {
+					return
+				}
+			}
+		})
+	}
+	if err != nil {
+		r.Fatal(err)
+	}
+}
