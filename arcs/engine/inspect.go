@@ -58,6 +58,7 @@ func (e *Engine) Evictions(application string) []Eviction {
 }
 
 func (e *Engine) noteEviction(event *arcs.Event) {
-	recent := append(e.evictions[event.Application], Eviction{e.wall().Time(), *event})
+	recent := e.evictions[event.Application]
+	recent = append(recent, Eviction{e.wall().Time(), *event})
 	e.evictions[event.Application] = recent[max(len(recent)-evictionsKept, 0):]
 }
