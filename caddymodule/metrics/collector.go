@@ -37,7 +37,9 @@ type source struct {
 
 // Start says that the config is in service.
 func (c *Collector) Start(app host.App, leases *engine.Engine, counters *Counters) {
-	c.source.Store(&source{app, leases, counters})
+	s := &source{app, leases, counters}
+	inService.Store(s)
+	c.source.Store(s)
 }
 
 // Describe implements prometheus.Collector. The metrics describe themselves.
@@ -45,10 +47,12 @@ func (*Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
-	s := c.source.Load()
-	if s == nil {
-		return
+	if s := c.source.Load(); s != nil {
+		s.collect(metrics)
 	}
+}
+
+func (s *source) collect(metrics chan<- prometheus.Metric) {
 	send := func(desc *prometheus.Desc, value float64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
