@@ -1,0 +1,297 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/prometheus/common/expfmt"
+	prometheus "github.com/prometheus/common/model"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+// samples has each series of ours under its name without the prefix, and then
+// its labels' values: "holders default seats".
+type samples map[string]float64
+
+func meteredSite(directives string) string {
+	return siteWithAPI("handle /metrics {\nmetrics\n}\nhandle {\n" + directives + "respond ok\n}")
+}
+
+func adminMetricsURL(server *h.Server) string {
+	i := slices.IndexFunc(server.Env, func(variable string) bool { return strings.HasPrefix(variable, "CADDY_ADMIN=") })
+	return "http://" + strings.TrimPrefix(server.Env[i], "CADDY_ADMIN=") + "/metrics"
+}
+
+func scrape(t *testing.T, url string) samples {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	h.Check(t, err)
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	h.Check(t, err)
+	defer response.Body.Close()
+	parser := expfmt.NewTextParser(prometheus.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("%s gave %s: %v", url, response.Status, err)
+	}
+	vector, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
+	h.Check(t, err)
+	found := samples{}
+	for _, sample := range vector {
+		if name, ours := strings.CutPrefix(string(sample.Metric[prometheus.MetricNameLabel]), "caddy_arcs_"); ours {
+			for _, label := range slices.Sorted(maps.Keys(sample.Metric))[1:] {
+				name += " " + string(sample.Metric[label])
+			}
+			found[name] = float64(sample.Value)
+		}
+	}
+	return found
+}
+
+// expectMetrics reads both endpoints. It polls, since the old config's listeners
+// may answer for a moment after a reload, and counts follow a call's reply.
+func expectMetrics(t *testing.T, server *h.Server, want samples) (got samples) {
+	t.Helper()
+	var shown samples
+	defer func() {
+		if !maps.Equal(shown, want) {
+			t.Logf("the last scrape showed %v", shown)
+		}
+	}()
+	for _, url := range []string{adminMetricsURL(server), server.URL + "/metrics"} {
+		h.Eventually(t, fmt.Sprintf("%s shows %v", url, want), func() bool {
+			got = scrape(t, url)
+			shown = maps.Clone(got)
+			maps.DeleteFunc(shown, func(name string, _ float64) bool { _, wanted := want[name]; return !wanted })
+			return maps.Equal(shown, want)
+		})
+	}
+	return got
+}
+
+func TestMetricsAcrossReloads(t *testing.T) {
+	t.Parallel()
+	config := func(capacity int) string {
+		return meteredSite(queueGate(fmt.Sprint("/ seats ", capacity)) + gate("/open open unlimited"))
+	}
+	server := h.Start(t, config(2))
+	api := server.API("/default")
+	want := samples{
+		"holders default seats": 0, "capacity default seats": 2, "waiting default seats": 0, "grants_total default seats": 0,
+		"refusals_total default seats": 0, "evictions_total default seats": 0, "capacity default open": math.Inf(1), "store_up": 1,
+	}
+	expect := func(changes samples) samples {
+		t.Helper()
+		maps.Copy(want, changes)
+		return expectMetrics(t, server, want)
+	}
+	expect(nil)
+
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+	for _, user := range []string{"carol", "dave", "carol"} {
+		server.Expect(full, h.Visit(user, "/"))
+	}
+	api.Expect(1, h.Begin("sleeper", "0.001"), h.Bind("sleeper", "licence", "1"), h.Begin("program", ""), h.Begin("rival", ""))
+	expect(samples{
+		"holders default seats": 2, "waiting default seats": 2, "grants_total default seats": 2, "refusals_total default seats": 3,
+		"holders default licence": 0, "overdue default licence": 1, "capacity default licence": 1, "users default": 5, "bindings default": 3,
+	})
+	api.Expect(1, h.Bind("program", "licence", "1"))
+	api.Expect(0, h.Bind("rival", "licence", "1"))
+	expect(samples{
+		"holders default licence": 1, "overdue default licence": 0, "users default": 4,
+		"grants_total default licence": 2, "evictions_total default licence": 1, "refusals_total default licence": 1,
+	})
+
+	h.Check(t, server.Reload(config(2)))
+	expect(nil)
+
+	// A reload can fail before our app is loaded, after that, or as it starts.
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	h.Check(t, err)
+	defer taken.Close()
+	for _, broken := range []string{
+		`{"apps": {"unheard_of": {}}}`,
+		meteredSite(gate("seats 9", "application Undeclared")),
+		config(9) + fmt.Sprintf("http://%s {\nbind 127.0.0.1\n}\n", taken.Addr()),
+	} {
+		expectError(t, server.Reload(broken))
+		h.Eventually(t, "only the failed config's admin endpoint is left", func() bool {
+			return len(server.Log("stopped previous server")) == len(server.Log("admin endpoint started"))-1
+		})
+		expect(nil)
+	}
+
+	h.Check(t, server.Reload(config(3)))
+	expect(samples{"capacity default seats": 3})
+	server.Expect(admitted, h.Visit("carol", "/"))
+	got := expect(samples{
+		"holders default seats": 3, "waiting default seats": 1, "grants_total default seats": 3, "users default": 5, "bindings default": 4,
+		"wait_seconds_count default seats": 1, "wait_seconds_bucket default 3600 seats": 1,
+	})
+	// Each of the eleven calls that changed something had a batch of its own.
+	if got["wait_seconds_sum default seats"] <= 0 || got["commit_seconds_count"] < 11 || got["commit_seconds_sum"] <= 0 {
+		t.Errorf("the times are missing from %v", got)
+	}
+
+	// The API goes on with a pool whose gate is gone.
+	h.Check(t, server.Reload(meteredSite("")))
+	delete(want, "capacity default open")
+	expect(nil)
+
+	h.Check(t, server.Reload(h.Site("respond ok")))
+	h.Eventually(t, "a config without arcs has none of its metrics", func() bool { return len(scrape(t, adminMetricsURL(server))) == 0 })
+}
+
+func TestMetricsWithoutTheAdminEndpoint(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, "{\nadmin off\n}\n"+meteredSite(gate("Seats 2", "fold_case")))
+	server.Expect(admitted, h.Visit("alice", "/"))
+	if got := scrape(t, server.URL+"/metrics"); got["holders default seats"] != 1 {
+		t.Errorf("the metrics are %v", got)
+	}
+}
+
+func TestCallersCannotMultiplySeries(t *testing.T) {
+	t.Parallel()
+	const clients, each = 8, 250
+	server := h.Start(t, meteredSite(gate("/edit/* doc:{path.1} 1")+gate("/mine account:{header.X-User} 2")))
+	api := server.API("/default")
+	var callers sync.WaitGroup
+	for client := range clients {
+		callers.Go(func() {
+			for i := range each {
+				user := fmt.Sprint("person", client*each+i)
+				for _, request := range []h.Request{
+					h.Visit(user, "/edit/"+user), h.Visit(user, "/mine"),
+					api.Request(h.Begin(user, "")), api.Request(h.Bind(user, fmt.Sprint("file", client*each+i), fmt.Sprint(1+i%2))),
+				} {
+					if reply, err := server.TrySend(request); err != nil || reply.Status != http.StatusOK {
+						t.Errorf("%+v gave %v, %v", request, reply, err)
+						return
+					}
+				}
+			}
+		})
+	}
+	callers.Wait()
+	server.Expect(full, h.Visit("latecomer", "/edit/person1999"))
+
+	// The Caddyfile's adapter spells short placeholders out.
+	const documents, accounts = " default doc:{http.request.uri.path.1}", " default account:{http.request.header.X-User}"
+	got := expectMetrics(t, server, samples{
+		"holders" + documents: 2000, "grants_total" + documents: 2000, "capacity" + documents: 1, "refusals_total" + documents: 1,
+		"holders" + accounts: 2000, "grants_total default (other)": 2000 - 220, "bindings default": 6000,
+	})
+	resources := map[string]bool{}
+	for name := range got {
+		if _, resource, labelled := strings.Cut(name, " default "); labelled {
+			resources[resource] = true
+		}
+		if strings.Contains(name, "person") || strings.Contains(name, "latecomer") {
+			t.Errorf("a user is a label: %s", name)
+		}
+	}
+	if len(resources) != 220+3 {
+		t.Errorf("%d resources are labels, want 220 of the API's, its others and two gates", len(resources))
+	}
+}
+
+func productionPage(t *testing.T) string {
+	return filepath.Join(h.Root(t), "docs", "production.md")
+}
+
+func TestProductionPageNamesEveryMetricAndNoOther(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, meteredSite(queueGate("/ seats 1")))
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(full, h.Visit("bob", "/"))
+	server.API("/default").Expect(1, h.End("alice"))
+	server.Expect(admitted, h.Visit("bob", "/"))
+
+	histogramPart := regexp.MustCompile(`_(bucket|sum|count)$`)
+	served, documented := map[string]bool{}, map[string]bool{}
+	for series := range expectMetrics(t, server, samples{"wait_seconds_count default seats": 1}) {
+		served[histogramPart.ReplaceAllString(strings.Fields(series)[0], "")] = true
+	}
+	page, err := os.ReadFile(productionPage(t))
+	h.Check(t, err)
+	for _, match := range regexp.MustCompile(`caddy_arcs_(\w+)`).FindAllStringSubmatch(string(page), -1) {
+		documented[histogramPart.ReplaceAllString(match[1], "")] = true
+	}
+	if !maps.Equal(served, documented) {
+		t.Errorf("Caddy serves %v, and the page names %v", served, documented)
+	}
+}
+
+// alertCases is a unit test for promtool. Instance a is healthy, and b is not.
+const alertCases = `
+rule_files: [rules.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'caddy_arcs_store_up{instance="a"}', values: 1x40}
+      - {series: 'caddy_arcs_store_up{instance="b"}', values: 0x40}
+      - {series: 'caddy_arcs_commit_seconds_bucket{instance="a",le="0.1"}', values: 0+60x40}
+      - {series: 'caddy_arcs_commit_seconds_bucket{instance="a",le="+Inf"}', values: 0+60x40}
+      - {series: 'caddy_arcs_commit_seconds_bucket{instance="b",le="1"}', values: 0+60x40}
+      - {series: 'caddy_arcs_commit_seconds_bucket{instance="b",le="+Inf"}', values: 0+60x40}
+      - {series: 'caddy_arcs_holders{instance="a",resource="seats"}', values: 17x40}
+      - {series: 'caddy_arcs_capacity{instance="a",resource="seats"}', values: 20x40}
+      - {series: 'caddy_arcs_holders{instance="a",resource="lock"}', values: 1x40}
+      - {series: 'caddy_arcs_capacity{instance="a",resource="lock"}', values: 1x40}
+      - {series: 'caddy_arcs_holders{instance="a",resource="account:{user}"}', values: 50x40}
+      - {series: 'caddy_arcs_capacity{instance="a",resource="account:{user}"}', values: 2x40}
+      - {series: 'caddy_arcs_holders{instance="b",resource="seats"}', values: 18x40}
+      - {series: 'caddy_arcs_capacity{instance="b",resource="seats"}', values: 20x40}
+      - {series: 'caddy_arcs_waiting{instance="a"}', values: 0x40}
+      - {series: 'caddy_arcs_waiting{instance="b"}', values: 3x40}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="ArcsStoreFailing",instance="b"}', value: 1}
+          - {labels: '{alertname="ArcsSlowCommits",instance="b"}', value: 1}
+          - {labels: '{alertname="ArcsNearlyFull",instance="b"}', value: 1}
+          - {labels: '{alertname="ArcsPeopleWaiting",instance="b"}', value: 1}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="ArcsMissing"}', value: 1}
+`
+
+func TestAlertRulesFire(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("promtool"); err != nil {
+		h.Missing(t, "promtool", "it comes with Prometheus, such as in Debian's package prometheus")
+	}
+	dir := t.TempDir()
+	for _, block := range readCodeBlocks(t, productionPage(t)) {
+		if block.language == "yaml" {
+			h.Check(t, os.WriteFile(filepath.Join(dir, "rules.yml"), []byte(block.text), 0o600))
+		}
+	}
+	h.Check(t, os.WriteFile(filepath.Join(dir, "cases.yml"), []byte(alertCases), 0o600))
+	for _, args := range [][]string{{"check", "rules", "rules.yml"}, {"test", "rules", "cases.yml"}} {
+		promtool := h.Command(t, "promtool", args...)
+		promtool.Dir = dir
+		if output, err := promtool.CombinedOutput(); err != nil {
+			t.Errorf("promtool %s: %v\n%s", args[0], err, output)
+		}
+	}
+}
