@@ -56,7 +56,7 @@ function drawChart() {
 	};
 	for (let value = 0; value <= ceiling; value += gridStep) rule(y(value), number(value));
 	rule(frame.stripBase, "");
-	if (mostRefused) draw("text", {x: left - 6, y: frame.stripTop + 10, "text-anchor": "end"}, number(mostRefused));
+	if (mostRefused) draw("text", {class: "refused", x: left - 6, y: frame.stripTop + 12, "text-anchor": "end"}, number(mostRefused));
 	for (const {time, label} of timeTicks(from, to, (right - left) / 75)) {
 		draw("line", {x1: x(time), x2: x(time), y1: frame.stripBase, y2: frame.stripBase + 5});
 		if (x(time) < right - 28) draw("text", {x: x(time), y: frame.labels, "text-anchor": "middle"}, label);

@@ -29,7 +29,7 @@ function fillMember(row, member, found) {
 	setText(since, moment(member.since));
 	setText(time, waits ? `No. ${number(member.position)}` : duration(member.idle_seconds));
 	if (found) {
-		setText(detail, `${member.state} · ${visible(member.resource)}`);
+		setText(detail, `${visible(member.resource)} · ${member.state}`);
 		setText(place, waits ? "" : number(member.seat));
 	} else {
 		setText(place, number(waits ? member.priority : member.seat));

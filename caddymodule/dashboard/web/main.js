@@ -76,6 +76,8 @@ const refreshLive = feed({
 		if (reply.store_failure) showStatus("Store failing", `The store is failing: ${reply.store_failure}. Holders keep their seats, but no new ones are granted.`);
 		else showStatus("Live", "");
 		if (moved) {
+			// A focused row would stay, and seem to belong to the new pool.
+			if (document.activeElement.closest("tr")) byId("pool-title").focus();
 			[matches, view.charted] = [null, pool?.resource ?? ""];
 			refreshSearch({asked: true});
 		}
