@@ -28,3 +28,18 @@ func TestGatesLeaveAMountedAPIAlone(t *testing.T) {
 		server.Expect(http.StatusTooManyRequests, h.Visit("alice", path))
 	}
 }
+
+func TestAPIRouteThatCaddySkipsOpensNoGate(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, h.Site(`route {
+		handle {
+			header X-Frame-Options DENY
+		}
+		`+gate("seats 0")+`
+		handle_path /arcs/* {
+			arcs_api
+		}
+		respond app
+	}`))
+	server.Expect(http.StatusTooManyRequests, h.Visit("alice", "/arcs/default"))
+}

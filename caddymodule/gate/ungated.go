@@ -30,7 +30,7 @@ func (g *Gate) leadsPastGates(r *http.Request) bool {
 	// A handler only learns of its server's routes from a request.
 	g.exits.find.Do(func() {
 		if server, ok := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
-			g.exits.routes = exitsAmong(routesAfter(g, server.Routes))
+			g.exits.routes = exitsAmong(routesAround(g, server.Routes))
 		}
 	})
 	for _, route := range g.exits.routes {
@@ -41,30 +41,34 @@ func (g *Gate) leadsPastGates(r *http.Request) bool {
 	return false
 }
 
-// routesAfter returns the rest of the gate's block, starting with the rest of its route.
-func routesAfter(g *Gate, routes caddyhttp.RouteList) caddyhttp.RouteList {
+// routesAround splits the gate's block. What is after starts with the rest of its route.
+func routesAround(g *Gate, routes caddyhttp.RouteList) (before, after caddyhttp.RouteList) {
 	for i, route := range routes {
 		for j, handler := range route.Handlers {
 			if other, _ := handler.(*Gate); other == g && !route.Terminal && route.Group == "" {
-				return append(caddyhttp.RouteList{{Handlers: route.Handlers[j+1:]}}, routes[i+1:]...)
+				return routes[:i], append(caddyhttp.RouteList{{Handlers: route.Handlers[j+1:]}}, routes[i+1:]...)
 			}
 			if subroute, ok := handler.(*caddyhttp.Subroute); ok {
-				if after := routesAfter(g, subroute.Routes); after != nil {
-					return after
+				if before, after = routesAround(g, subroute.Routes); after != nil {
+					return before, after
 				}
 			}
 		}
 	}
-	return nil
+	return nil, nil
 }
 
-func exitsAmong(routes caddyhttp.RouteList) (found []exit) {
+func exitsAmong(before, after caddyhttp.RouteList) (found []exit) {
 	last := 0
-	for _, route := range routes {
+	for _, route := range after {
 		if route.Group == "" && !route.Terminal && !slices.ContainsFunc(route.Handlers, matters) {
 			continue
 		}
 		ungated, _ := endsUngated(route.Handlers)
+		// Caddy skips this route if the request took another of its group before the gate.
+		if route.Group != "" && slices.ContainsFunc(before, func(other caddyhttp.Route) bool { return other.Group == route.Group }) {
+			ungated = false
+		}
 		if found = append(found, exit{route.MatcherSets, ungated}); ungated {
 			last = len(found)
 		}
