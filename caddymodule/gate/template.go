@@ -80,13 +80,12 @@ func (t *template) name(repl *caddy.Replacer, foldCase bool) (string, error) {
 }
 
 func identifier(text string, foldCase bool) (string, error) {
-	if err := arcs.CheckIdentifier(text); err != nil {
-		return "", err
+	if err := arcs.CheckIdentifier(text); err != nil || !foldCase {
+		return text, err
 	}
-	if foldCase {
-		return strings.ToLower(text), nil
-	}
-	return text, nil
+	// A few letters take more bytes in lower case.
+	text = strings.ToLower(text)
+	return text, arcs.CheckIdentifier(text)
 }
 
 // nameByCleanPath is name, with every spelling of a path giving one result.

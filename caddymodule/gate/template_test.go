@@ -28,6 +28,7 @@ func TestResourceNames(t *testing.T) {
 		{document, "/doc/%FF", "not valid UTF-8"},
 		{document, "/doc/a%0Ab", "control character U+000A"},
 		{document, "/doc/" + strings.Repeat("a", 2000), "the limit is 1024"},
+		{document, "/doc/" + strings.Repeat("%C8%BA", 500), "the limit is 1024"},
 	} {
 		repl := caddy.NewReplacer()
 		r := caddyhttp.PrepareRequest(httptest.NewRequest(http.MethodGet, test.target, nil), repl, nil, &caddyhttp.Server{})
