@@ -68,6 +68,21 @@ func TestNewRequestWhileLeavingKeepsTheSeat(t *testing.T) {
 	})
 }
 
+func TestSocketThatReconnectsDuringLogoutKeepsNoSeat(t *testing.T) {
+	t.Parallel()
+	app := newStreamApp(t)
+	site := startStreamSite(t, gate("seats 1", "logout /slow")+app.proxy())
+	client := site.clients[0]
+	socket := client.socket()
+	logout := app.slow(client)
+	socket.expectClosed()
+	socket = client.socket()
+
+	logout.finish()
+	awaitNoHolders(t, site.api)
+	socket.expectClosed()
+}
+
 func TestLogoutAlwaysReachesTheAppAndGivesUpEverything(t *testing.T) {
 	t.Parallel()
 	server, api := startSite(t, gateWithQueue("seats 2", "logout /logout")+gateWithQueue("/doc/* doc:{path.1} 1")+"respond app")

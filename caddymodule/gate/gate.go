@@ -126,20 +126,32 @@ func (v *visit) Heard() { v.passage.Heard() }
 func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	g := v.gate
 	v.stack.loggingOut = true
+	if v.identify(r) == nil {
+		if leases, err := g.app.Engine(r.Context()); err != nil {
+			v.logUnrecordedLogout(err)
+		} else if v.logOut(leases) {
+			// Until the app has ended the session, a poll or a socket that
+			// reconnects can take the seat again.
+			defer v.logOut(leases)
+		}
+	}
 	if g.whoami != nil {
 		// The app must have ended the session first, or it would name the user again.
 		defer g.whoami.Forget(r.Clone(r.Context()))
 	}
-	if v.identify(r) == nil {
-		leases, err := g.app.Engine(r.Context())
-		if err == nil {
-			err = leases.GiveUp(v.enter.Application, v.enter.User, "", arcs.ReasonLogout)
-		}
-		if err != nil {
-			g.log.Warn("logout is not recorded yet", zap.String("user", v.enter.User), zap.Error(err))
-		}
-	}
 	return next.ServeHTTP(w, r)
+}
+
+func (v *visit) logOut(leases *engine.Engine) (recorded bool) {
+	err := leases.GiveUp(v.enter.Application, v.enter.User, "", arcs.ReasonLogout)
+	if err != nil {
+		v.logUnrecordedLogout(err)
+	}
+	return err == nil
+}
+
+func (v *visit) logUnrecordedLogout(err error) {
+	v.gate.log.Warn("logout is not recorded yet", zap.String("user", v.enter.User), zap.Error(err))
 }
 
 func (v *visit) logRefusal(message string, outlook engine.Outlook) {
