@@ -62,6 +62,20 @@ func TestPassiveRequestsNeedASeatButKeepNone(t *testing.T) {
 	}
 }
 
+func TestDataOnAPassiveSocketKeepsNoSeat(t *testing.T) {
+	t.Parallel()
+	const threshold = time.Second
+	site := startStreamSite(t, gate("seats 1", "threshold "+threshold.String(), "passive /socket")+newStreamApp(t).proxy())
+	active := time.Now()
+	site.Expect(admitted, h.Visit("alice", "/"))
+	socket := site.clients[0].as("alice").socket()
+	awaitEviction(t, active, threshold, func() bool {
+		socket.expectEcho()
+		return enters(t, site.Server, "bob")
+	})
+	socket.expectClosed()
+}
+
 func TestOnlyDataKeepsAWebSocketsSeat(t *testing.T) {
 	t.Parallel()
 	const threshold = 2 * time.Second

@@ -63,8 +63,8 @@ func introduce(w http.ResponseWriter, r *http.Request) bool {
 // serve passes a known user's request to the app, if the user gets a seat.
 func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	g := v.gate
-	passive, err := matches(g.passive, r)
-	if err == nil {
+	var err error
+	if v.passive, err = matches(g.passive, r); err == nil {
 		v.releases, err = matches(g.release, r)
 	}
 	if err != nil {
@@ -77,7 +77,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 
 	var outlook engine.Outlook
 	leases, err := g.app.Engine(r.Context())
-	if err == nil && passive && !v.releases {
+	if err == nil && v.passive && !v.releases {
 		outlook, err = leases.Follow(&v.enter, &v.passage)
 	} else if err == nil {
 		outlook, err = leases.Enter(&v.enter, &v.passage)
@@ -88,7 +88,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	case err != nil:
 		return v.refuse(w, r, errUnavailable)
 	case !outlook.Holding && g.WhenFull == allow:
-		if !passive {
+		if !v.passive {
 			v.logRefusal("would refuse", outlook)
 		}
 		return next.ServeHTTP(w, r)
@@ -120,7 +120,11 @@ func (v *visit) Answered(status int) {
 func (v *visit) Streaming() { v.passage.Stream() }
 
 // Heard implements traffic.Listener.
-func (v *visit) Heard() { v.passage.Heard() }
+func (v *visit) Heard() {
+	if !v.passive {
+		v.passage.Heard()
+	}
+}
 
 // serveLogout passes the request whatever else goes wrong, at later gates too.
 func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {

@@ -26,6 +26,7 @@ type visit struct {
 	watch   traffic.Watch
 	// releases says that the request gives the seat up if it succeeds.
 	releases bool
+	passive  bool
 	seated   bool
 	position int
 
