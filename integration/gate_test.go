@@ -252,3 +252,12 @@ func TestRequestInFlightKeepsItsSeat(t *testing.T) {
 	h.Check(t, <-answered)
 	awaitEviction(t, active, threshold, func() bool { return enters(t, server, "bob") })
 }
+
+func TestResourceMappedFromThePathIsOneLock(t *testing.T) {
+	t.Parallel()
+	server, _ := startSite(t, "map {path} {doc} {\n~^/edit/(.+)$ ${1}\n}\n"+gate("doc:{doc} 1")+"respond ok")
+	server.Expect(admitted, h.Visit("alice", "/edit/a"))
+	for _, path := range []string{"/edit/a", "/edit/a/", "/edit//a", "/edit/./a"} {
+		server.Expect(full, h.Visit("bob", path))
+	}
+}

@@ -36,9 +36,16 @@ func parseTemplate(text string) (template, error) {
 	for _, placeholder := range placeholderPattern.FindAllString(text, -1) {
 		key := strings.Trim(placeholder, "{}")
 		t.keys = append(t.keys, key)
-		t.usesPath = t.usesPath || strings.HasPrefix(key, "http.request.uri") || strings.HasPrefix(key, "http.request.orig_uri")
+		t.usesPath = t.usesPath || mayReadPath(key)
 	}
 	return t, nil
+}
+
+// mayReadPath counts names of the operator's own, since map works out its outputs
+// each time that they are read.
+func mayReadPath(key string) bool {
+	return strings.HasPrefix(key, "http.request.uri") || strings.HasPrefix(key, "http.request.orig_uri") ||
+		!strings.HasPrefix(key, "http.") && !strings.HasPrefix(key, "arcs.")
 }
 
 func (t *template) constant() bool { return len(t.keys) == 0 }
