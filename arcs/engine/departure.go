@@ -48,9 +48,13 @@ func (h *hold) depart(d *departure) {
 	e := h.engine
 	e.mu.Lock()
 	h.mu.Lock()
-	stands := h.departure == d
-	if stands {
+	// A request that is on its way through the log has come back for the seat.
+	stands := h.departure == d && e.entering[subjectOf(&d.leave)] == 0
+	if h.departure == d {
 		h.stay()
+	}
+	if stands {
+		h.freshUntil = 0
 	}
 	h.mu.Unlock()
 	if !stands {
@@ -88,6 +92,8 @@ func (e *Engine) departLater(of subject, why arcs.Reason) bool {
 	defer h.mu.Unlock()
 	if h.working > 0 {
 		h.departAfterRequests(why)
+	} else {
+		h.freshUntil = 0
 	}
 	return h.working > 0
 }
@@ -95,6 +101,9 @@ func (e *Engine) departLater(of subject, why arcs.Reason) bool {
 // leaveAndUnlock commits commands that give things up. If the store is failing,
 // the seats go when it recovers, unless their users come back first.
 func (e *Engine) leaveAndUnlock(commands ...arcs.Command) error {
+	for i := range commands {
+		e.leaving.add(subjectOf(&commands[i]), 1)
+	}
 	last := len(commands) - 1
 	if e.refusal() == nil {
 		for _, c := range commands[:last] {
@@ -102,13 +111,12 @@ func (e *Engine) leaveAndUnlock(commands ...arcs.Command) error {
 		}
 	}
 	_, err := e.submitAndUnlock(call{command: commands[last]})
-	if err != nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		for _, c := range commands {
-			if c.Op != arcs.Leave {
-				continue
-			}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, c := range commands {
+		e.leaving.add(subjectOf(&c), -1)
+		if err != nil && c.Op == arcs.Leave {
 			e.owe(c)
 			if h := e.hold(subjectOf(&c)); h != nil {
 				h.lose(c.Reason)
@@ -116,4 +124,13 @@ func (e *Engine) leaveAndUnlock(commands ...arcs.Command) error {
 		}
 	}
 	return err
+}
+
+// underWay counts the calls about each seat that are waiting for their commit.
+type underWay map[subject]int
+
+func (u underWay) add(of subject, n int) {
+	if u[of] += n; u[of] == 0 {
+		delete(u, of)
+	}
 }

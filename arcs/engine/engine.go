@@ -82,6 +82,9 @@ type Engine struct {
 	waiters    map[subject]*waiter
 	losses     losses
 	capacities map[Gate]int32
+
+	// While a seat is being left, its requests go through the log, after that.
+	entering, leaving underWay
 }
 
 // subject is a session, or with a resource, a gate's seat.
@@ -104,6 +107,9 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 		stopped: make(chan struct{}),
 		owed:    map[subject]arcs.Command{},
 		waiters: map[subject]*waiter{},
+
+		entering: underWay{},
+		leaving:  underWay{},
 	}
 	if err := e.load(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -57,8 +57,11 @@ func (e *Engine) enterByRules(c arcs.Command, p *Passage) (Outlook, error) {
 }
 
 func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err error) {
-	began := e.uptime()
+	began, decided := e.uptime(), false
+	e.entering.add(subjectOf(&c), 1)
 	_, err = e.submitAndUnlock(call{command: c, after: func(result arcs.Result) {
+		e.entering.add(subjectOf(&c), -1)
+		decided = true
 		if result.Code != arcs.Success {
 			o = e.refused(&c, result.Err)
 			return
@@ -72,9 +75,10 @@ func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err
 		p.attach(h, true)
 		o = p.outlook()
 	}})
-	if err != nil {
+	if !decided {
 		e.mu.Lock()
 		defer e.mu.Unlock()
+		e.entering.add(subjectOf(&c), -1)
 		if e.enterAhead(&c, p) {
 			return p.outlook(), nil
 		}
@@ -85,7 +89,7 @@ func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err
 // enterAhead lets a holder pass without waiting for a commit, where that is safe.
 func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
 	seat, held := e.state.GateSeat(*c)
-	if !held || c.Fence != 0 && c.Fence != seat.Fence || !e.mayRunAhead(seat.Standing) {
+	if !held || e.leaving[subjectOf(c)] > 0 || c.Fence != 0 && c.Fence != seat.Fence || !e.mayRunAhead(seat.Standing) {
 		return false
 	}
 	// Only a failing store brings an overdue holder here. One whose renewal

@@ -92,7 +92,7 @@ func (h *hold) lapse() {
 	case !held:
 		h.drop()
 		h.cut(false)
-	case h.working > 0 || h.unvouched:
+	case h.working > 0 || h.unvouched && e.leaving[subjectOf(&h.renewal)] == 0:
 		e.owe(h.renewal)
 		h.openWindow(e.uptime(), seat.Window)
 	default:

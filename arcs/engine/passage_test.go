@@ -205,3 +205,35 @@ func TestTakeoverGoesByTheVeryLastRequest(t *testing.T) {
 		})
 	}
 }
+
+func TestARequestDuringADepartureGetsASeatOfItsOwn(t *testing.T) {
+	for name, depart := range map[string]func(*rig, *request){
+		"undone":   func(_ *rig, q *request) { q.Retreat() },
+		"released": func(_ *rig, q *request) { q.GiveUp() },
+		"logout":   func(r *rig, q *request) { q.Leave(); r.logout("alice") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				first := r.startRequest(enter("alice"))
+				go depart(r, first)
+				synctest.Wait()
+				second := r.startRequest(enter("alice"))
+				time.Sleep(time.Minute)
+				r.expectCut(false, second)
+				r.expect(arcs.Refused, enter("bob"))
+			})
+		})
+	}
+}
+
+func TestRetreatSparesARequestThatIsStillInTheLog(t *testing.T) {
+	withRig(t, func(r *rig) {
+		refused := make(chan *request)
+		go func() { refused <- r.startRequest(enter("alice")) }()
+		time.Sleep(diskLatency / 2)
+		go func() { (<-refused).Retreat() }()
+		second := r.startRequest(enter("alice"))
+		time.Sleep(time.Second)
+		r.expectCut(false, second)
+	})
+}
