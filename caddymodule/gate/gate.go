@@ -63,8 +63,8 @@ func introduce(w http.ResponseWriter, r *http.Request) bool {
 // serve passes a known user's request to the app, if the user gets a seat.
 func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	g := v.gate
-	passive, err := matches(g.passive, r)
-	if err == nil {
+	var err error
+	if v.passive, err = matches(g.passive, r); err == nil {
 		v.releases, err = matches(g.release, r)
 	}
 	if err != nil {
@@ -77,7 +77,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 
 	var outlook engine.Outlook
 	leases, err := g.app.Engine(r.Context())
-	if err == nil && passive && !v.releases {
+	if err == nil && v.passive && !v.releases {
 		outlook, err = leases.Follow(&v.enter, &v.passage)
 	} else if err == nil {
 		outlook, err = leases.Enter(&v.enter, &v.passage)
@@ -88,7 +88,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	case err != nil:
 		return v.refuse(w, r, errUnavailable)
 	case !outlook.Holding && g.WhenFull == allow:
-		if !passive {
+		if !v.passive {
 			v.logRefusal("would refuse", outlook)
 		}
 		return next.ServeHTTP(w, r)
@@ -120,26 +120,42 @@ func (v *visit) Answered(status int) {
 func (v *visit) Streaming() { v.passage.Stream() }
 
 // Heard implements traffic.Listener.
-func (v *visit) Heard() { v.passage.Heard() }
+func (v *visit) Heard() {
+	if !v.passive {
+		v.passage.Heard()
+	}
+}
 
 // serveLogout passes the request whatever else goes wrong, at later gates too.
 func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	g := v.gate
 	v.stack.loggingOut = true
+	if v.identify(r) == nil {
+		if leases, err := g.app.Engine(r.Context()); err != nil {
+			v.logUnrecordedLogout(err)
+		} else if v.logOut(leases) {
+			// Until the app has ended the session, a poll or a socket that
+			// reconnects can take the seat again.
+			defer v.logOut(leases)
+		}
+	}
 	if g.whoami != nil {
 		// The app must have ended the session first, or it would name the user again.
 		defer g.whoami.Forget(r.Clone(r.Context()))
 	}
-	if v.identify(r) == nil {
-		leases, err := g.app.Engine(r.Context())
-		if err == nil {
-			err = leases.GiveUp(v.enter.Application, v.enter.User, "", arcs.ReasonLogout)
-		}
-		if err != nil {
-			g.log.Warn("logout is not recorded yet", zap.String("user", v.enter.User), zap.Error(err))
-		}
-	}
 	return next.ServeHTTP(w, r)
+}
+
+func (v *visit) logOut(leases *engine.Engine) (recorded bool) {
+	err := leases.GiveUp(v.enter.Application, v.enter.User, "", arcs.ReasonLogout)
+	if err != nil {
+		v.logUnrecordedLogout(err)
+	}
+	return err == nil
+}
+
+func (v *visit) logUnrecordedLogout(err error) {
+	v.gate.log.Warn("logout is not recorded yet", zap.String("user", v.enter.User), zap.Error(err))
 }
 
 func (v *visit) logRefusal(message string, outlook engine.Outlook) {
