@@ -1,5 +1,5 @@
-// Package caddyarcs adds resource leases to Caddy: the arcs app, the arcs_gate
-// handler and the arcs_api handler. Importing it registers them.
+// Package caddyarcs adds resource leases to Caddy: the arcs app, its gate, API and
+// dashboard, and the caddy arcs commands. Importing it registers them.
 package caddyarcs
 
 import (
