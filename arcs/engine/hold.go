@@ -102,7 +102,7 @@ func (h *hold) lapse() {
 	case !held || seat.Fence != h.fence || h.working > 0 && e.safeFor(seat.Standing) <= 0:
 		h.drop()
 		h.cut(false)
-	case h.working > 0 || h.unvouched:
+	case h.working > 0 || h.unvouched && e.leaving[subjectOf(&h.renewal)] == 0:
 		e.owe(h.renewal)
 		h.openWindow(e.uptime(), seat)
 	default:
