@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
 )
@@ -34,6 +35,7 @@ type application struct {
 	deadlines
 	waiting
 	meter
+	feed events.Feed
 }
 
 type holding struct{ user, pool slot }
@@ -45,6 +47,8 @@ type user struct {
 	initial, activity Wall
 	// session counts only if begun. Otherwise it keeps a gate's threshold for Info.
 	session idleness
+	// token is the hash of the session's, if it has one.
+	token string
 	// bindings has those that gates hold first, and gated counts them.
 	bindings []slot
 	due      Time
@@ -221,7 +225,7 @@ func (a *application) held(bs slot) Result {
 }
 
 func (a *application) emitSession(what EventType, us slot, why Reason) {
-	a.state.events = append(a.state.events, Event{
+	a.emit(Event{
 		Type: what, Application: a.name, User: a.users.At(us).name, Reason: why,
 	})
 }
@@ -237,6 +241,5 @@ func (a *application) emitBinding(what EventType, bs slot, why Reason) *Event {
 	} else if what != Bound {
 		event.Group = a.group(event.Resource)
 	}
-	a.state.events = append(a.state.events, event)
-	return &a.state.events[len(a.state.events)-1]
+	return a.emit(event)
 }

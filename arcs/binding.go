@@ -21,6 +21,9 @@ func (a *application) bind(c *Command) Result {
 			if result.Err == nil {
 				a.meterRefusal(c, limit)
 			}
+			if result.Err == nil && c.Queue {
+				result.Err = a.waitToBind(c, limit)
+			}
 			return result
 		}
 	}
@@ -35,7 +38,7 @@ func (a *application) bind(c *Command) Result {
 	}
 
 	b := a.bindings.At(bs)
-	capacity, data := b.capacity, b.data
+	capacity, data, granted := b.capacity, b.data, !b.byAPI && b.gate == nil
 	if !b.byAPI {
 		capacity = 1
 	}
@@ -50,7 +53,9 @@ func (a *application) bind(c *Command) Result {
 	b.update = a.state.wall
 	a.refileBinding(bs, tolerance)
 	a.settleUser(us)
-	return a.held(bs)
+	result := a.held(bs)
+	result.Granted = granted
+	return result
 }
 
 func (a *application) release(c *Command) Result {
@@ -65,7 +70,7 @@ func (a *application) release(c *Command) Result {
 		a.touch(us, a.state.now)
 	}
 	code := Refused
-	if bs != 0 {
+	if bs != 0 && (c.Fence == 0 || c.Fence == a.bindings.At(bs).fence) {
 		a.removeBinding(bs, Released, c.Reason)
 		code = Success
 	}

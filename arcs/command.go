@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 )
 
 // Op says what a Command does. The numbers are stored, so they never change.
@@ -38,10 +40,16 @@ const (
 	Resize Op = 13
 	// Refuse tells the usage history of a refusal that needed no other record.
 	Refuse Op = 14
+	// These take a Command.Feed.
+	Subscribe   Op = 15
+	Unsubscribe Op = 16
+	Publish     Op = 17
+	// Deliver records progress, and with a Node asks for the right to deliver.
+	Deliver Op = 18
 )
 
 // Known reports whether this version has the operation.
-func (o Op) Known() bool { return o >= Begin && o <= Refuse }
+func (o Op) Known() bool { return o >= Begin && o <= Deliver }
 
 // Unlimited is the capacity of a gate that admits everyone. In a Bind, 0 says that.
 const Unlimited = math.MaxInt32
@@ -71,10 +79,13 @@ type Command struct {
 	Allow bool `cbor:"17,keyasint,omitempty"`
 	// MaxHold is the seconds after which a seat gives way to the queue. 0 is never.
 	MaxHold float64 `cbor:"13,keyasint,omitempty"`
-	// Fence limits an Enter or a Leave to that grant.
+	// Fence limits an Enter, a Leave or a Release to that grant.
 	Fence uint64 `cbor:"14,keyasint,omitempty"`
 	// At is the time that Seen records.
 	At Time `cbor:"15,keyasint,omitempty"`
+	// Token is from HashToken. Begin sets it for a session that has none.
+	Token string          `cbor:"18,keyasint,omitempty"`
+	Feed  *events.Request `cbor:"19,keyasint,omitempty"`
 	// Reason says why a user leaves. ReasonOperator makes a Release or an End an
 	// operator's, which is no activity of the user's and reaches those who wait.
 	Reason Reason `cbor:"16,keyasint,omitempty"`
@@ -139,6 +150,7 @@ type Code int8
 
 // The result codes.
 const (
+	WrongToken Code = -2
 	NoSuchUser Code = -1
 	Refused    Code = 0
 	Success    Code = 1
@@ -151,12 +163,27 @@ func limitReached(holder string, most int, what string) error {
 	return fmt.Errorf("%w: %s holds at most %d %s", ErrLimit, holder, most, what)
 }
 
+// Call is one of an array of the API's calls: a command, or if Info is set, a
+// reading for the command's application, user, resource and token.
+type Call struct {
+	Command
+	Info bool
+}
+
+// Answer is the outcome of a Call.
+type Answer struct {
+	Result
+	Report Report
+}
+
 // Result is the outcome of a Command.
 type Result struct {
 	Code Code
 	// Fence and Seat describe the binding after a successful Bind or Enter.
 	Fence uint64
 	Seat  int
+	// Granted says that a Bind made a new binding.
+	Granted bool
 	// WalkedIn says that an Enter took its seat just now, without queueing for it.
 	WalkedIn bool
 	// Err wraps ErrLimit when a total stopped the command. Code is then Refused.

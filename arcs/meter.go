@@ -3,8 +3,10 @@ package arcs
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
@@ -66,7 +68,11 @@ func (a *application) meterGrant(c *Command, capacity int, bound *Event) {
 }
 
 func (a *application) meterRefusal(c *Command, capacity int) {
-	a.usage.Refused(a.track(c, capacity), c.User, c.Resource, c.wantLasts(), c.Allow)
+	began := a.usage.Refused(a.track(c, capacity), c.User, c.Resource, c.wantLasts(), c.Allow)
+	// A gate's visitor, and a Bind that waits, try again and again.
+	if began || c.Op == Bind && !c.Queue {
+		a.feed.Add(events.Event{Time: int64(a.state.wall), Type: events.Refused, User: strings.Clone(c.User), Resource: strings.Clone(c.Resource)})
+	}
 }
 
 // refuse records a refusal that was decided without the log.

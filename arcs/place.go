@@ -87,6 +87,8 @@ func (a *application) wait(c *Command) Result {
 
 func (a *application) mayQueue(c *Command) error {
 	switch limits := c.Limits.withDefaults(); {
+	case c.Op == Bind && a.lanesAreFull(c):
+		return limitReached("a queue", maxLanes, "different capacities")
 	case len(a.placesOf[c.User]) >= limits.UserPlaces:
 		return limitReached("a user", limits.UserPlaces, "places in queues")
 	case a.gate(c.Gate).places >= limits.GatePlaces:
@@ -95,6 +97,33 @@ func (a *application) mayQueue(c *Command) error {
 		return limitReached("an application", limits.Places, "places in queues")
 	}
 	return nil
+}
+
+// maxLanes bounds the capacities that callers can bring to one queue, since an
+// admission looks at each.
+const maxLanes = 16
+
+func (a *application) lanesAreFull(c *Command) bool {
+	ps := a.poolByName[c.Resource]
+	if ps == 0 || a.pools.At(ps).queue == 0 {
+		return false
+	}
+	_, found := a.queueOf(ps).findLane(int(c.Capacity))
+	return !found && len(a.queueOf(ps).lanes) >= maxLanes
+}
+
+// waitToBind gives a refused Bind a place, or keeps the one that its user has.
+func (a *application) waitToBind(c *Command, capacity int) error {
+	wait := *c
+	wait.Capacity = int32(capacity)
+	if ws := a.placeOf(c.User, a.poolByName[c.Resource]); ws != 0 {
+		w := a.places.At(ws)
+		// A gate's place keeps its terms, and so does one that would need a lane too many.
+		if wait.Priority = w.Priority; w.Gate != "" || a.lanesAreFull(&wait) {
+			wait.Capacity = w.Capacity
+		}
+	}
+	return a.wait(&wait).Err
 }
 
 // hear records a request from someone who has a place.
@@ -134,7 +163,9 @@ func (a *application) unqueue(c *Command) Result {
 	a.usage.GaveUp(c.User, c.Resource)
 	code := Refused
 	for _, ws := range slices.Clone(a.placesOf[c.User]) {
-		if c.Resource == "" || a.pools.At(a.places.At(ws).Resource).name == c.Resource {
+		w := a.places.At(ws)
+		// With Queue, a Bind's wait is over, which leaves a gate's place alone.
+		if (c.Resource == "" || a.pools.At(w.Resource).name == c.Resource) && (!c.Queue || w.Gate == "") {
 			a.removePlace(ws)
 			code = Success
 		}
@@ -217,7 +248,7 @@ func (a *application) dropLapsedPlaces() {
 
 func (a *application) emitPlace(what EventType, ws slot) {
 	w := a.places.At(ws)
-	a.state.events = append(a.state.events, Event{
+	a.emit(Event{
 		Type: what, Application: a.name, User: w.User, Resource: a.pools.At(w.Resource).name, Group: w.Gate,
 	})
 }

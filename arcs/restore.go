@@ -41,7 +41,7 @@ func (r *Restorer) Add(c *Chunk) error {
 		if u.Number > a.lastUser {
 			return fmt.Errorf("user %d is past the last user, %d", u.Number, a.lastUser)
 		}
-		a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session})
+		a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session, token: u.Token})
 	}
 	for _, name := range c.Resources {
 		if a.poolByName[name] != 0 {
@@ -57,7 +57,7 @@ func (r *Restorer) Add(c *Chunk) error {
 	if err := r.restoreWaiting(c); err != nil {
 		return err
 	}
-	return a.usage.Restore(c.Series, c.Episodes)
+	return errors.Join(a.usage.Restore(c.Series, c.Episodes), a.feed.Restore(&c.Feed))
 }
 
 func (r *Restorer) restoreWaiting(c *Chunk) error {
@@ -118,6 +118,7 @@ func (a *application) restoreBinding(b *storedBinding) error {
 func (r *Restorer) State() *State {
 	for _, a := range r.state.applications {
 		a.refileAll()
+		a.feed.Restored()
 	}
 	return r.state
 }

@@ -20,6 +20,7 @@ func (a *application) begin(c *Command) Result {
 		u.begun, u.session = true, idleness{}
 		a.emitSession(Began, us, "")
 	}
+	u.token = c.Token
 	if c.Given.Has(GivenThreshold) {
 		previous := u.session.deadline()
 		// A window that a gate vouched for must suit the new threshold.
@@ -91,7 +92,7 @@ func (a *application) endSession(us slot, why Reason) {
 	u := a.users.At(us)
 	if u.begun {
 		a.emitSession(Ended, us, why)
-		u.begun, u.session = false, idleness{}
+		u.begun, u.session, u.token = false, idleness{}, ""
 		var latest *gateSeat
 		for _, bs := range a.newestFirst(us) {
 			if seat := a.bindings.At(bs).gate; latest == nil || seat.Traffic.Since > latest.Traffic.Since {

@@ -3,6 +3,7 @@ package arcs
 import (
 	"iter"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
@@ -19,6 +20,7 @@ type Chunk struct {
 	Places      []place            `cbor:"7,keyasint,omitempty"`
 	Series      []usage.Series     `cbor:"8,keyasint,omitempty"`
 	Episodes    []usage.Episode    `cbor:"9,keyasint,omitempty"`
+	Feed        events.Stored      `cbor:"10,keyasint,omitzero"`
 }
 
 type storedApplication struct {
@@ -36,6 +38,7 @@ type storedUser struct {
 	Activity Wall     `cbor:"4,keyasint"`
 	Begun    bool     `cbor:"5,keyasint,omitempty"`
 	Session  idleness `cbor:"6,keyasint,omitzero"`
+	Token    string   `cbor:"7,keyasint,omitempty"`
 }
 
 // storedBinding names its user and resource by their place in the snapshot, from 1.
@@ -66,7 +69,9 @@ func (s *State) Snapshot() iter.Seq[*Chunk] {
 	headers := make([]storedApplication, len(s.applications))
 	views := make([]frozen, len(s.applications))
 	histories := make([]usage.Frozen, len(s.applications))
+	feeds := make([]events.Stored, len(s.applications))
 	for i, a := range s.applications {
+		feeds[i] = a.feed.Freeze()
 		histories[i] = a.usage.Freeze()
 		headers[i], views[i] = storedApplication{a.name, a.lastFence, a.lastUser, a.lastArrival, histories[i].Clock}, a.freeze()
 	}
@@ -76,7 +81,7 @@ func (s *State) Snapshot() iter.Seq[*Chunk] {
 		}
 		for i, view := range views {
 			w := chunker{chunk: Chunk{Application: &headers[i]}, yield: yield}
-			if !w.write(view) || !w.writeUsage(&histories[i]) || !w.flush() {
+			if !w.write(view) || !w.writeUsage(&histories[i]) || !w.writeFeed(&feeds[i]) || !w.flush() {
 				return
 			}
 		}
@@ -96,7 +101,7 @@ func (w *chunker) write(f frozen) bool {
 	for us, u := range f.users.All() {
 		users++
 		userPlace[us] = users
-		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session})
+		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session, u.token})
 		if !w.grew(u.name) {
 			return false
 		}

@@ -11,6 +11,8 @@ type Standing struct {
 	Deadline Time
 	// Halfway is when half of a threshold that traffic must keep up has passed.
 	Halfway Time
+	// Threshold is a session's, or Never.
+	Threshold Time
 	// Graced says that another outage would not give it a full threshold again.
 	Graced bool
 }
@@ -22,7 +24,7 @@ func (s *State) Session(application, userName string) (Standing, bool) {
 		return Standing{}, false
 	}
 	u := a.users.At(a.userByName[userName])
-	return Standing{Deadline: u.session.deadline(), Halfway: u.session.halfway(), Graced: u.session.Graced}, u.begun
+	return Standing{Deadline: u.session.deadline(), Halfway: u.session.halfway(), Threshold: span(u.session.Threshold), Graced: u.session.Graced}, u.begun
 }
 
 // GateSeat is a binding that a gate holds.

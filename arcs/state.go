@@ -31,6 +31,7 @@ func (s *State) Advance(m Moment) {
 	s.now, s.wall, s.skew = max(s.now, m.Time), m.Wall, m.Skew
 	for _, a := range s.applications {
 		a.usage.Advance(time.Duration(s.now), int64(s.wall), levels{a})
+		a.feed.Advance(time.Duration(s.now))
 		if m.Outage {
 			a.excuseOutage()
 		}
@@ -52,7 +53,12 @@ func (s *State) Apply(c Command) Result {
 }
 
 func (a *application) apply(c *Command) Result {
+	if !a.authorizes(c) {
+		return Result{Code: WrongToken}
+	}
 	switch c.Op {
+	case Subscribe, Unsubscribe, Publish, Deliver:
+		return a.applyToFeed(c)
 	case Begin:
 		return a.begin(c)
 	case Bind:
@@ -96,11 +102,11 @@ func (s *State) TakeEvents() []Event {
 }
 
 // Due reports whether a batch at the given time would change something even
-// with no command: drop a binding or a place, offer a seat, skip a waiter, or
-// close a row of the usage history.
+// with no command: drop a binding or a place, offer a seat, skip a waiter,
+// close a row of the usage history, or end a subscription.
 func (s *State) Due(at Time) bool {
 	for _, a := range s.applications {
-		if a.expired(at) != 0 || a.lapsedPlace(at) != 0 || a.dueReview(at) != 0 || a.usage.Due(time.Duration(at)) {
+		if a.expired(at) != 0 || a.lapsedPlace(at) != 0 || a.dueReview(at) != 0 || a.usage.Due(time.Duration(at)) || a.feed.Due(time.Duration(at)) {
 			return true
 		}
 	}
@@ -124,13 +130,14 @@ func (s *State) Empty() bool {
 	return !slices.ContainsFunc(s.applications, func(a *application) bool { return a.users.Len()+a.places.Len() > 0 })
 }
 
-// Inherit takes over what an Empty state still has: its usage history, and the
+// Inherit takes over what an Empty state still has: its usage history and subscriptions, and the
 // fences that it gave out.
 func (s *State) Inherit(old *State) {
 	for _, theirs := range old.applications {
 		a := s.application(theirs.name)
 		a.lastFence = max(a.lastFence, theirs.lastFence)
 		a.usage.Absorb(&theirs.usage)
+		a.feed.Inherit(&theirs.feed, time.Duration(s.now-old.now))
 	}
 }
 

@@ -69,7 +69,7 @@ func (e *Engine) applyGroup(g *group) {
 		if c.command.Op != 0 {
 			c.result = e.apply(&c.command)
 		}
-		if c.command.Op == arcs.Bind && c.result.Code == arcs.Refused {
+		if c.command.Op == arcs.Bind && !c.command.Queue && c.result.Code == arcs.Refused {
 			e.options.Observer.Refused(c.command.Application, e.state.Group(c.command.Application, c.command.Resource))
 		}
 		if c.after != nil && !g.finished {
@@ -130,5 +130,9 @@ func (e *Engine) finishBatch(b *batch, checksum uint32, size int) {
 	e.next, e.lastChecksum = e.next+1, checksum
 	if e.snapshots.logBytes += size; b.Snapshot && e.loaded {
 		e.snapshots.logBytes = 0
+	}
+	if e.applied != nil {
+		close(e.applied)
+		e.applied = nil
 	}
 }

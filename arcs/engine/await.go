@@ -19,7 +19,8 @@ const (
 
 // waiter is a user's long polls on one resource.
 type waiter struct {
-	polls int
+	// polls counts them all, and binds those that are a Bind's.
+	polls, binds int
 	// offered is closed and replaced at each offer.
 	offered chan struct{}
 }
@@ -43,17 +44,8 @@ func (e *Engine) Await(ctx context.Context, c *arcs.Command, position int) (Outl
 		position = o.Position
 	}
 
-	w := e.waiters[subjectOf(c)]
-	if w == nil {
-		w = &waiter{offered: make(chan struct{})}
-		e.waiters[subjectOf(c)] = w
-	}
-	w.polls++
-	defer func() {
-		if w.polls--; w.polls == 0 {
-			delete(e.waiters, subjectOf(c))
-		}
-	}()
+	w := e.addWaiter(subjectOf(c))
+	defer e.removeWaiter(subjectOf(c))
 
 	for ; !o.Holding; o = e.look(c, false) {
 		if err := e.refusal(); err != nil {
@@ -87,5 +79,21 @@ func (e *Engine) wakeWaiter(of subject) {
 	if w := e.waiters[of]; w != nil {
 		close(w.offered)
 		w.offered = make(chan struct{})
+	}
+}
+
+func (e *Engine) addWaiter(of subject) *waiter {
+	w := e.waiters[of]
+	if w == nil {
+		w = &waiter{offered: make(chan struct{})}
+		e.waiters[of] = w
+	}
+	w.polls++
+	return w
+}
+
+func (e *Engine) removeWaiter(of subject) {
+	if e.waiters[of].polls--; e.waiters[of].polls == 0 {
+		delete(e.waiters, of)
 	}
 }

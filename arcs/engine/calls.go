@@ -47,7 +47,7 @@ func (g *group) finish(err error) {
 
 // storedBytes is more than a command takes in a batch.
 func storedBytes(c *arcs.Command) int {
-	return 192 + len(c.Gate) + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Data)
+	return 192 + len(c.Token) + c.Feed.Bytes() + len(c.Gate) + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Data)
 }
 
 // Do runs one of the API's commands, and returns once its effect is durable.
@@ -61,26 +61,73 @@ func (e *Engine) Do(_ context.Context, c arcs.Command) (arcs.Result, error) {
 	return e.submitAndUnlock(call{command: c})
 }
 
-// Info reads an application after every earlier call. An empty user or resource
-// matches all. A named user then counts as active.
-func (e *Engine) Info(_ context.Context, application, user, resource string) (arcs.Report, error) {
-	var report arcs.Report
-	info := call{before: func() { report = e.state.Report(application, user, resource, e.wall()) }}
-	if user != "" {
-		info.command = arcs.Command{Op: arcs.CheckIn, Application: application, User: user}
+// Run makes calls in order, in one commit unless they are very large. An Info
+// reads after every earlier call, with an empty user or resource matching all,
+// and then counts as its user's activity.
+func (e *Engine) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error) {
+	answers, queued, bytes := make([]arcs.Answer, len(calls)), make([]call, len(calls)), 0
+	for i := range calls {
+		queued[i] = e.callFor(&calls[i], &answers[i])
+		bytes += storedBytes(&calls[i].Command)
 	}
 
 	e.mu.Lock()
-	if e.failure != nil && !e.closed && !e.shared {
-		// No other process writes to the store, so what is committed is all here.
-		if _, begun := e.state.Session(application, user); !begun || e.checkInAhead(info.command) {
-			info.before()
-			e.mu.Unlock()
-			return report, nil
-		}
+	if len(calls) == 1 && calls[0].Info && e.readWhileFailing(&queued[0]) {
+		e.mu.Unlock()
+		return answers, nil
+	} else if err := e.refusal(); err != nil {
+		e.mu.Unlock()
+		return nil, err
 	}
-	_, err := e.submitAndUnlock(info)
-	return report, err
+	if last := len(e.queue) - 1; last >= 0 && e.queue[last].bytes+bytes > partBytes {
+		e.queue[last].bytes = partBytes
+	}
+	groups, places := make([]*group, len(calls)), make([]int, len(calls))
+	for i, c := range queued {
+		groups[i], places[i] = e.enqueue(c)
+	}
+	e.mu.Unlock()
+
+	for i, g := range groups {
+		if <-g.done; g.err != nil {
+			return nil, g.err
+		}
+		answers[i].Result = g.calls[places[i]].result
+	}
+	return answers, nil
+}
+
+func (e *Engine) callFor(c *arcs.Call, answer *arcs.Answer) call {
+	if !c.Info {
+		return call{command: c.Command}
+	}
+	info := call{before: func() { answer.Report = e.state.Report(c.Application, c.User, c.Resource, e.wall()) }}
+	if c.User != "" {
+		info.command = arcs.Command{Op: arcs.CheckIn, Application: c.Application, User: c.User, Token: c.Token}
+	}
+	return info
+}
+
+// readWhileFailing answers an Info from memory, where no other process writes to the store.
+func (e *Engine) readWhileFailing(info *call) bool {
+	if e.failure == nil || e.closed || e.shared {
+		return false
+	}
+	c := info.command
+	if _, begun := e.state.Session(c.Application, c.User); begun && e.state.Authorizes(c) && !e.checkInAhead(c) {
+		return false
+	}
+	info.before()
+	return true
+}
+
+// Info is Run for one Info with no token.
+func (e *Engine) Info(ctx context.Context, application, user, resource string) (arcs.Report, error) {
+	answers, err := e.Run(ctx, []arcs.Call{{Command: arcs.Command{Application: application, User: user, Resource: resource}, Info: true}})
+	if err != nil {
+		return arcs.Report{}, err
+	}
+	return answers[0].Report, nil
 }
 
 // submitAndUnlock queues a call and waits for its batch.
@@ -123,7 +170,7 @@ func (e *Engine) refusal() error {
 // checkInAhead takes a CheckIn without waiting for its commit, where that is safe.
 func (e *Engine) checkInAhead(c arcs.Command) bool {
 	session, begun := e.state.Session(c.Application, c.User)
-	if !begun || !e.mayRunAhead(session) {
+	if !begun || !e.state.Authorizes(c) || !e.mayRunAhead(session) {
 		return false
 	}
 	e.owe(c)

@@ -93,10 +93,12 @@ type Engine struct {
 	// first in the next batch, so that no later call can evict its holder.
 	owed map[subject]arcs.Command
 	// proposed is the batch being appended, or one whose fate is still unknown.
-	proposed   *proposal
-	failure    error
-	closed     bool
-	waiters    map[subject]*waiter
+	proposed *proposal
+	failure  error
+	closed   bool
+	waiters  map[subject]*waiter
+	// applied, if anyone listens, is closed by the next batch.
+	applied    chan struct{}
 	losses     losses
 	evictions  map[string][]Eviction
 	capacities map[Gate]int32

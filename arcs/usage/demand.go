@@ -57,7 +57,7 @@ func (d *demand) hasRoom(user string) bool {
 
 // Refused records that a person wants a resource, and counts as demand for as
 // long again as given. One who was passed got in without a seat. The caller then observes the pool.
-func (h *History) Refused(s *Series, user, resource string, lasting time.Duration, passed bool) {
+func (h *History) Refused(s *Series, user, resource string, lasting time.Duration, passed bool) (began bool) {
 	until := h.clock.Now + lasting
 	if slot := h.find(user, resource); slot != 0 {
 		h.changeEpisode(slot, func(e *Episode) { e.Until, e.Lapsed, e.Counted = until, false, !s.Rest })
@@ -68,7 +68,9 @@ func (h *History) Refused(s *Series, user, resource string, lasting time.Duratio
 		}
 		h.clock.LastEpisode++
 		h.insertEpisode(Episode{User: strings.Clone(user), Resource: strings.Clone(resource), Number: h.clock.LastEpisode, Until: until, Counted: !s.Rest})
+		return true
 	}
+	return false
 }
 
 // Stale reports whether another refusal is worth recording. Most are not.

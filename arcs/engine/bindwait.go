@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+const (
+	// A Bind that waits tries again this often at least, which keeps its place,
+	// and four times in its threshold, which keeps its session current.
+	slowestRetry = 10 * time.Second
+	// placeCheck is how soon it notices that its place is gone.
+	placeCheck = 500 * time.Millisecond
+)
+
+// BindWait is a Bind that waits in the resource's queue for up to the given time.
+// If ctx ends first, the caller has left: it keeps no place and no new binding,
+// and the error is the context's.
+func (e *Engine) BindWait(ctx context.Context, c arcs.Command, longest time.Duration) (arcs.Result, error) {
+	c.Queue = true
+	patience, cancel := context.WithTimeout(ctx, longest)
+	defer cancel()
+	e.mu.Lock()
+	w := e.addWaiter(subjectOf(&c))
+	w.binds++
+
+	var result arcs.Result
+	var err error
+	for again := true; again; {
+		offered := w.offered
+		result, err = e.submitAndUnlock(call{command: c})
+		e.mu.Lock()
+		again = err == nil && result.Err == nil && result.Code == arcs.Refused && e.awaitRetry(patience, &c, offered)
+	}
+	w.binds--
+	alone := w.binds == 0
+	e.removeWaiter(subjectOf(&c))
+
+	undo := arcs.Command{Application: c.Application, User: c.User, Resource: c.Resource, Token: c.Token}
+	switch {
+	case result.Granted && ctx.Err() != nil && alone:
+		undo.Op, undo.Fence, undo.Reason = arcs.Release, result.Fence, arcs.ReasonUndone
+	case result.Code == arcs.Success || result.Code == arcs.WrongToken || !alone:
+		e.mu.Unlock()
+		return result, err
+	default:
+		undo.Op, undo.Queue = arcs.Unqueue, true
+	}
+	if err == nil && result.Code == arcs.Refused {
+		e.options.Observer.Refused(c.Application, e.state.Group(c.Application, c.Resource))
+	}
+	if _, failed := e.submitAndUnlock(call{command: undo}); failed != nil {
+		e.mu.Lock()
+		e.owe(undo)
+		e.mu.Unlock()
+	}
+	if ctx.Err() != nil {
+		return arcs.Result{}, context.Cause(ctx)
+	}
+	return result, err
+}
+
+// awaitRetry gives up the lock until there is a reason to try the Bind again, or
+// reports that ctx has ended.
+func (e *Engine) awaitRetry(ctx context.Context, c *arcs.Command, offered <-chan struct{}) bool {
+	session, _ := e.state.Session(c.Application, c.User)
+	retry := time.After(min(max(time.Duration(session.Threshold)/4, shortestRenewal), slowestRetry))
+	for due := false; !due && ctx.Err() == nil; {
+		e.mu.Unlock()
+		select {
+		case <-offered:
+			due = true
+		case <-retry:
+			due = true
+		case <-time.After(placeCheck):
+		case <-ctx.Done():
+		}
+		e.mu.Lock()
+		_, placed := e.state.Place(*c, e.now())
+		due = due || !placed || e.refusal() != nil
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+)
+
+// Events returns the committed events that follow an ID, and a channel that is
+// closed when there may be more, or the subscriptions may have changed.
+func (e *Engine) Events(application string, after uint64) (page events.Page, more <-chan struct{}) {
+	e.Inspect(application, func(v arcs.View) {
+		if e.applied == nil {
+			e.applied = make(chan struct{})
+		}
+		page, more = v.Events(after), e.applied
+	})
+	return page, more
+}
+
+// Subscriptions returns an application's by ID, as this node knows them. The
+// list must not be changed.
+func (e *Engine) Subscriptions(application string) (list []events.Subscription) {
+	e.Inspect(application, func(v arcs.View) { list = v.Subscriptions() })
+	return list
+}
+
+// Lead asks for the right to deliver an application's events, which one node has
+// at a time. It returns when the right ends, unless it is asked for again, or the
+// zero time if another node has it. On a shared store it may take a write.
+func (e *Engine) Lead(ctx context.Context, application string) (until time.Time, err error) {
+	// A second short of the term, which other nodes count by their own clocks.
+	until = time.Now().Add(events.DeliveryTerm - time.Second)
+	if !e.shared {
+		return until, nil
+	}
+	var may bool
+	e.Inspect(application, func(v arcs.View) { may = v.MayLead(e.writer) })
+	if !may {
+		return time.Time{}, nil
+	}
+	result, err := e.Do(ctx, arcs.Command{Op: arcs.Deliver, Application: application, Feed: &events.Request{Node: e.writer}})
+	if result.Code != arcs.Success {
+		return time.Time{}, err
+	}
+	return until, nil
+}
+
+// RecordProgress commits how far deliveries have come.
+func (e *Engine) RecordProgress(ctx context.Context, application string, progress []events.Progress) error {
+	var calls []arcs.Call
+	for len(progress) > 0 {
+		n := min(len(progress), 32)
+		calls = append(calls, arcs.Call{Command: arcs.Command{Op: arcs.Deliver, Application: application, Feed: &events.Request{Progress: progress[:n]}}})
+		progress = progress[n:]
+	}
+	_, err := e.Run(ctx, calls)
+	return err
+}
