@@ -1,0 +1,6 @@
+// Package cluster tests three built binaries on real etcd and PostgreSQL servers.
+//
+// The tests need signals that only Unix has. They are left out under the race
+// detector, whose cost would be that of a dozen processes on a few cores; the
+// engine's and the stores' own tests run under it.
+package cluster
