@@ -40,7 +40,7 @@ func (s software) find(t T, programs ...string) string {
 	if directories[0] == "" {
 		usual, _ := filepath.Glob(s.usual)
 		slices.Reverse(usual) // the latest version first
-		directories = append(usual, filepath.SplitList(os.Getenv("PATH"))...)
+		directories = slices.Concat(usual, filepath.SplitList(os.Getenv("PATH")))
 	}
 	for _, directory := range directories {
 		for _, program := range programs {
