@@ -3,6 +3,8 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -312,6 +314,31 @@ func TestABatchOfANewerVersionStopsTheNode(t *testing.T) {
 		b.stop()
 		if err := b.open(); !errors.Is(err, store.ErrNewer) {
 			t.Errorf("opening gave %v", err)
+		}
+	})
+}
+
+// brokenProxy fails in two ways by turns, from another port each time.
+type brokenProxy struct {
+	store.Store
+	port int
+}
+
+func (p *brokenProxy) Read(context.Context, uint64, func(uint64, []byte) error) error {
+	if p.port++; p.port%2 == 0 {
+		return io.ErrUnexpectedEOF
+	}
+	return fmt.Errorf("write tcp 127.0.0.1:%d: broken pipe", p.port)
+}
+
+func TestEachCauseOfAFailureIsReportedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := &rig{T: t, data: &brokenProxy{Store: storetest.NewMemory()}, network: new(network)}
+		node.start()
+		time.Sleep(time.Minute)
+		node.stop()
+		if len(node.health) != 2 {
+			t.Errorf("two causes were reported %d times", len(node.health))
 		}
 	})
 }

@@ -26,7 +26,7 @@ var (
 type Observer interface {
 	// Changed gets committed changes, in a slice that is used again.
 	Changed(events []arcs.Event)
-	// StoreFailed is called when failing begins, and when its cause changes.
+	// StoreFailed is called when failing begins, and once for each further cause.
 	StoreFailed(err error)
 	StoreRecovered()
 	SnapshotFailed(err error)
@@ -93,8 +93,10 @@ type Engine struct {
 	// first in the next batch, so that no later call can evict its holder.
 	owed map[subject]arcs.Command
 	// proposed is the batch being appended, or one whose fate is still unknown.
-	proposed   *proposal
-	failure    error
+	proposed *proposal
+	failure  error
+	// causes are those of the present failure that the Observer has heard.
+	causes     []string
 	closed     bool
 	waiters    map[subject]*waiter
 	losses     losses

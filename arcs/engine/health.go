@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -24,7 +26,9 @@ var errSilent = fmt.Errorf("no answer in %v", storeTimeout)
 // fail begins or continues a failure. Until a write succeeds, calls are refused
 // at once and only ticks and owed activity are tried.
 func (e *Engine) fail(err error) {
-	if e.failure == nil || rootCause(e.failure) != rootCause(err) {
+	// A proxy whose server is down fails in several ways by turns.
+	if cause := rootCause(err); !slices.Contains(e.causes, cause) {
+		e.causes = append(e.causes, cause)
 		e.options.Observer.StoreFailed(err)
 	}
 	if e.failure == nil && e.shared {
@@ -43,17 +47,20 @@ func (e *Engine) fail(err error) {
 
 func (e *Engine) recover() {
 	if e.failure != nil {
-		e.failure = nil
+		e.failure, e.causes = nil, nil
 		e.options.Observer.StoreRecovered()
 	}
 }
 
-// rootCause leaves out which step met an error, since retries alternate steps.
+var numbers = regexp.MustCompile(`\d+`)
+
+// rootCause leaves out which step met an error, since retries alternate steps,
+// and numbers such as ports, which differ at each.
 func rootCause(err error) string {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return err.Error()
+	return numbers.ReplaceAllString(err.Error(), "")
 }
 
 // noticeSilence frees the callers of a store that hangs.
