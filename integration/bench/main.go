@@ -32,6 +32,7 @@ var suites = []suite{
 	{"refusal", refusalCases},
 	{"api", apiCases},
 	{"growth", growthCases},
+	{"cluster", clusterCases},
 }
 
 func main() {
@@ -41,7 +42,7 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 5, "how often each case runs")
 	flag.IntVar(&o.users, "users", 10_000, "users at the gate")
 	flag.IntVar(&o.holders, "holders", 200_000, "holders of the large resource; half as many wait in the queue, up to 100,000")
-	pattern := flag.String("run", "", "run only the suites (gate, socket, refusal, api, growth) that match this `regexp`")
+	pattern := flag.String("run", "", "run only the suites (gate, socket, refusal, api, growth, cluster) that match this `regexp`")
 	flag.Parse()
 
 	selected, err := regexp.Compile(*pattern)
