@@ -40,7 +40,6 @@ type App struct {
 	applications map[string]*host.Application
 	gates        []host.Gate
 	running      context.Context
-	collector    metrics.Collector
 	stopRunning  context.CancelFunc
 
 	// shared is set from Start to Cleanup.
@@ -69,7 +68,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 	if err := a.provisionStore(ctx); err != nil {
 		return err
 	}
-	if err := ctx.GetMetricsRegistry().Register(&a.collector); err != nil {
+	if err := metrics.Register(ctx); err != nil {
 		return err
 	}
 	events, err := ctx.App("events")
@@ -122,7 +121,7 @@ func (l lifeListener) Handle(_ context.Context, event caddy.Event) error {
 	a.settle.Do(func() {
 		a.shared.log.use(a.logger)
 		a.resizeQueues()
-		a.collector.Start(a, a.shared.engine, a.shared.counters)
+		metrics.Serve(a, a.shared.engine, a.shared.counters)
 		a.engine.Store(a.shared.engine)
 		close(a.settled)
 	})

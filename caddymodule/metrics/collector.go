@@ -1,9 +1,11 @@
 package metrics
 
 import (
+	"errors"
 	"math"
 	"sync/atomic"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -25,9 +27,8 @@ var (
 	storeUp  = gauge("store_up", "1 while the store takes writes, and 0 while it is failing.")
 )
 
-// Collector reads the engine at each scrape. Each config registers its own, and
-// it shows nothing until that config has started.
-type Collector struct{ source atomic.Pointer[source] }
+// inService belongs to the latest config that started.
+var inService atomic.Pointer[source]
 
 type source struct {
 	app      host.App
@@ -35,19 +36,38 @@ type source struct {
 	counters *Counters
 }
 
-// Start says that the config is in service.
-func (c *Collector) Start(app host.App, leases *engine.Engine, counters *Counters) {
-	s := &source{app, leases, counters}
-	inService.Store(s)
-	c.source.Store(s)
+// Serve makes every registry show this config, which has started.
+func Serve(app host.App, leases *engine.Engine, counters *Counters) {
+	inService.Store(&source{app, leases, counters})
 }
 
-// Describe implements prometheus.Collector. The metrics describe themselves.
-func (*Collector) Describe(chan<- *prometheus.Desc) {}
+// Register puts the metrics on a config's registry, unless they are there already.
+func Register(ctx caddy.Context) error {
+	err := ctx.GetMetricsRegistry().Register(collector{})
+	if _, already := errors.AsType[prometheus.AlreadyRegisteredError](err); already {
+		return nil
+	}
+	return err
+}
+
+// collector picks the config once for each scrape, so that one which meets a
+// reload has each series exactly once.
+type collector struct{}
+
+// Describe implements prometheus.Collector. By this a registry knows a second one.
+func (collector) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{holders, overdue, waiting, capacity, users, bindings, storeUp} {
+		descs <- desc
+	}
+	for _, counter := range NewCounters().all() {
+		counter.Describe(descs)
+	}
+}
 
 // Collect implements prometheus.Collector.
-func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
-	if s := c.source.Load(); s != nil {
+func (collector) Collect(metrics chan<- prometheus.Metric) {
+	// A config that has stopped with no successor has no metrics.
+	if s := inService.Load(); s != nil && (s.app.Running().Err() == nil || s != inService.Load()) {
 		s.collect(metrics)
 	}
 }
@@ -77,7 +97,9 @@ func (s *source) collect(metrics chan<- prometheus.Metric) {
 		up = 0
 	}
 	send(storeUp, up)
-	s.counters.collect(metrics)
+	for _, counter := range s.counters.all() {
+		counter.Collect(metrics)
+	}
 }
 
 // read returns the figures of each resource label. A Capacity that is not known is negative.

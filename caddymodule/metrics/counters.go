@@ -72,8 +72,6 @@ func (c *Counters) expect(application, group string) {
 	}
 }
 
-func (c *Counters) collect(metrics chan<- prometheus.Metric) {
-	for _, collector := range []prometheus.Collector{c.grants, c.refusals, c.evictions, c.waits, c.commits} {
-		collector.Collect(metrics)
-	}
+func (c *Counters) all() []prometheus.Collector {
+	return []prometheus.Collector{c.grants, c.refusals, c.evictions, c.waits, c.commits}
 }
