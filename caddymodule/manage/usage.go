@@ -3,6 +3,7 @@ package manage
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,17 +22,19 @@ func (d *Desk) Usage(resource string, since time.Time, fine bool) iter.Seq[Usage
 	d.leases.Inspect(d.id, func(v arcs.View) { reports = v.Usage(resource, step) })
 	return func(yield func(Usage) bool) {
 		for report := range reports {
+			all := report.Rows
 			for len(report.Rows) > 0 && !report.Rows[0].Start.Add(step).After(since) {
 				report.Rows = report.Rows[1:]
 			}
-			if len(report.Rows) > 0 && !yield(presentUsage(d.id, report)) {
+			if len(report.Rows) > 0 && !yield(presentUsage(d.id, report, all[:len(all)-len(report.Rows)])) {
 				return
 			}
 		}
 	}
 }
 
-func presentUsage(application string, report usage.Report) Usage {
+// presentUsage needs the earlier rows too, since a refusal counts only where it began.
+func presentUsage(application string, report usage.Report, earlier []usage.Row) Usage {
 	u := Usage{
 		Application: application, Resource: report.Resource, Shared: report.Rest,
 		Seats: Seats{usage.SeatsFor(report.Rows, 95), usage.SeatsFor(report.Rows, 99), usage.SeatsFor(report.Rows, 100)},
@@ -48,12 +51,22 @@ func presentUsage(application string, report usage.Report) Usage {
 		u.Rows = append(u.Rows, shown)
 		refused, turnedAway = refused+row.Refused, turnedAway+row.Refused-row.Passed
 	}
-	u.DemandHidden = turnedAway > 0
-	u.Advice = advise(&u, refused, turnedAway)
+	stillWanted := refused == 0 && slices.ContainsFunc(report.Rows, func(row usage.Row) bool { return row.Demand > row.Peak })
+	u.DemandHidden = turnedAway > 0 || stillWanted && !lastRefusedPassed(earlier)
+	u.Advice = advise(&u, refused, turnedAway, stillWanted)
 	return u
 }
 
-func advise(u *Usage, refused, turnedAway int) string {
+func lastRefusedPassed(rows []usage.Row) bool {
+	for _, row := range slices.Backward(rows) {
+		if row.Refused > 0 {
+			return row.Passed == row.Refused
+		}
+	}
+	return false
+}
+
+func advise(u *Usage, refused, turnedAway int, stillWanted bool) string {
 	var text strings.Builder
 	if u.Shared {
 		fmt.Fprintf(&text, "These pools share one history. The busiest had %s at once.", count(u.Seats.ForAll, "holder", "holders"))
@@ -64,11 +77,17 @@ func advise(u *Usage, refused, turnedAway int) string {
 	switch {
 	case turnedAway > 0:
 		fmt.Fprintf(&text, " The cap hid the true demand: %s turned away, and might have stayed longer if let in.", count(turnedAway, "person was", "people were"))
-		text.WriteString(" To measure it, raise the capacity, or at a gate use when_full allow.")
+	case u.DemandHidden:
+		text.WriteString(" The cap hid the true demand: people who were turned away before this time still wanted a seat.")
+	case stillWanted:
+		text.WriteString(" People who found no seat before this time count as demand; when_full allow let them in.")
 	case refused > 0:
 		fmt.Fprintf(&text, " %s have been refused; when_full allow let them in, and they count as demand.", count(refused, "person would", "people would"))
 	default:
 		text.WriteString(" Nobody was refused.")
+	}
+	if u.DemandHidden {
+		text.WriteString(" To measure it, raise the capacity, or at a gate use when_full allow.")
 	}
 	return text.String()
 }
