@@ -102,6 +102,9 @@ type Engine struct {
 	losses     losses
 	evictions  map[string][]Eviction
 	capacities map[Gate]int32
+
+	// While a seat is being left, its requests go through the log, after that.
+	entering, leaving underWay
 }
 
 // subject is a session, or with a resource, a gate's seat.
@@ -128,6 +131,8 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 		owed:      map[subject]arcs.Command{},
 		waiters:   map[subject]*waiter{},
 		evictions: map[string][]Eviction{},
+		entering:  underWay{},
+		leaving:   underWay{},
 	}
 	watched, shared := s.(store.Shared)
 	e.shared = shared

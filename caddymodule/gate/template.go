@@ -36,9 +36,16 @@ func parseTemplate(text string) (template, error) {
 	for _, placeholder := range placeholderPattern.FindAllString(text, -1) {
 		key := strings.Trim(placeholder, "{}")
 		t.keys = append(t.keys, key)
-		t.usesPath = t.usesPath || strings.HasPrefix(key, "http.request.uri") || strings.HasPrefix(key, "http.request.orig_uri")
+		t.usesPath = t.usesPath || mayReadPath(key)
 	}
 	return t, nil
+}
+
+// mayReadPath counts names of the operator's own, since map works out its outputs
+// each time that they are read.
+func mayReadPath(key string) bool {
+	return strings.HasPrefix(key, "http.request.uri") || strings.HasPrefix(key, "http.request.orig_uri") ||
+		!strings.HasPrefix(key, "http.") && !strings.HasPrefix(key, "arcs.")
 }
 
 func (t *template) constant() bool { return len(t.keys) == 0 }
@@ -80,13 +87,12 @@ func (t *template) name(repl *caddy.Replacer, foldCase bool) (string, error) {
 }
 
 func identifier(text string, foldCase bool) (string, error) {
-	if err := arcs.CheckIdentifier(text); err != nil {
-		return "", err
+	if err := arcs.CheckIdentifier(text); err != nil || !foldCase {
+		return text, err
 	}
-	if foldCase {
-		return strings.ToLower(text), nil
-	}
-	return text, nil
+	// A few letters take more bytes in lower case.
+	text = strings.ToLower(text)
+	return text, arcs.CheckIdentifier(text)
 }
 
 // nameByCleanPath is name, with every spelling of a path giving one result.
