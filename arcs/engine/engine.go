@@ -26,7 +26,7 @@ var (
 type Observer interface {
 	// Changed gets committed changes, in a slice that is used again.
 	Changed(events []arcs.Event)
-	// StoreFailed is called when failing begins, and when its cause changes.
+	// StoreFailed is called when failing begins, and once for each further cause.
 	StoreFailed(err error)
 	StoreRecovered()
 	SnapshotFailed(err error)
@@ -95,8 +95,10 @@ type Engine struct {
 	// proposed is the batch being appended, or one whose fate is still unknown.
 	proposed *proposal
 	failure  error
-	closed   bool
-	waiters  map[subject]*waiter
+	// causes are those of the present failure that the Observer has heard.
+	causes  []string
+	closed  bool
+	waiters map[subject]*waiter
 	// applied, if anyone listens, is closed by the next batch.
 	applied    chan struct{}
 	losses     losses
