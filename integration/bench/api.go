@@ -19,8 +19,8 @@ type apiServer struct {
 	api     harness.API
 }
 
-func startAPI(s *session) apiServer {
-	server := harness.Start(s, harness.Site(`
+func startAPI(s *session, global string) apiServer {
+	server := harness.Start(s, global+harness.Site(`
 		handle /respond {
 			respond 1
 		}
@@ -56,7 +56,7 @@ func (a apiServer) rehearse(protocol harness.Protocol, calls ...harness.Call) (s
 
 // apiCases compares Basic with a bare handler, and other protocols with Basic.
 func apiCases(s *session, _ options) []*benchCase {
-	a := startAPI(s)
+	a := startAPI(s, "")
 	for client := range apiClients {
 		a.api.Expect(1, harness.Begin(userName(client), threshold))
 	}

@@ -17,6 +17,8 @@ type exchange struct {
 	request, want []byte
 	// refused says that the reply must be a 429 instead, with want somewhere in its body.
 	refused bool
+	// succeeds, if set, is how many JSON results of 1 the body must have, instead of want.
+	succeeds int
 }
 
 // longestReply bounds a reply's body. The waiting page is the longest.
@@ -86,6 +88,9 @@ func (c *httpClient) call() error {
 	status, matches := "HTTP/1.1 200 ", bytes.Equal
 	if e.refused {
 		status, matches = "HTTP/1.1 429 ", bytes.Contains
+	}
+	if e.succeeds > 0 {
+		matches = func(body, _ []byte) bool { return bytes.Count(body, []byte(`"Success":1`)) == e.succeeds }
 	}
 	body, err := c.readReply(status)
 	if err != nil {

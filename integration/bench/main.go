@@ -31,6 +31,7 @@ var suites = []suite{
 	{"socket", socketCases},
 	{"refusal", refusalCases},
 	{"api", apiCases},
+	{"extensions", extensionCases},
 	{"growth", growthCases},
 	{"dashboard", dashboardCases},
 	{"cluster", clusterCases},
@@ -43,7 +44,7 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 5, "how often each case runs")
 	flag.IntVar(&o.users, "users", 10_000, "users at the gate")
 	flag.IntVar(&o.holders, "holders", 200_000, "holders of the large resource; half as many wait in the queue, up to 100,000")
-	pattern := flag.String("run", "", "run only the suites (gate, socket, refusal, api, growth, dashboard, cluster) that match this `regexp`")
+	pattern := flag.String("run", "", "run only the suites (gate, socket, refusal, api, extensions, growth, dashboard, cluster) that match this `regexp`")
 	flag.Parse()
 
 	selected, err := regexp.Compile(*pattern)

@@ -28,6 +28,8 @@ type benchCase struct {
 	clients []client
 	// pids are the processes whose CPU time the calls cost.
 	pids []int
+	// callsEach is how many calls a request has, if more than one.
+	callsEach int
 	// baseline is the case that this one is compared with, if any.
 	baseline *benchCase
 	// refresh, if set, runs before each measurement.
@@ -91,16 +93,21 @@ func (c *benchCase) measure(duration time.Duration) (sample, error) {
 
 	all := slices.Concat(latencies...)
 	slices.Sort(all)
-	calls := float64(len(all))
+	calls := float64(len(all) * max(c.callsEach, 1))
 	percentile := func(p int) float64 { return all[len(all)*p/100].Seconds() * 1e6 }
 	return sample{rate: calls / elapsed.Seconds(), p50: percentile(50), p99: percentile(99), cpu: cpu * 1e6 / calls}, nil
 }
 
-// callFor makes at least one call, and returns how long each took.
+// callFor makes at least one call, and returns how long each took. What a client
+// does to prepare a call is left out.
 func callFor(c client, duration time.Duration) ([]time.Duration, error) {
 	var latencies []time.Duration
 	start := time.Now()
 	for sent := time.Duration(0); sent < duration; {
+		if p, ok := c.(interface{ prepare() }); ok {
+			p.prepare()
+			sent = time.Since(start)
+		}
 		if err := c.call(); err != nil {
 			return nil, err
 		}
