@@ -81,8 +81,7 @@ func compareStanding(t *rapid.T, s *arcs.State, m *model, user string) {
 	if u := m.user(user); u != nil {
 		session = u.session
 	}
-	want := arcs.Standing{Deadline: session.deadline(), Graced: session.graced}
-	if got, ok := s.Session(m.name, user); ok != session.held || ok && got != want {
+	if got, ok := s.Session(m.name, user); ok != session.held || ok && (got.Deadline != session.deadline() || got.Graced != session.graced) {
 		t.Fatalf("the session of %s is %+v, %t; want %+v", user, got, ok, session)
 	}
 	var gated []string
