@@ -3,6 +3,7 @@ package host
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"net/url"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
@@ -17,6 +18,8 @@ type Application struct {
 	Limits arcs.Limits
 	// Keys is empty if the application has no api_key.
 	Keys []Key
+	// Callbacks are the prefixes of the URLs that callers may name.
+	Callbacks []*url.URL
 }
 
 // Key is the hash of an API key. Hashes have one length, so comparing them
