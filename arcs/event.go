@@ -39,7 +39,8 @@ const (
 	// ReasonLogout and ReasonRelease: the user gave the seat up at its gate.
 	ReasonLogout  Reason = "logout"
 	ReasonRelease Reason = "release"
-	// ReasonUndone: a later gate refused the request that took the seat.
+	// ReasonUndone: a later gate refused the request that took the seat, or the
+	// caller of a Bind left before it heard of its grant.
 	ReasonUndone Reason = "undone"
 )
 

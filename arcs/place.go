@@ -164,8 +164,8 @@ func (a *application) unqueue(c *Command) Result {
 	code := Refused
 	for _, ws := range slices.Clone(a.placesOf[c.User]) {
 		w := a.places.At(ws)
-		// With Queue, a Bind's wait is over, which leaves a gate's place alone.
-		if (c.Resource == "" || a.pools.At(w.Resource).name == c.Resource) && (!c.Queue || w.Gate == "") {
+		// Undoing a Bind's wait leaves a gate's place alone.
+		if (c.Resource == "" || a.pools.At(w.Resource).name == c.Resource) && (c.Reason != ReasonUndone || w.Gate == "") {
 			a.removePlace(ws)
 			code = Success
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
@@ -52,8 +53,15 @@ func (m *metered) reports() []usage.Report {
 	return slices.Collect(m.View(app, m.moment).Usage("", time.Hour))
 }
 
+// storedBytes leaves out the journal of events, which has bounds of its own.
 func (m *metered) storedBytes() int {
-	return len(slices.Concat(encodeChunks(m.t, m.Snapshot())...))
+	return len(slices.Concat(encodeChunks(m.t, func(yield func(*arcs.Chunk) bool) {
+		for chunk := range m.Snapshot() {
+			if chunk.Feed = (events.Stored{}); !yield(chunk) {
+				return
+			}
+		}
+	})...))
 }
 
 func sum(rows []usage.Row) (total usage.Row) {

@@ -38,15 +38,15 @@ func (e *Engine) BindWait(ctx context.Context, c arcs.Command, longest time.Dura
 	alone := w.binds == 0
 	e.removeWaiter(subjectOf(&c))
 
-	undo := arcs.Command{Application: c.Application, User: c.User, Resource: c.Resource, Token: c.Token}
+	undo := arcs.Command{Application: c.Application, User: c.User, Resource: c.Resource, Token: c.Token, Reason: arcs.ReasonUndone}
 	switch {
 	case result.Granted && ctx.Err() != nil && alone:
-		undo.Op, undo.Fence, undo.Reason = arcs.Release, result.Fence, arcs.ReasonUndone
+		undo.Op, undo.Fence = arcs.Release, result.Fence
 	case result.Code == arcs.Success || result.Code == arcs.WrongToken || !alone:
 		e.mu.Unlock()
 		return result, err
 	default:
-		undo.Op, undo.Queue = arcs.Unqueue, true
+		undo.Op = arcs.Unqueue
 	}
 	if err == nil && result.Code == arcs.Refused {
 		e.options.Observer.Refused(c.Application, e.state.Group(c.Application, c.Resource))
