@@ -14,7 +14,7 @@ import (
 )
 
 // subcommands each bring their own flags, so one need not use the admin endpoint.
-var subcommands = []func() *cobra.Command{statusCommand, endCommand, releaseCommand, usageCommand, exportCommand, importCommand}
+var subcommands = []func() *cobra.Command{statusCommand, endCommand, releaseCommand, usageCommand, exportCommand, importCommand, runCommand}
 
 func init() {
 	caddycmd.RegisterCommand(caddycmd.Command{

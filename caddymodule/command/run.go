@@ -1,0 +1,196 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+	leases "github.com/caddy-arcs/caddy-arcs/protocol/client"
+)
+
+// These keep clear of the low codes that most commands use. The last three are a shell's.
+const (
+	exitRunUnreachable exitCode = 69
+	exitRunNoSeat      exitCode = 75
+	exitRunLost        exitCode = 76
+	exitRunRefused     exitCode = 77
+	exitRunCannotStart exitCode = 126
+	exitRunNoCommand   exitCode = 127
+	exitRunSignal      exitCode = 128
+)
+
+const (
+	keyVariable = "ARCS_API_KEY"
+	// endTimeout bounds the last call. If it fails, the threshold frees the seat.
+	endTimeout = 5 * time.Second
+)
+
+const runHelp = `Holds a lease while a command runs, and stops the command if the lease is lost.
+The command finds ARCS_FENCE and ARCS_SEAT in its environment. The application's
+api_key is read from ` + keyVariable + `, which the command does not get.
+
+Exit codes: the command's own, or 128+n after signal n. Otherwise 2 bad usage,
+69 unreachable, 75 no seat, 76 lease lost, 77 refused, 126 the command cannot
+start, 127 no such command.`
+
+// leasedRun is what the flags of caddy arcs run ask for.
+type leasedRun struct {
+	config   leases.Config
+	resource string
+	options  leases.Options
+}
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run --url <application-url> --resource <id> [flags] -- <command> [<argument>...]",
+		Short: "Holds a lease while a command runs",
+	}
+	var r leasedRun
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&r.config.URL, "url", "", "The application's URL")
+	flags.StringVar(&r.resource, "resource", "", "The resource to hold")
+	capacity := flags.Int("capacity", 1, "The most holders: 0 for no limit, or negative to impose it on others")
+	flags.DurationVar(&r.options.Wait, "wait", 0, "How long to wait for a seat")
+	flags.StringVar(&r.config.User, "user", "", "The holder's name (default: the host's name and a random part)")
+	flags.DurationVar(&r.config.Threshold, "threshold", leases.DefaultThreshold, "How long the seat is kept if this process falls silent")
+	define(cmd, r.check, func(args []string) error {
+		if flags.Changed("capacity") {
+			r.options.Capacity = capacity
+		}
+		code, err := r.run(cmd, args)
+		if err == nil && code != 0 {
+			// Caddy has no way to exit with 1 and print nothing.
+			os.Exit(int(code))
+		}
+		return err
+	})
+	cmd.Long = runHelp
+	return cmd
+}
+
+func (r *leasedRun) check(_ *cobra.Command, args []string) error {
+	switch {
+	case r.config.URL == "" || r.resource == "":
+		return errors.New("--url and --resource are required")
+	case len(args) == 0:
+		return errors.New("name a command after --")
+	case r.options.Wait < 0:
+		return errors.New("--wait is negative")
+	case r.config.Threshold < time.Second:
+		return errors.New("--threshold must be at least 1s")
+	}
+	return nil
+}
+
+func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
+	// A mistyped command should not queue for a seat first.
+	if _, err := exec.LookPath(args[0]); err != nil {
+		return 0, startFailure(err)
+	}
+	host, _ := os.Hostname() // The random part alone makes the name unique.
+	r.config.User = cmp.Or(r.config.User, cmp.Or(host, "run")+"-"+rand.Text()[:12])
+	r.config.Key = os.Getenv(keyVariable)
+	os.Unsetenv(keyVariable)
+
+	signals := make(chan os.Signal, 16)
+	// What nohup ignores stays ignored, for the command too.
+	ending := slices.DeleteFunc(slices.Clone(endingSignals), signal.Ignored)
+	signal.Notify(signals, ending...)
+	ctx, stop := signal.NotifyContext(cmd.Context(), ending...)
+	defer stop()
+
+	var lease *leases.Lease
+	session, err := leases.Begin(ctx, r.config)
+	if err == nil {
+		defer endSession(cmd, session)
+		lease, err = session.Acquire(ctx, r.resource, r.options)
+	}
+	if ctx.Err() != nil {
+		number, _ := (<-signals).(syscall.Signal)
+		return exitRunSignal + exitCode(number), nil
+	}
+	if err == nil {
+		err = lease.Err()
+	}
+	if err != nil {
+		return 0, leaseFailure(err)
+	}
+
+	program := exec.Command(args[0], args[1:]...)
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	program.Env = append(os.Environ(), fmt.Sprint("ARCS_FENCE=", lease.Fence), fmt.Sprint("ARCS_SEAT=", lease.Seat))
+	return r.supervise(program, lease, signals)
+}
+
+// supervise returns only when the program and its children have been stopped.
+func (r *leasedRun) supervise(program *exec.Cmd, lease *leases.Lease, signals chan os.Signal) (exitCode, error) {
+	j, err := startJob(program, signals)
+	if err != nil {
+		return 0, startFailure(err)
+	}
+	// Half of what is left, so that the kill lands before another grant can.
+	defer func() { j.stop(min(lease.Remaining(), r.config.Threshold/4) / 2) }()
+	for lease.Err() == nil {
+		select {
+		case code := <-j.exited:
+			if lease.Err() == nil {
+				return code, nil
+			}
+		case received := <-signals:
+			// A suspended command must not wake up without its lease.
+			if lease.Err() == nil {
+				j.pass(received)
+			}
+		case by := <-j.suspended:
+			j.follow(by)
+		case <-lease.Context().Done():
+		}
+	}
+	return 0, leaseFailure(lease.Err())
+}
+
+func endSession(cmd *cobra.Command, session *leases.Session) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), endTimeout, leases.ErrUnreachable)
+	defer cancel()
+	if err := session.End(ctx); err != nil {
+		cmd.PrintErrln("Warning: the session could not be ended, so its seat is free only after the threshold:", manage.Visible(err.Error()))
+	}
+}
+
+func startFailure(err error) error {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return failure{err, exitRunNoCommand}
+	}
+	return failure{err, exitRunCannotStart}
+}
+
+func leaseFailure(err error) error {
+	status, answered := errors.AsType[*leases.StatusError](err)
+	switch {
+	case errors.Is(err, leases.ErrFull):
+		return failure{err, exitRunNoSeat}
+	case errors.Is(err, leases.ErrLost), errors.Is(err, leases.ErrUnconfirmed):
+		return failure{err, exitRunLost}
+	case errors.Is(err, leases.ErrConfig), answered && status.Status == http.StatusBadRequest:
+		return failure{err, exitBadInput}
+	case answered && status.Status == http.StatusUnauthorized:
+		return failf(exitRunRefused, "%w (the key goes in %s)", err, keyVariable)
+	case errors.Is(err, leases.ErrUserTaken), answered && !errors.Is(err, leases.ErrUnreachable):
+		return failure{err, exitRunRefused}
+	}
+	return failure{err, exitRunUnreachable}
+}

@@ -1,0 +1,149 @@
+// Package client holds ARCS leases from Go. A Session checks in by itself, and
+// each Lease has a context that ends when the lease can no longer be relied on.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+)
+
+// DefaultThreshold applies if a Config gives none.
+const DefaultThreshold = 30 * time.Second
+
+// checkInsPerThreshold leaves time for several to fail before a lease ends.
+const checkInsPerThreshold = 5
+
+// Config describes a session. Only URL is required.
+type Config struct {
+	// URL is the application's, such as https://example.com/arcs/MyApp.
+	URL string
+	// Key is the application's api_key.
+	Key string
+	// User defaults to a random name. A name has one session at a time.
+	User string
+	// Threshold is how long the server keeps the leases of a silent session from others.
+	Threshold time.Duration
+	// Transport replaces the default, for instance to trust a private authority.
+	Transport http.RoundTripper
+}
+
+// Session is one user's presence in an application. It is safe for concurrent use.
+type Session struct {
+	config Config
+	token  string
+	http   *http.Client
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	mu sync.Mutex
+	// claims has the resources that are being acquired, held or given back.
+	claims map[string]*claim
+}
+
+// Begin starts a session, which lasts until End. ctx bounds only this call.
+func Begin(ctx context.Context, config Config) (*Session, error) {
+	if u, err := url.Parse(config.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("%w: the URL must look like https://example.com/arcs/MyApp", ErrConfig)
+	}
+	if !utf8.ValidString(config.User) {
+		return nil, fmt.Errorf("%w: the user must be UTF-8", ErrConfig)
+	}
+	if config.Threshold < 0 {
+		return nil, fmt.Errorf("%w: the threshold is negative", ErrConfig)
+	}
+	config.Key = strings.TrimSpace(config.Key)
+	config.User = cmp.Or(config.User, rand.Text())
+	config.Threshold = cmp.Or(config.Threshold, DefaultThreshold)
+	s := &Session{config: config, token: rand.Text(), claims: map[string]*claim{}}
+	s.http = s.newHTTPClient()
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+
+	results, _, err := s.retry(ctx, call{Method: "Begin", Threshold: config.Threshold.Seconds()})
+	switch {
+	case err != nil:
+	case results[0].Success == refused:
+		err = fmt.Errorf("%w: the application is at its limit of users", ErrFull)
+	case results[0].Success != done:
+		err = fmt.Errorf("%w: %q", ErrUserTaken, config.User)
+	default:
+		go s.keepAlive()
+		return s, nil
+	}
+	s.cancel(err)
+	return nil, err
+}
+
+// User returns the name under which the server knows the session.
+func (s *Session) User() string { return s.config.User }
+
+// End cancels every lease of the session, and then frees them on the server.
+// If that fails, others can have them once the threshold has passed.
+func (s *Session) End(ctx context.Context) error {
+	defer s.http.CloseIdleConnections()
+	s.cancel(ErrReleased)
+	if errors.Is(context.Cause(s.ctx), ErrLost) {
+		return nil // The name may be somebody else's by now.
+	}
+	_, _, err := s.retry(ctx, call{Method: "End"})
+	return err
+}
+
+func (s *Session) keepAlive() {
+	ticker := time.NewTicker(max(s.config.Threshold/checkInsPerThreshold, time.Millisecond))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-ticker.C:
+			s.confirm()
+		}
+	}
+}
+
+// confirm checks in, and reads which bindings still stand. A repeated Bind would
+// tell that too, but would take back one that an operator had released.
+func (s *Session) confirm() {
+	// The reply says nothing of a lease that is granted after this.
+	leases := s.leases()
+	results, sent, err := s.retry(s.ctx, call{Method: "CheckIn"}, call{Method: "Info"})
+	if err != nil || s.endedBy(results[0]) {
+		return
+	}
+	grants := results[1].grants()
+	for _, l := range leases {
+		if grants[l.resource] == l.granted {
+			l.extend(sent)
+		} else {
+			l.cancel(fmt.Errorf("%w: %q was released on the server", ErrLost, l.resource))
+		}
+	}
+}
+
+// endedBy cancels the session if the result says that the server no longer has it.
+func (s *Session) endedBy(r result) bool {
+	if r.Success < refused {
+		s.cancel(fmt.Errorf("%w: the server ended the session of %q", ErrLost, s.config.User))
+	}
+	return r.Success < refused
+}
+
+func (s *Session) leases() (leases []*Lease) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.claims {
+		if c.lease != nil {
+			leases = append(leases, c.lease)
+		}
+	}
+	return leases
+}
