@@ -28,8 +28,8 @@ func storeResource(c *call, value string) error {
 }
 
 func storeData(c *call, value string) error {
-	if len(value) > arcs.MaxDataBytes {
-		return fmt.Errorf("is %w: %d bytes, and the limit is %d", arcs.ErrTooLarge, len(value), arcs.MaxDataBytes)
+	if err := checkSize(value, arcs.MaxDataBytes); err != nil {
+		return err
 	}
 	c.command.Data = strings.Clone(value)
 	c.command.Given |= arcs.GivenData
@@ -56,6 +56,13 @@ func storeCapacity(c *call, value string) error {
 	}
 	c.command.Capacity = int32(number)
 	c.command.Given |= arcs.GivenCapacity
+	return nil
+}
+
+func checkSize(value string, limit int) error {
+	if len(value) > limit {
+		return fmt.Errorf("is %w: %d bytes, and the limit is %d", arcs.ErrTooLarge, len(value), limit)
+	}
 	return nil
 }
 

@@ -22,12 +22,12 @@ func decodeBasic(r request, c *call) error {
 	line, rest := cutLine(strings.TrimLeftFunc(text, unicode.IsSpace))
 	if strings.ContainsAny(line, foreignMarks) {
 		// The line may be a whole call, Data included, so it is not quoted.
-		return errors.New("the first line is not a method name: send a form as application/x-www-form-urlencoded, and SOAP as text/xml")
+		return errors.New("the first line is not a method name: send a form as application/x-www-form-urlencoded, SOAP as text/xml, and JSON as application/json")
 	}
 	if err := c.choose(line); err != nil {
 		return err
 	}
-	for position, a := range c.method.Arguments {
+	for position, a := range c.method.positional() {
 		if a.verbatim {
 			line, rest = strings.TrimRight(rest, lineEnds), ""
 		} else {
@@ -61,7 +61,8 @@ type textWriter struct{}
 
 var flattenCell = strings.NewReplacer("\r\n", " ", "\r", " ", "\n", " ", "\t", " ")
 
-func (textWriter) writeReply(w http.ResponseWriter, _ *method, answer reply) {
+func (textWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
+	setExtraHeaders(w, m, answer)
 	out := startReply(w, http.StatusOK, plainText)
 	defer out.finish()
 	writeTextRow(out, answer.results)

@@ -3,8 +3,8 @@ package protocol
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
@@ -12,10 +12,25 @@ import (
 // call is one request as it is decoded. A codec chooses the method and sets
 // arguments by name or position; the rules for them are the same for all.
 type call struct {
-	method  *method
-	command arcs.Command
+	draft
+	callbacks Callbacks
 	// writer answers in the caller's protocol.
 	writer replyWriter
+	// array is set, and the draft is blank, if the request is an array of calls.
+	array *array
+	// The outcome is kept here to share the call's allocation.
+	answer arcs.Answer
+	reply  reply
+}
+
+// draft is the method and the arguments so far.
+type draft struct {
+	method  *method
+	command arcs.Command
+	// token is not yet hashed, since that needs the user.
+	token string
+	waits bool
+	wait  time.Duration
 	// seen and given have a bit for each position: an empty argument is seen,
 	// and so cannot be repeated, but is not given.
 	seen, given uint32
@@ -26,7 +41,7 @@ func (c *call) choose(name string) error {
 	name = strings.TrimSpace(name)
 	for _, m := range methods {
 		if m.Name == name {
-			c.method = m
+			c.method, c.command.Op = m, m.op
 			return nil
 		}
 	}
@@ -42,18 +57,19 @@ func (c *call) choose(name string) error {
 
 // position finds an argument of the method by its name.
 func (c *call) position(name string) (int, error) {
-	position := slices.IndexFunc(c.method.Arguments, func(a argument) bool { return a.Name == name })
-	if position < 0 {
-		return 0, unknownName(c.method.Name+" argument", name, c.method.argumentNames())
+	for position := range c.method.Arguments {
+		if c.method.Arguments[position].Name == name {
+			return position, nil
+		}
 	}
-	return position, nil
+	if len(c.method.Arguments) == 0 {
+		return 0, c.method.surplus()
+	}
+	return 0, unknownName(c.method.Name+" argument", name, namesOf(c.method.Arguments))
 }
 
 // set checks and stores the argument at a position.
 func (c *call) set(position int, value string) error {
-	if position >= len(c.method.Arguments) {
-		return c.method.surplus()
-	}
 	a, bit := &c.method.Arguments[position], uint32(1)<<position
 	if c.seen&bit != 0 {
 		return repeated(a.Name)
@@ -70,33 +86,32 @@ func (c *call) set(position int, value string) error {
 	switch {
 	case err == nil:
 		return nil
-	case a.verbatim || errors.Is(err, arcs.ErrTooLarge):
+	case a.private || errors.Is(err, arcs.ErrTooLarge):
 		return fmt.Errorf("%s %w", a.Name, err)
 	default:
 		return fmt.Errorf("%s %s %w", a.Name, quote(value), err)
 	}
 }
 
-// checkComplete reports the first required argument that was not given.
-func (c *call) checkComplete() error {
-	for position, a := range c.method.Arguments {
-		if !a.Optional && c.given&(1<<position) == 0 {
+// complete follows the last argument. It reports the first required one that
+// was not given.
+func (c *call) complete() error {
+	for position := range c.method.Arguments {
+		if a := &c.method.Arguments[position]; !a.Optional && c.given&(1<<position) == 0 {
 			return fmt.Errorf("%s needs %s, which is missing or empty", c.method.Name, a.Name)
 		}
+	}
+	if c.token != "" {
+		c.command.Token = arcs.HashToken(c.command.Application, c.command.User, c.token)
 	}
 	return nil
 }
 
-func (m *method) argumentNames() []string {
-	names := make([]string, len(m.Arguments))
-	for i, a := range m.Arguments {
-		names[i] = a.Name
-	}
-	return names
-}
-
 func (m *method) surplus() error {
-	return fmt.Errorf("too many arguments: %s takes only %s", m.Name, strings.Join(m.argumentNames(), ", "))
+	if len(m.Arguments) == 0 {
+		return fmt.Errorf("too many arguments: %s takes none", m.Name)
+	}
+	return fmt.Errorf("too many arguments: %s takes only %s", m.Name, strings.Join(namesOf(m.positional()), ", "))
 }
 
 func repeated(name string) error {

@@ -48,6 +48,7 @@ var codecs = map[string]codec{
 	"text/xml":                          {decodeSOAP, soapWriter{version: soap11}},
 	"application/xml":                   {decodeSOAP, soapWriter{version: soap11}},
 	"application/soap+xml":              {decodeSOAP, soapWriter{version: soap12}},
+	jsonType:                            {decodeJSON, jsonWriter{}},
 }
 
 // codecOf picks the protocol of r. For an unknown one, decode is nil.
@@ -67,7 +68,7 @@ func mediaType(r *http.Request) string {
 func (cd codec) read(w http.ResponseWriter, r *http.Request, c *call) error {
 	if cd.decode == nil {
 		return unsupported("unknown content type " + quote(mediaType(r)) +
-			": use text/plain, application/x-www-form-urlencoded, multipart/form-data, text/xml or application/soap+xml")
+			": use application/json, text/plain, application/x-www-form-urlencoded, multipart/form-data, text/xml or application/soap+xml")
 	}
 	if coding := r.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
 		return unsupported("unsupported content encoding " + quote(coding) + ": send the body uncompressed")
@@ -83,7 +84,10 @@ func (cd codec) read(w http.ResponseWriter, r *http.Request, c *call) error {
 	if err := cd.decode(request{body: body, charset: parameters["charset"], boundary: parameters["boundary"]}, c); err != nil {
 		return err
 	}
-	return c.checkComplete()
+	if err := c.setHeaders(r.Header); err != nil || c.array != nil {
+		return err
+	}
+	return c.complete()
 }
 
 // unquotedAction matches SOAP 1.2's action parameter where it lacks the quotes

@@ -1,20 +1,25 @@
 // Package protocol speaks the ARCS API over HTTP. One table of methods drives
-// the Basic, FormPost and SOAP codecs and the WSDL.
+// the Basic, FormPost, SOAP and JSON codecs, the WSDL and the OpenAPI document.
 package protocol
 
 import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 )
 
 // Service runs calls. *engine.Engine is one. The text of its errors is shown
 // to the caller.
 type Service interface {
 	Do(ctx context.Context, command arcs.Command) (arcs.Result, error)
-	Info(ctx context.Context, application, user, resource string) (arcs.Report, error)
+	Run(ctx context.Context, calls []arcs.Call) ([]arcs.Answer, error)
+	BindWait(ctx context.Context, command arcs.Command, longest time.Duration) (arcs.Result, error)
+	Sync() error
+	Subscriptions(application string) []events.Subscription
 }
 
 // Endpoint serves one application: POST calls and GET ?wsdl.
@@ -22,6 +27,10 @@ type Endpoint struct {
 	Service     Service
 	Application string
 	Limits      arcs.Limits
+	Callbacks   Callbacks
+	// Waiting readies a request for a long wait. The wait stops when the context
+	// ends, and done is called after it.
+	Waiting func(http.ResponseWriter, *http.Request) (ctx context.Context, done func())
 }
 
 // Serve answers r. address gives the application's URL as the client sees it,
@@ -50,13 +59,21 @@ func Refuse(w http.ResponseWriter, r *http.Request, status int, cause string) {
 
 func (e *Endpoint) serveCall(w http.ResponseWriter, r *http.Request) {
 	codec := codecOf(r)
-	c := &call{writer: codec.writer}
+	c := &call{writer: codec.writer, callbacks: e.Callbacks}
 	c.command.Application, c.command.Limits = e.Application, e.Limits
 	if err := codec.read(w, r, c); err != nil {
 		asFailure(err).write(w, c.writer)
 		return
 	}
-	answer, err := c.method.run(r.Context(), e.Service, c)
+	if c.array != nil {
+		if err := e.runArray(r.Context(), c.array); err != nil {
+			asFailure(err).write(w, c.writer)
+			return
+		}
+		c.array.write(w)
+		return
+	}
+	answer, err := e.run(w, r, c)
 	if err != nil {
 		asFailure(err).write(w, c.writer)
 		return

@@ -22,6 +22,8 @@ type failure struct {
 	cause  string
 	// keepStatus holds in SOAP too, where a fault otherwise comes with 500.
 	keepStatus bool
+	// index is empty unless one call of an array is at fault.
+	index string
 }
 
 func (f *failure) Error() string { return f.cause }
@@ -35,6 +37,12 @@ func asFailure(err error) *failure {
 		return &failure{status: http.StatusRequestEntityTooLarge, cause: err.Error()}
 	}
 	return &failure{status: http.StatusBadRequest, cause: err.Error()}
+}
+
+// at blames the call at an index of an array.
+func (f *failure) at(index int) *failure {
+	place := strconv.Itoa(index)
+	return &failure{status: f.status, cause: "the call at index " + place + ": " + f.cause, index: place}
 }
 
 func unsupported(cause string) error {

@@ -122,7 +122,7 @@ func decodeMultipart(r request, c *call) error {
 var usualDispositions = func() map[string]string {
 	names := map[string]string{}
 	for _, m := range methods {
-		for _, name := range append(m.argumentNames(), methodField) {
+		for _, name := range append(namesOf(m.Arguments), methodField) {
 			names[`form-data; name="`+name+`"`] = name
 		}
 	}
@@ -195,11 +195,11 @@ func setFields(fields []formField, label string, c *call) error {
 }
 
 func chooseFormMethod(fields []formField, fallback *charset, c *call) error {
-	named, err := onlyField(fields, methodField)
+	chosen, err := onlyField(fields, methodField)
 	if err != nil {
 		return err
 	}
-	if named.name == "" {
+	if chosen.name == "" {
 		for _, f := range fields {
 			if strings.EqualFold(f.name, methodField) {
 				return unknownName("field", f.name, []string{methodField})
@@ -207,7 +207,7 @@ func chooseFormMethod(fields []formField, fallback *charset, c *call) error {
 		}
 		return errors.New("the form has no Method field")
 	}
-	name, err := named.text(fallback)
+	name, err := chosen.text(fallback)
 	if err != nil {
 		return err
 	}

@@ -30,11 +30,14 @@ func FuzzServe(f *testing.F) {
 			}
 			return
 		}
+		if w.Header().Get("Content-Type") == jsonType {
+			return // FuzzJSON knows arrays.
+		}
 		if strings.Contains(w.Header().Get("Content-Type"), "xml") {
 			parseXML[fault](t, w)
 		}
 		c := service.last
-		needsUser, needsResource := c.Op != 0 || c.User != "", c.Op == arcs.Bind || c.Op == arcs.Release || c.Resource != ""
+		needsUser, needsResource := c.Op != 0 && c.Feed == nil || c.User != "", c.Op == arcs.Bind || c.Op == arcs.Release || c.Resource != ""
 		if service.calls != 1 ||
 			needsUser && arcs.CheckIdentifier(c.User) != nil || needsResource && arcs.CheckIdentifier(c.Resource) != nil ||
 			math.Signbit(c.Threshold) || math.IsNaN(c.Threshold) || math.IsInf(c.Threshold, 0) ||

@@ -3,15 +3,20 @@ package protocol_test
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/protocol"
 )
 
@@ -21,6 +26,10 @@ const (
 	multipartType = "multipart/form-data; boundary=cut"
 	soap11Type    = "text/xml"
 	soap12Type    = "application/soap+xml"
+	jsonType      = "application/json"
+	problemType   = "application/problem+json"
+
+	hooks = "https://hooks.example/"
 
 	soap11Namespace = "http://schemas.xmlsoap.org/soap/envelope/"
 	soap12Namespace = "http://www.w3.org/2003/05/soap-envelope"
@@ -38,6 +47,10 @@ type fakeService struct {
 	result arcs.Result
 	report arcs.Report
 	err    error
+
+	runs          int
+	waited        time.Duration
+	subscriptions []events.Subscription
 }
 
 func newService() *fakeService {
@@ -53,14 +66,41 @@ func (s *fakeService) Do(_ context.Context, command arcs.Command) (arcs.Result, 
 	return s.result, s.err
 }
 
-func (s *fakeService) Info(_ context.Context, application, user, resource string) (arcs.Report, error) {
+func (s *fakeService) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error) {
+	s.runs++
+	answers := make([]arcs.Answer, len(calls))
+	for i := range calls {
+		s.calls++
+		s.last, answers[i] = calls[i].Command, arcs.Answer{Result: s.result, Report: s.report}
+	}
+	return answers, s.err
+}
+
+func (s *fakeService) BindWait(ctx context.Context, command arcs.Command, longest time.Duration) (arcs.Result, error) {
+	s.waited = longest
+	return s.Do(ctx, command)
+}
+
+func (s *fakeService) Sync() error {
 	s.calls++
-	s.last = arcs.Command{Application: application, User: user, Resource: resource, Limits: testLimits}
-	return s.report, s.err
+	return s.err
+}
+
+func (s *fakeService) Subscriptions(string) []events.Subscription { return s.subscriptions }
+
+func (s *fakeService) Callback(url string) (string, error) {
+	if !strings.HasPrefix(url, hooks) {
+		return "", errors.New("it is not listed")
+	}
+	return strings.TrimSuffix(url, "#"), nil
+}
+
+func waiting(_ http.ResponseWriter, r *http.Request) (context.Context, func()) {
+	return r.Context(), func() {}
 }
 
 func (s *fakeService) serve(w http.ResponseWriter, r *http.Request) {
-	endpoint := protocol.Endpoint{Service: s, Application: "Shop", Limits: testLimits}
+	endpoint := protocol.Endpoint{Service: s, Application: "Shop", Limits: testLimits, Callbacks: s, Waiting: waiting}
 	endpoint.Serve(w, r, func() string { return `https://example.com/Shop?a&b="<c>"` })
 }
 
@@ -115,7 +155,7 @@ func testGoodCalls(t *testing.T, calls []goodCall) {
 				t.Fatalf("status %d: %s", w.Code, w.Body)
 			}
 			c.want.Application, c.want.Limits = "Shop", testLimits
-			if service.calls != 1 || service.last != c.want {
+			if service.calls != 1 || !reflect.DeepEqual(service.last, c.want) {
 				t.Errorf("%d calls, the last\n%#v, want\n%#v", service.calls, service.last, c.want)
 			}
 		})
@@ -174,6 +214,16 @@ func causeOf(t *testing.T, w *httptest.ResponseRecorder) string {
 		f := parseXML[fault](t, w)
 		cause = f.Reason11 + f.Reason12
 	}
+	if w.Header().Get("Content-Type") == problemType {
+		var problem struct {
+			Status int
+			Detail string
+		}
+		if err := json.Unmarshal(w.Body.Bytes(), &problem); err != nil || problem.Status != w.Code {
+			t.Errorf("status %d with the problem %s: %v", w.Code, w.Body, err)
+		}
+		cause = problem.Detail
+	}
 	if cause == "" || len(cause) > 600 || strings.ContainsAny(cause, "\r\n") || strings.ContainsAny(cause[:1], " +-0123456789") {
 		t.Errorf("%q is not one short line that starts with a word", cause)
 	}
@@ -183,7 +233,7 @@ func causeOf(t *testing.T, w *httptest.ResponseRecorder) string {
 func checkHeaders(t *testing.T, w *httptest.ResponseRecorder) {
 	t.Helper()
 	h := w.Header()
-	if h.Get("X-Content-Type-Options") != "nosniff" || h.Get("Cache-Control") != "no-store" || !strings.HasSuffix(h.Get("Content-Type"), "; charset=utf-8") {
+	if h.Get("X-Content-Type-Options") != "nosniff" || h.Get("Cache-Control") != "no-store" || !strings.HasSuffix(h.Get("Content-Type"), "; charset=utf-8") && !strings.HasSuffix(h.Get("Content-Type"), "json") {
 		t.Errorf("headers %v lack nosniff, no-store or a charset", h)
 	}
 }

@@ -33,6 +33,8 @@ type soapDecoder struct {
 	writer    soapWriter
 	arguments []soapArgument
 	shared    map[string]soapValue
+	// extras counts the arguments that have no position.
+	extras int
 }
 
 func decodeSOAP(r request, c *call) error {
@@ -110,8 +112,11 @@ func (d *soapDecoder) readArgument(element xml.StartElement) error {
 		return err
 	}
 	// One more than fit is kept, so that a repeat is reported by its name.
-	if count := len(d.call.method.Arguments); position >= count || len(d.arguments) > count {
+	if len(d.arguments) > len(d.call.method.Arguments) {
 		return d.call.method.surplus()
+	}
+	if d.call.method.Arguments[position].extra {
+		d.extras++
 	}
 	value, err := d.readValue(element)
 	d.arguments = append(d.arguments, soapArgument{position, value})
@@ -125,12 +130,19 @@ func (d *soapDecoder) position(name string) (int, error) {
 	if number, err := strconv.Atoi(name[len(prefix):]); len(prefix) < len(name) && err == nil {
 		switch prefix {
 		case "param", "arg":
-			return number, nil
+			return d.numbered(number)
 		case "c-gensym": // SOAP::Lite's number is a running count.
-			return len(d.arguments), nil
+			return d.numbered(len(d.arguments) - d.extras)
 		}
 	}
 	return d.call.position(name)
+}
+
+func (d *soapDecoder) numbered(position int) (int, error) {
+	if position >= len(d.call.method.positional()) {
+		return 0, d.call.method.surplus()
+	}
+	return position, nil
 }
 
 func (d *soapDecoder) readValue(element xml.StartElement) (value soapValue, err error) {

@@ -49,6 +49,7 @@ type soapWriter struct {
 }
 
 func (s soapWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
+	setExtraHeaders(w, m, answer)
 	out := s.startEnvelope(w, http.StatusOK)
 	defer finishEnvelope(out)
 	// A default namespace would qualify the children too, which Axis cannot read.
@@ -84,6 +85,9 @@ func writeXMLTable(out *output, t table, rows iter.Seq[[]string]) {
 
 func writeElements(out *output, fields []field, values []string) {
 	for i, f := range fields {
+		if f.Optional && values[i] == "" {
+			continue
+		}
 		out.write("<", f.Name, ">")
 		if f.Type == typeString {
 			out.writeXML(values[i])

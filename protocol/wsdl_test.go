@@ -1,6 +1,7 @@
 package protocol_test
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -52,21 +53,29 @@ func TestWSDL(t *testing.T) {
 	}
 
 	want := map[string]string{
-		"Begin":        "UserID xsd:string, Threshold? xsd:double",
-		"Bind":         "UserID xsd:string, ResourceID xsd:string, Capacity? xsd:int, Data? xsd:string",
-		"Release":      "UserID xsd:string, ResourceID xsd:string",
-		"CheckIn":      "UserID xsd:string",
-		"End":          "UserID xsd:string",
-		"Info":         "UserID? xsd:string, ResourceID? xsd:string",
+		"Begin":        "UserID xsd:string, Threshold? xsd:double, Token? xsd:string",
+		"Bind":         "UserID xsd:string, ResourceID xsd:string, Capacity? xsd:int, Data? xsd:string, Wait? xsd:double, Token? xsd:string",
+		"Release":      "UserID xsd:string, ResourceID xsd:string, Fence? xsd:long, Token? xsd:string",
+		"CheckIn":      "UserID xsd:string, Token? xsd:string",
+		"End":          "UserID xsd:string, Token? xsd:string",
+		"Info":         "UserID? xsd:string, ResourceID? xsd:string, Token? xsd:string",
 		"InfoResponse": "SystemTimestamp xsd:dateTime, Users tns:UserList, Resources tns:ResourceList",
 		"UserList":     "User* tns:UserRow",
 		"ResourceList": "Resource* tns:ResourceRow",
 		"UserRow":      "UserID xsd:string, InitialTimestamp xsd:dateTime, ActivityTimestamp xsd:dateTime, Threshold xsd:double",
 		"ResourceRow":  "UserID xsd:string, ResourceID xsd:string, InitialTimestamp xsd:dateTime, UpdateTimestamp xsd:dateTime, Capacity xsd:int, Data xsd:string",
+
+		"Subscribe":             "SubscriptionID xsd:string, Filter? xsd:string, Callback xsd:string, Validity? xsd:double",
+		"Unsubscribe":           "SubscriptionID xsd:string",
+		"Publish":               "Attributes xsd:string, PublicationID? xsd:string",
+		"Subscriptions":         "",
+		"SubscriptionsResponse": "SystemTimestamp xsd:dateTime, Subscriptions tns:SubscriptionList",
+		"SubscriptionList":      "Subscription* tns:SubscriptionRow",
+		"SubscriptionRow":       "SubscriptionID xsd:string, Filter xsd:string, Callback xsd:string, ExpiryTimestamp? xsd:dateTime, Backlog xsd:int, LastError xsd:string, Declared xsd:boolean",
 	}
-	names := []string{"Begin", "Bind", "Release", "CheckIn", "End", "Info"}
-	for _, name := range names[:5] {
-		want[name+"Response"] = "Success xsd:int"
+	names := []string{"Begin", "Bind", "Release", "CheckIn", "End", "Info", "Subscribe", "Unsubscribe", "Subscriptions", "Publish"}
+	for _, name := range names {
+		want[name+"Response"] = cmp.Or(want[name+"Response"], "Success xsd:int")
 	}
 	got := map[string]string{}
 	for _, node := range slices.Concat(document.Schema.Elements, document.Schema.Types) {

@@ -14,6 +14,13 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/protocol"
+	"github.com/caddy-arcs/caddy-arcs/protocol/stream"
+)
+
+// The pages below an application's URL.
+const (
+	eventsPage  = "events"
+	openAPIPage = "openapi.json"
 )
 
 func init() {
@@ -31,8 +38,8 @@ type Handler struct {
 	app    host.App
 	policy access.Policy
 	// anyKeys is whether some application has an API key.
-	anyKeys  bool
-	refusals *zap.Logger
+	anyKeys          bool
+	logger, refusals *zap.Logger
 }
 
 // CaddyModule returns the Caddy module information.
@@ -50,7 +57,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 }
 
 func (h *Handler) connect(app host.App, logger *zap.Logger) (err error) {
-	h.app = app
+	h.app, h.logger = app, logger
 	h.anyKeys = slices.ContainsFunc(app.Applications(), hasKeys)
 	h.refusals = host.NewThrottle(logger)
 	h.policy, err = access.NewPolicy(h.Allow)
@@ -59,7 +66,8 @@ func (h *Handler) connect(app host.App, logger *zap.Logger) (err error) {
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
-	application, unknown := h.find(r.URL.Path)
+	h.hideToken(r)
+	application, page, unknown := h.find(r.URL.Path)
 	// Access comes first, so that only those who have it learn what exists.
 	if denied := h.authorize(r, application); denied != nil {
 		h.deny(w, r, denied)
@@ -69,12 +77,29 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 		protocol.Refuse(w, r, http.StatusNotFound, unknown.Error())
 		return nil
 	}
+	if page != "" && r.Method != http.MethodGet && (r.Method != http.MethodHead || page == eventsPage) {
+		w.Header().Set("Allow", http.MethodGet)
+		protocol.Refuse(w, r, http.StatusMethodNotAllowed, page+" is read with GET")
+		return nil
+	}
+	if page == openAPIPage {
+		address := strings.TrimRight(publicURL(r), "/")
+		protocol.ServeOpenAPI(w, address[:strings.LastIndexByte(address, '/')])
+		return nil
+	}
 	engine, err := h.app.Engine(r.Context())
 	if err != nil {
 		protocol.Refuse(w, r, http.StatusServiceUnavailable, err.Error())
 		return nil
 	}
-	endpoint := protocol.Endpoint{Service: engine, Application: application.ID, Limits: application.Limits}
+	if page == eventsPage {
+		liftWriteTimeout(w)
+		stream.Serve(w, r, engine, application.ID, h.app.Running())
+		return nil
+	}
+	endpoint := protocol.Endpoint{
+		Service: engine, Application: application.ID, Limits: application.Limits, Callbacks: application, Waiting: h.waiting,
+	}
 	endpoint.Serve(w, r, func() string { return publicURL(r) })
 	return nil
 }
@@ -82,12 +107,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 // Ungated implements host.Ungated.
 func (*Handler) Ungated() {}
 
-func (h *Handler) find(path string) (*host.Application, error) {
-	id := strings.Trim(path, "/")
-	if id == "" || strings.Contains(id, "/") {
-		return nil, fmt.Errorf("the path %.100q is not /<ApplicationID>: to serve the API under a prefix, put arcs_api in handle_path", path)
+// find reads a path. page is empty for the application's own URL.
+func (h *Handler) find(path string) (application *host.Application, page string, err error) {
+	id, page, _ := strings.Cut(strings.Trim(path, "/"), "/")
+	if page = strings.ToLower(page); id == "" || page != "" && page != eventsPage && page != openAPIPage {
+		return nil, "", fmt.Errorf("the path %.100q is not /<ApplicationID>: to serve the API under a prefix, put arcs_api in handle_path", path)
 	}
-	return h.app.Application(id)
+	application, err = h.app.Application(id)
+	return application, page, err
 }
 
 var (

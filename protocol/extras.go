@@ -1,0 +1,81 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+const (
+	headerPrefix = "Arcs-"
+	// TokenHeader carries a secret, and must be kept out of logs.
+	TokenHeader = headerPrefix + "Token"
+
+	maxWaitSeconds = 300
+	// maxFence is the last whole number that every JSON reader holds exactly.
+	maxFence = 1<<53 - 1
+)
+
+func storeToken(c *call, value string) error {
+	c.token = value
+	err := arcs.CheckIdentifier(value)
+	if err == nil || errors.Is(err, arcs.ErrTooLarge) {
+		return err
+	}
+	return errors.New("must be UTF-8 without control characters")
+}
+
+func storeWait(c *call, value string) error {
+	seconds, ok := parseDecimal(value)
+	if !ok || seconds < 0 || seconds > maxWaitSeconds {
+		return fmt.Errorf("is not a number of seconds from 0 to %d", maxWaitSeconds)
+	}
+	c.waits, c.wait = true, time.Duration(seconds*float64(time.Second))
+	return nil
+}
+
+// storeFence refuses 0, which no grant has and which would release any.
+func storeFence(c *call, value string) error {
+	number, ok := parseDecimal(value)
+	if !ok || number < 1 || number > maxFence || !isWhole(value, number) {
+		return errors.New("is not a whole number from 1 up, as Bind gives")
+	}
+	c.command.Fence = uint64(number)
+	return nil
+}
+
+// setHeaders takes extra arguments from headers. It does so in every protocol,
+// since to ignore a Token or a Fence would drop a guard that the caller asked for.
+func (c *call) setHeaders(header http.Header) error {
+	for key, values := range header {
+		name, ours := strings.CutPrefix(key, headerPrefix)
+		if !ours {
+			continue
+		}
+		if c.array != nil {
+			return fmt.Errorf("an array takes no header %s: give each call its own arguments", quote(key))
+		}
+		position := slices.IndexFunc(c.method.Arguments, func(a argument) bool { return a.extra && a.Name == name })
+		if position < 0 {
+			return fmt.Errorf("%s takes no header %s", c.method.Name, quote(key))
+		}
+		for _, value := range values {
+			if err := c.set(position, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// setExtraHeaders gives the extra results of a protocol whose body has no room for them.
+func setExtraHeaders(w http.ResponseWriter, m *method, answer reply) {
+	for i := range answer.extras {
+		w.Header()[headerPrefix+m.extraResults[i].Name] = answer.extras[i : i+1 : i+1]
+	}
+}

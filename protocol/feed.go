@@ -1,0 +1,63 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
+)
+
+const maxCallbackBytes = 2 << 10
+
+// Callbacks judges the URLs that callers subscribe with.
+type Callbacks interface {
+	// Callback returns the URL to store. The text of its error is shown to the caller.
+	Callback(url string) (clean string, err error)
+}
+
+func (c *call) feed() *events.Request {
+	if c.command.Feed == nil {
+		c.command.Feed = new(events.Request)
+	}
+	return c.command.Feed
+}
+
+func storeFeedID(c *call, value string) error {
+	c.feed().ID = strings.Clone(value)
+	return arcs.CheckIdentifier(value)
+}
+
+func storeFilter(c *call, value string) error {
+	if err := checkSize(value, filter.MaxBytes); err != nil {
+		return err
+	}
+	c.feed().Filter = strings.Clone(value)
+	if _, err := filter.Compile(c.feed().Filter); err != nil {
+		return fmt.Errorf("is refused: %w", err)
+	}
+	return nil
+}
+
+func storeCallback(c *call, value string) error {
+	if err := checkSize(value, maxCallbackBytes); err != nil {
+		return err
+	}
+	clean, err := c.callbacks.Callback(value)
+	if err != nil {
+		return fmt.Errorf("is refused: %w", err)
+	}
+	c.feed().Callback = strings.Clone(clean)
+	return nil
+}
+
+func storeValidity(c *call, value string) error {
+	seconds, ok := parseDecimal(value)
+	if !ok || seconds < 0 {
+		return errors.New("is not a finite number of seconds from 0 up")
+	}
+	c.feed().Validity = seconds
+	return nil
+}

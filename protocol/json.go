@@ -1,0 +1,215 @@
+package protocol
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// member is a name and its value, which is unquoted if it is a string.
+type member struct {
+	name, value string
+	kind        jsontext.Kind
+}
+
+// jsonReader walks the objects of a document. Text without escapes is a slice
+// of the source, so reading a call allocates nothing.
+type jsonReader struct {
+	source  string
+	buffer  bytes.Buffer
+	decoder jsontext.Decoder
+	members []member
+}
+
+var jsonReaders = sync.Pool{New: func() any { return new(jsonReader) }}
+
+// newJSONReader leaves repeated names to its caller, who must close it.
+func newJSONReader(source string) *jsonReader {
+	j, _ := jsonReaders.Get().(*jsonReader)
+	j.source = source
+	j.buffer.Reset()
+	j.buffer.WriteString(source)
+	j.decoder.Reset(&j.buffer, jsontext.AllowDuplicateNames(true))
+	return j
+}
+
+func (j *jsonReader) close() {
+	if len(j.source) <= maxPooledBytes {
+		jsonReaders.Put(j)
+	}
+}
+
+func decodeJSON(r request, c *call) error {
+	source, err := decodeBody(r.body, r.charset)
+	if err != nil {
+		return err
+	}
+	j := newJSONReader(source)
+	defer j.close()
+	if j.decoder.PeekKind() == '[' {
+		c.array, err = j.readArray(c)
+	} else {
+		err = j.readCall(c)
+	}
+	if err != nil {
+		return err
+	}
+	return j.readEnd()
+}
+
+// readArray reads each call into a copy of blank.
+func (j *jsonReader) readArray(blank *call) (*array, error) {
+	if _, err := j.decoder.ReadToken(); err != nil {
+		return nil, malformedJSON(err)
+	}
+	calls, c := newArray(strings.Count(j.source, "{")), new(call)
+	for index := 0; j.decoder.PeekKind() != ']'; index++ {
+		c.draft, c.callbacks = blank.draft, blank.callbacks
+		err := j.readCall(c)
+		if err == nil {
+			err = c.complete()
+		}
+		if err == nil {
+			err = calls.add(c)
+		}
+		if err != nil {
+			return nil, asFailure(err).at(index)
+		}
+	}
+	_, err := j.decoder.ReadToken()
+	return calls, malformedJSON(err)
+}
+
+func (j *jsonReader) readCall(c *call) error {
+	j.members = j.members[:0]
+	err := j.eachMember("a call", func(m member) error {
+		if len(j.members) == maxFormFields {
+			return fmt.Errorf("too many arguments: the call has over %d members", maxFormFields)
+		}
+		j.members = append(j.members, m)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := chooseJSONMethod(j.members, c); err != nil {
+		return err
+	}
+	for _, m := range j.members {
+		if m.name == methodField {
+			continue
+		}
+		position, err := c.position(m.name)
+		if err != nil {
+			return err
+		}
+		value, err := m.as(c.method.Arguments[position].Type)
+		if err != nil {
+			return err
+		}
+		if err := c.set(position, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func chooseJSONMethod(members []member, c *call) error {
+	isMethod := func(m member) bool { return m.name == methodField }
+	i := slices.IndexFunc(members, isMethod)
+	if i < 0 {
+		for _, m := range members {
+			if strings.EqualFold(m.name, methodField) {
+				return unknownName("member", m.name, []string{methodField})
+			}
+		}
+		return c.choose("")
+	}
+	if slices.ContainsFunc(members[i+1:], isMethod) {
+		return repeated(methodField)
+	}
+	name, err := members[i].as(typeString)
+	if err != nil {
+		return err
+	}
+	return c.choose(name)
+}
+
+// as gives the text of an argument. A string may spell any type, but a number is
+// not text: 1 and 1.0 would be two users.
+func (m member) as(t *valueType) (string, error) {
+	switch {
+	case m.kind == 'n':
+		return "", nil
+	case m.kind == '"', m.kind == '{' && t == typeObject, m.kind == '0' && t != typeString && t != typeObject:
+		return m.value, nil
+	}
+	return "", fmt.Errorf("%s must be a JSON %s", m.name, t.json)
+}
+
+// eachMember reads an object, which is called subject in errors.
+func (j *jsonReader) eachMember(subject string, visit func(member) error) error {
+	if start, err := j.decoder.ReadToken(); err != nil {
+		return malformedJSON(err)
+	} else if start.Kind() != '{' {
+		return fmt.Errorf("%s must be a JSON object", subject)
+	}
+	for j.decoder.PeekKind() != '}' {
+		name, _, err := j.readValue()
+		if err != nil {
+			return err
+		}
+		value, kind, err := j.readValue()
+		if err != nil {
+			return err
+		}
+		if err := visit(member{name, value, kind}); err != nil {
+			return err
+		}
+	}
+	_, err := j.decoder.ReadToken()
+	return malformedJSON(err)
+}
+
+func (j *jsonReader) readValue() (string, jsontext.Kind, error) {
+	raw, err := j.decoder.ReadValue()
+	if err != nil {
+		return "", 0, malformedJSON(err)
+	}
+	end := int(j.decoder.InputOffset())
+	text := j.source[end-len(raw) : end]
+	switch {
+	case text[0] != '"':
+		return text, raw.Kind(), nil
+	case !strings.Contains(text, `\`):
+		return text[1 : len(text)-1], '"', nil
+	}
+	unquoted, err := jsontext.AppendUnquote(nil, raw)
+	return string(unquoted), '"', malformedJSON(err)
+}
+
+func (j *jsonReader) readEnd() error {
+	end := j.decoder.InputOffset()
+	if _, err := j.decoder.ReadToken(); err != io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
+		return fmt.Errorf("the JSON goes on after its end, at byte %d", end)
+	}
+	return nil
+}
+
+// malformedJSON words a decoder's error, whose own text may quote a secret.
+func malformedJSON(err error) error {
+	if err == nil {
+		return nil
+	}
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the JSON is empty or cut short")
+	}
+	return fmt.Errorf("JSON syntax error at byte %d: look for a stray or missing comma or quote, a bad escape or half of a surrogate pair", syntax.ByteOffset)
+}

@@ -1,0 +1,84 @@
+package protocol
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	jsonType    = "application/json"
+	problemType = "application/problem+json"
+	// errorMember holds the problem of one call, in an array of results.
+	errorMember = "Error"
+)
+
+// jsonWriter answers JSON calls.
+type jsonWriter struct{}
+
+func (jsonWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
+	out := startReply(w, http.StatusOK, jsonType)
+	defer out.finish()
+	writeJSONReply(out, m, answer)
+}
+
+func writeJSONReply(out *output, m *method, answer reply) {
+	writeMembers(out, "{", m.Results, answer.results)
+	writeMembers(out, ",", m.extraResults, answer.extras)
+	for i, rows := range answer.tables {
+		out.write(`,"`, m.Tables[i].Name, `":[`)
+		opening := "{"
+		for row := range rows {
+			writeMembers(out, opening, m.Tables[i].Columns, row)
+			if out.write("}"); out.failed {
+				return
+			}
+			opening = ",{"
+		}
+		out.write("]")
+	}
+	out.write("}")
+}
+
+// writeMembers puts before ahead of the first member, if there is one.
+func writeMembers(out *output, before string, fields []field, values []string) {
+	text := out.scratch[:0]
+	for i, value := range values {
+		f := &fields[i]
+		if f.Optional && value == "" {
+			continue
+		}
+		text = append(append(append(append(text, before...), '"'), f.Name...), `":`...)
+		if before = ","; f.Type.json == typeString.json {
+			text = appendQuoted(text, value)
+		} else {
+			text = append(text, value...)
+		}
+	}
+	out.scratch = text
+	_, err := out.buffer.Write(text)
+	out.note(err)
+}
+
+func appendQuoted(text []byte, value string) []byte {
+	// The only error is invalid UTF-8, and the string is sound even then.
+	text, _ = jsontext.AppendQuote(text, value)
+	return text
+}
+
+// problemFields are those of RFC 9457, and the place of a bad call in its array.
+var problemFields = []field{
+	named("title", typeString), named("status", typeInt), named("detail", typeString), {Name: "index", Type: typeInt, Optional: true},
+}
+
+func (jsonWriter) writeFailure(w http.ResponseWriter, f *failure) {
+	out := startReply(w, f.status, problemType)
+	defer out.finish()
+	writeProblem(out, f)
+}
+
+func writeProblem(out *output, f *failure) {
+	writeMembers(out, "{", problemFields, []string{http.StatusText(f.status), strconv.Itoa(f.status), f.line(), f.index})
+	out.write("}")
+}

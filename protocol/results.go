@@ -1,0 +1,75 @@
+package protocol
+
+import (
+	"iter"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+)
+
+func fillCode(r *reply, answer *arcs.Answer) {
+	r.results = append(r.results, strconv.Itoa(int(answer.Code)))
+}
+
+func fillGrant(r *reply, answer *arcs.Answer) {
+	if fillCode(r, answer); answer.Code == arcs.Success {
+		r.extras = append(r.extras, strconv.FormatUint(answer.Fence, 10), strconv.Itoa(answer.Seat))
+	}
+}
+
+func fillReport(r *reply, answer *arcs.Answer) {
+	users := rowsOf(answer.Report.Users, func(row []string, u arcs.UserRow) []string {
+		return append(row, u.User, timestamp(u.Initial), timestamp(u.Activity), strconv.FormatFloat(u.Threshold, 'f', -1, 64))
+	})
+	bindings := rowsOf(answer.Report.Bindings, func(row []string, b arcs.BindingRow) []string {
+		return append(row, b.User, b.Resource, timestamp(b.Initial), timestamp(b.Update), strconv.Itoa(int(b.Capacity)), b.Data)
+	})
+	r.results = append(r.results, timestamp(answer.Report.Time))
+	r.tables = append(r.tables, users, bindings)
+}
+
+func subscriptionsReply(all []events.Subscription) reply {
+	live := slices.DeleteFunc(slices.Clone(all), func(s events.Subscription) bool { return s.Expired && s.Backlog == 0 })
+	rows := rowsOf(slices.Values(live), func(row []string, s events.Subscription) []string {
+		var expiry string
+		if s.ExpiresWall != 0 {
+			expiry = timestamp(time.UnixMilli(s.ExpiresWall))
+		}
+		if s.Declared {
+			// The rest of an operator's URL is often its only secret.
+			origin := originOf(s.Callback)
+			s.Callback, s.Error = origin, strings.ReplaceAll(s.Error, s.Callback, origin)
+		}
+		return append(row, s.ID, s.Filter, s.Callback, expiry, strconv.Itoa(s.Backlog), s.Error, strconv.FormatBool(s.Declared))
+	})
+	return reply{results: []string{timestamp(time.Now())}, tables: []iter.Seq[[]string]{rows}}
+}
+
+func originOf(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return parsed.Scheme + "://" + parsed.Host
+}
+
+// rowsOf formats records as they are asked for, reusing one row.
+func rowsOf[Record any](records iter.Seq[Record], appendCells func([]string, Record) []string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		var row []string
+		for record := range records {
+			if row = appendCells(row[:0], record); !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+func timestamp(t time.Time) string {
+	return t.UTC().Format("2006-01-02T15:04:05.000")
+}

@@ -1,0 +1,51 @@
+package protocol
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+)
+
+// run makes a checked call.
+func (e *Endpoint) run(w http.ResponseWriter, r *http.Request, c *call) (reply, error) {
+	var err error
+	switch {
+	case c.method == subscriptionsMethod:
+		return e.listSubscriptions()
+	case c.method == infoMethod:
+		var answers []arcs.Answer
+		if answers, err = e.Service.Run(r.Context(), []arcs.Call{{Command: c.command, Info: true}}); err == nil {
+			c.answer = answers[0]
+		}
+	case c.wait > 0:
+		ctx, done := e.Waiting(w, r)
+		defer done()
+		c.answer.Result, err = e.Service.BindWait(ctx, c.command, c.wait)
+	default:
+		c.answer.Result, err = e.Service.Do(r.Context(), c.command)
+	}
+	if err != nil {
+		return reply{}, unavailable(err)
+	}
+	if c.answer.Err != nil {
+		return reply{}, totalReached(c.answer.Err)
+	}
+	c.method.fill(&c.reply, &c.answer)
+	return c.reply, nil
+}
+
+func (e *Endpoint) listSubscriptions() (reply, error) {
+	if err := e.Service.Sync(); err != nil {
+		return reply{}, unavailable(err)
+	}
+	return subscriptionsReply(e.Service.Subscriptions(e.Application)), nil
+}
+
+func unavailable(err error) error {
+	return &failure{status: http.StatusServiceUnavailable, cause: fmt.Sprint("service unavailable: ", err)}
+}
+
+func totalReached(err error) *failure {
+	return &failure{status: http.StatusInsufficientStorage, cause: err.Error()}
+}
