@@ -149,7 +149,9 @@ func (s *Session) queue(ctx context.Context, bind call, until time.Time) error {
 		case <-relieve:
 			previous := answer
 			answer, relieve = start()
-			<-previous
+			if err := <-previous; err != nil && !mayPass(err) {
+				return err
+			}
 		}
 	}
 }

@@ -1,0 +1,241 @@
+package integration
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/protocol/client"
+)
+
+// The documented exit codes of caddy arcs run.
+const (
+	runUnreachable = 69
+	runNoSeat      = 75
+	runLost        = 76
+	runRefused     = 77
+)
+
+// stubborn is a script that outlives SIGTERM, as does its child, whose ID it prints.
+const stubborn = `trap 'echo term' TERM; sh -c 'trap "" TERM; echo $$; exec sleep 300' & while :; do wait; done`
+
+// leasedScript is a shell script under caddy arcs run.
+type leasedScript struct {
+	operator
+	cmd    *exec.Cmd
+	input  io.Writer
+	output *bufio.Reader
+}
+
+func runArguments(address string, more ...string) []string {
+	return append([]string{"run", "--url", "http://" + address + "/default", "--resource", "r"}, more...)
+}
+
+func (o operator) startScript(address, script string, flags ...string) leasedScript {
+	o.t.Helper()
+	cmd := o.command(append(runArguments(address, flags...), "--", "sh", "-c", script)...)
+	input, err := cmd.StdinPipe()
+	h.Check(o.t, err)
+	output, end, err := os.Pipe()
+	h.Check(o.t, err)
+	defer end.Close()
+	o.t.Cleanup(func() { output.Close() })
+	h.Check(o.t, output.SetReadDeadline(time.Now().Add(h.Patience)))
+	cmd.Stdout = end
+	h.Check(o.t, cmd.Start())
+	return leasedScript{o, cmd, input, bufio.NewReader(output)}
+}
+
+func (s leasedScript) number() (n int) {
+	s.t.Helper()
+	_, err := fmt.Fscanln(s.output, &n)
+	h.Check(s.t, err)
+	return n
+}
+
+// ends requires this exit code and last output, and that no process is left to write more.
+func (s leasedScript) ends(code int, output string) {
+	s.t.Helper()
+	rest, err := io.ReadAll(s.output)
+	h.Check(s.t, err)
+	if got := s.exitCode(s.cmd.Wait()); got != code || string(rest) != output {
+		s.t.Fatalf("got exit code %d after %q, want %d after %q", got, rest, code, output)
+	}
+}
+
+// processState is the kernel's letter for a process, and Z if it is gone.
+func processState(pid int) string {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return "Z"
+	}
+	return strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))[0]
+}
+
+func TestRunPassesThingsOn(t *testing.T) {
+	t.Parallel()
+	server, admin := startManaged(t, "")
+	first := admin.startScript(server.Addr, `echo $ARCS_SEAT; read code; sleep 300 & exit $code`, "--capacity", "2")
+	seat := first.number()
+	second := admin.startScript(server.Addr, `trap 'echo usr1; exit 9' USR1; echo $ARCS_SEAT; read line`, "--capacity", "2")
+	if next := second.number(); seat != 0 || next != 1 {
+		t.Fatalf("got seats %d and %d", seat, next)
+	}
+	admin.fails(runNoSeat, "no seat", runArguments(server.Addr, "--capacity", "2", "--wait", "100ms", "echo", "ran")...)
+
+	impatient := admin.startScript(server.Addr, "echo ran", "--wait", "1h", "--user", "impatient")
+	h.Eventually(t, "a run waits", func() bool { return hasPlace(t, server, "impatient") })
+	h.Check(t, impatient.cmd.Process.Signal(syscall.SIGTERM))
+	impatient.ends(128+15, "")
+
+	third := admin.startScript(server.Addr, `echo $ARCS_FENCE; exec sleep 300`, "--capacity", "2", "--wait", "1h")
+	fmt.Fprintln(first.input, 1)
+	first.ends(1, "")
+	if fence := third.number(); fence != 3 {
+		t.Errorf("the third grant has the fence %d", fence)
+	}
+	h.Check(t, second.cmd.Process.Signal(syscall.SIGUSR1))
+	second.ends(9, "usr1\n")
+	h.Check(t, third.cmd.Process.Signal(syscall.SIGTERM))
+	third.ends(128+15, "")
+	expectRows(t, server.API("/default").Info())
+}
+
+func TestRunFailsClearly(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, keyedAPIConfig)
+	admin := operator{t: t, server: server}
+	keyed := []string{"run", "--url", server.URL + "/MyApp", "--resource", "r", "sh", "-c", "echo ${ARCS_API_KEY-hidden}"}
+	admin.fails(runRefused, "ARCS_API_KEY", keyed...)
+	admin.fails(exitBadInput, "name a command", runArguments(server.Addr)...)
+	admin.fails(127, "no-such-command", runArguments(server.Addr, "no-such-command")...)
+	admin.fails(126, "permission denied", runArguments(server.Addr, filepath.Join(h.Root(t), "go.mod"))...)
+	admin.fails(runUnreachable, "unreachable", runArguments("127.0.0.1:"+h.FreePort(t), "--threshold", "1s", "echo", "ran")...)
+	server.Env = append(server.Env, "ARCS_API_KEY="+clientKey)
+	if got := admin.run(keyed...); got != "hidden\n" {
+		t.Errorf("the command saw the key %q", got)
+	}
+}
+
+func TestRunOutlastsRestart(t *testing.T) {
+	t.Parallel()
+	server, admin := startManaged(t, "")
+	script := admin.startScript(server.Addr, "echo 1; read line; echo done", "--user", "ada", "--threshold", "15s")
+	script.number()
+	server.Kill()
+	server.Start()
+	api, restarted := server.API("/default"), time.Now()
+	h.Eventually(t, "it checks in", func() bool { return api.Info().Users[0].ActivityTimestamp.After(restarted) })
+	expectHolders(t, api, "r", "ada")
+	fmt.Fprintln(script.input)
+	script.ends(0, "done\n")
+	expectRows(t, api.Info())
+}
+
+func TestRunStopsForAnOperator(t *testing.T) {
+	t.Parallel()
+	for _, order := range [][]string{{"end", "ada"}, {"release", "ada", "r"}} {
+		t.Run(order[0], func(t *testing.T) {
+			t.Parallel()
+			server, admin := startManaged(t, "")
+			script := admin.startScript(server.Addr, stubborn, "--user", "ada", "--threshold", "8s")
+			script.number()
+			admin.run(order...)
+			script.ends(runLost, "term\n")
+			expectRows(t, server.API("/default").Info())
+		})
+	}
+}
+
+func TestRunCutOffStopsBeforeTheNextGrant(t *testing.T) {
+	t.Parallel()
+	server, admin := startManaged(t, "")
+	network := servers.StartRelay(t, server.Addr)
+	script := admin.startScript(network.Address(), stubborn, "--threshold", "8s")
+	child := script.number()
+	network.Cut()
+	acquireLease(t, beginSession(t, server.Addr, "ben", 0), "r", client.Options{Wait: h.Patience})
+	if state := processState(child); state != "Z" {
+		t.Errorf("the command's child is in state %s after the next grant", state)
+	}
+	network.Mend()
+	script.ends(runLost, "term\n")
+}
+
+func TestRunKilledLeavesNothingRunning(t *testing.T) {
+	t.Parallel()
+	server, admin := startManaged(t, "")
+	// A signal is passed on only once the command is guarded.
+	script := admin.startScript(server.Addr, stubborn)
+	script.number()
+	h.Check(t, script.cmd.Process.Signal(syscall.SIGTERM))
+	_, err := script.output.ReadString('\n')
+	h.Check(t, err)
+	h.Check(t, script.cmd.Process.Kill())
+	script.ends(-1, "")
+}
+
+// fencedCounter is a store outside ARCS.
+type fencedCounter struct {
+	checksFences             bool
+	value, accepted, highest int
+}
+
+func (c *fencedCounter) read(fence int) int {
+	c.highest = max(c.highest, fence)
+	return c.value
+}
+
+func (c *fencedCounter) write(fence, value int) {
+	if !c.checksFences || fence >= c.highest {
+		c.value, c.accepted = value, c.accepted+1
+	}
+}
+
+// Each paused worker has read the counter, and writes it after its successors have.
+func TestRunFencesSaveUpdatesFromPausedWorkers(t *testing.T) {
+	t.Parallel()
+	const paused = 2
+	for checksFences, wantLost := range map[bool]int{true: 0, false: paused} {
+		t.Run(fmt.Sprint("checked=", checksFences), func(t *testing.T) {
+			t.Parallel()
+			server, admin := startManaged(t, "")
+			counter := fencedCounter{checksFences: checksFences}
+			start := func(pause string) (worker leasedScript, pid int) {
+				worker = admin.startScript(server.Addr, `echo $$; echo $ARCS_FENCE; read n; `+pause+` echo $ARCS_FENCE; echo $((n+1))`,
+					"--wait", "2m", "--threshold", briefThreshold.String())
+				pid = worker.number()
+				fmt.Fprintln(worker.input, counter.read(worker.number()))
+				return worker, pid
+			}
+			sleepers := map[int]leasedScript{}
+			for range paused {
+				worker, pid := start("kill -STOP $PPID $$;")
+				h.Eventually(t, "the worker is paused", func() bool { return processState(pid) == "T" })
+				sleepers[pid] = worker
+			}
+			last, _ := start("")
+			counter.write(last.number(), last.number())
+			last.ends(0, "")
+			for pid, worker := range sleepers {
+				// The write is on its way before anything can stop the worker.
+				h.Check(t, syscall.Kill(pid, syscall.SIGCONT))
+				counter.write(worker.number(), worker.number())
+				h.Check(t, worker.cmd.Process.Signal(syscall.SIGCONT))
+				worker.ends(runLost, "")
+			}
+			if lost := counter.accepted - counter.value; lost != wantLost || counter.value == 0 {
+				t.Errorf("got %+v, want %d updates lost", counter, wantLost)
+			}
+		})
+	}
+}
