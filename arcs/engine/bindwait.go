@@ -34,30 +34,41 @@ func (e *Engine) BindWait(ctx context.Context, c arcs.Command, longest time.Dura
 		e.mu.Lock()
 		again = err == nil && result.Err == nil && result.Code == arcs.Refused && e.awaitRetry(patience, &c, offered)
 	}
-	w.binds--
-	alone := w.binds == 0
-	e.removeWaiter(subjectOf(&c))
+	left := context.Cause(ctx)
+	if left == nil && result.Code == arcs.Success {
+		w.told = max(w.told, result.Fence)
+	} else if result.Granted {
+		w.untold = max(w.untold, result.Fence)
+	}
 
-	undo := arcs.Command{Application: c.Application, User: c.User, Resource: c.Resource, Token: c.Token, Reason: arcs.ReasonUndone}
-	switch {
-	case result.Granted && ctx.Err() != nil && alone:
-		undo.Op, undo.Fence = arcs.Release, result.Fence
-	case result.Code == arcs.Success || result.Code == arcs.WrongToken || !alone:
-		e.mu.Unlock()
-		return result, err
-	default:
-		undo.Op = arcs.Unqueue
+	// The last of a user's waits clears up after them all.
+	var undos []arcs.Command
+	if w.binds--; w.binds == 0 {
+		undo := arcs.Command{Application: c.Application, User: c.User, Resource: c.Resource, Token: c.Token, Reason: arcs.ReasonUndone}
+		// This goes first, before a new wait can be told of the grant.
+		if w.untold > w.told {
+			undo.Op, undo.Fence = arcs.Release, w.untold
+			undos = append(undos, undo)
+		}
+		if result.Code != arcs.Success && result.Code != arcs.WrongToken {
+			undo.Op, undo.Fence = arcs.Unqueue, 0
+			undos = append(undos, undo)
+		}
+		if err == nil && result.Code == arcs.Refused {
+			e.options.Observer.Refused(c.Application, e.state.Group(c.Application, c.Resource))
+		}
+		w.untold = 0
 	}
-	if err == nil && result.Code == arcs.Refused {
-		e.options.Observer.Refused(c.Application, e.state.Group(c.Application, c.Resource))
+	e.removeWaiter(subjectOf(&c))
+	for _, undo := range undos {
+		_, failed := e.submitAndUnlock(call{command: undo})
+		if e.mu.Lock(); failed != nil {
+			e.owe(undo)
+		}
 	}
-	if _, failed := e.submitAndUnlock(call{command: undo}); failed != nil {
-		e.mu.Lock()
-		e.owe(undo)
-		e.mu.Unlock()
-	}
-	if ctx.Err() != nil {
-		return arcs.Result{}, context.Cause(ctx)
+	e.mu.Unlock()
+	if left != nil {
+		return arcs.Result{}, left
 	}
 	return result, err
 }
