@@ -106,7 +106,7 @@ func TestLeaseCountsFromSending(t *testing.T) {
 		start := time.Now()
 		const firstCheckIn = threshold / checkInsPerThreshold
 		lease := (&script{before: func(ctx context.Context, c call) int {
-			if time.Since(start) > firstCheckIn {
+			if c.Method == "CheckIn" && time.Since(start) > firstCheckIn {
 				return http.StatusServiceUnavailable
 			}
 			sleep(ctx, map[string]time.Duration{"CheckIn": 9 * time.Second}[c.Method])

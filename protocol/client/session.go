@@ -111,15 +111,19 @@ func (s *Session) keepAlive() {
 }
 
 // confirm checks in, and reads which bindings still stand. A repeated Bind would
-// tell that too, but would take back one that an operator had released.
+// tell that too, but would take back one that an operator had released. The calls
+// go singly because a server with a failing disk answers them, but no array.
 func (s *Session) confirm() {
 	// The reply says nothing of a lease that is granted after this.
 	leases := s.leases()
-	results, sent, err := s.retry(s.ctx, call{Method: "CheckIn"}, call{Method: "Info"})
-	if err != nil || s.endedBy(results[0]) {
+	results, sent, err := s.retry(s.ctx, call{Method: "CheckIn"})
+	if err != nil || s.endedBy(results[0]) || len(leases) == 0 {
 		return
 	}
-	grants := results[1].grants()
+	if results, _, err = s.retry(s.ctx, call{Method: "Info"}); err != nil {
+		return
+	}
+	grants := results[0].grants()
 	for _, l := range leases {
 		if grants[l.resource] == l.granted {
 			l.extend(sent)
