@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
 	_ "github.com/caddy-arcs/caddy-arcs/caddymodule/api"  // registers arcs_api
 	_ "github.com/caddy-arcs/caddy-arcs/caddymodule/gate" // registers arcs_gate
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
@@ -38,6 +39,8 @@ type App struct {
 	logger       *zap.Logger
 	store        StoreModule
 	applications map[string]*host.Application
+	deliveries   map[string]delivery.Application
+	emitter      emitter
 	gates        []host.Gate
 	running      context.Context
 	stopRunning  context.CancelFunc
@@ -75,7 +78,8 @@ func (a *App) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
-	return events.(*caddyevents.App).Subscribe(&caddyevents.Subscription{
+	a.emitter = emitter{ctx, events.(*caddyevents.App)}
+	return a.emitter.bus.Subscribe(&caddyevents.Subscription{
 		Events:   []string{"started", "stopping"},
 		Handlers: []caddyevents.Handler{lifeListener{a}},
 	})
@@ -122,8 +126,11 @@ func (l lifeListener) Handle(_ context.Context, event caddy.Event) error {
 		a.shared.log.use(a.logger)
 		a.resizeQueues()
 		metrics.Serve(a, a.shared.engine, a.shared.counters)
-		a.engine.Store(a.shared.engine)
-		close(a.settled)
+		leases := a.shared.engine
+		a.startDeliveries(a.shared, sync.OnceFunc(func() {
+			a.engine.Store(leases)
+			close(a.settled)
+		}))
 	})
 	return nil
 }

@@ -147,14 +147,16 @@ func TestApplications(t *testing.T) {
 func TestJSONMistakes(t *testing.T) {
 	workspace(t)
 	for applications, mention := range map[string]string{
-		`{"A":{},"a":{}}`:                              "already declared",
-		`{"":{}}`:                                      "is empty",
-		`{"A":{"max_users":-1}}`:                       "max_users is -1",
-		`{"A":{"api_key":"k"}}`:                        "unknown field",
-		`{"A":{"api_keys":[" "]}}`:                     "application A: api_key number 1: it is empty",
-		`{"A":{"api_keys":["{evn.KEY}"]}}`:             "unknown placeholder",
-		`{"A":{"api_keys":["{file.missing}"]}}`:        "api_key number 1",
-		`{"A":{"api_keys":["x{env.ARCS_TEST_NONE}"]}}`: "{env.ARCS_TEST_NONE} is empty",
+		`{"A":{},"a":{}}`: "already declared",
+		`{"":{}}`:         "is empty",
+		`{"A":{"webhooks":[{"url":"http://localhost"}]}}`:               "need a callback_secret",
+		`{"A":{"callback_secret":"s","callbacks":["ftp://localhost"]}}`: "prefix number 1",
+		`{"A":{"max_users":-1}}`:                                        "max_users is -1",
+		`{"A":{"api_key":"k"}}`:                                         "unknown field",
+		`{"A":{"api_keys":[" "]}}`:                                      "application A: api_key number 1: it is empty",
+		`{"A":{"api_keys":["{evn.KEY}"]}}`:                              "unknown placeholder",
+		`{"A":{"api_keys":["{file.missing}"]}}`:                         "api_key number 1",
+		`{"A":{"api_keys":["x{env.ARCS_TEST_NONE}"]}}`:                  "{env.ARCS_TEST_NONE} is empty",
 	} {
 		config{applications: applications}.loadFails(t, mention)
 	}

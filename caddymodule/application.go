@@ -11,6 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -23,6 +24,17 @@ type ApplicationConfig struct {
 	// If there are any, every API caller must send one of these as a Bearer
 	// token or a Basic password. They take placeholders such as {env.KEY}.
 	APIKeys []string `json:"api_keys,omitempty"`
+
+	// The URL prefixes under which callers may ask for callbacks. With none,
+	// they may not.
+	Callbacks []string `json:"callbacks,omitempty"`
+
+	// Signs callbacks and webhooks, which need it. It is whsec_ and a key in
+	// base64, or else the key itself, and takes placeholders.
+	CallbackSecret string `json:"callback_secret,omitempty"`
+
+	// Subscriptions that last as long as the config has them.
+	Webhooks []WebhookConfig `json:"webhooks,omitempty"`
 }
 
 // Application implements host.App.
@@ -41,19 +53,30 @@ func (a *App) Applications() []*host.Application {
 }
 
 func (a *App) provisionApplications() error {
-	a.applications = map[string]*host.Application{host.DefaultApplication: {ID: host.DefaultApplication}}
+	a.applications, a.deliveries = map[string]*host.Application{}, map[string]delivery.Application{}
+	if err := a.addApplication(host.DefaultApplication, ApplicationConfig{}); err != nil {
+		return err
+	}
 	ids := declaredIDs{}
 	for _, id := range slices.Sorted(maps.Keys(a.Declared)) {
 		if err := ids.add(id); err != nil {
 			return err
 		}
-		application, err := a.Declared[id].build(id)
-		if err != nil {
+		if err := a.addApplication(id, a.Declared[id]); err != nil {
 			return fmt.Errorf("application %s: %w", id, err)
 		}
-		a.applications[application.ID] = application
 	}
 	return nil
+}
+
+func (a *App) addApplication(id string, config ApplicationConfig) error {
+	application, err := config.build(id)
+	if err != nil {
+		return err
+	}
+	a.applications[application.ID] = application
+	a.deliveries[application.ID], err = config.buildDelivery(application)
+	return err
 }
 
 func (c ApplicationConfig) build(id string) (*host.Application, error) {

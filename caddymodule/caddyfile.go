@@ -40,6 +40,9 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 //		application <id> {
 //			max_users <n>
 //			api_key <secret...>
+//			callbacks <url-prefix...>
+//			callback_secret <secret>
+//			webhook <url> [<filter>]
 //		}
 //	}
 func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
@@ -58,7 +61,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			err = a.parseStore(d)
 		case "application":
 			err = a.parseApplication(d, ids)
-		case "max_users", "api_key":
+		case "max_users", "api_key", "callbacks", "callback_secret", "webhook":
 			err = d.Errf("%s belongs to an application: put it in a block such as `application default { ... }`", d.Val())
 		default:
 			err = d.Errf("unknown arcs option %q: use store or application", d.Val())
@@ -99,6 +102,8 @@ func (a *App) parseApplication(d *caddyfile.Dispenser, ids declaredIDs) error {
 		return d.WrapErr(err)
 	}
 	var config ApplicationConfig
+	// unsigned has the line of an option that needs a secret.
+	var unsigned error
 	for nesting := d.Nesting(); d.NextBlock(nesting); {
 		var err error
 		switch d.Val() {
@@ -106,12 +111,23 @@ func (a *App) parseApplication(d *caddyfile.Dispenser, ids declaredIDs) error {
 			err = config.parseMaxUsers(d)
 		case "api_key":
 			err = config.parseAPIKeys(d)
+		case "callbacks":
+			unsigned = d.WrapErr(errNoSecret)
+			err = config.parseCallbacks(d)
+		case "callback_secret":
+			err = config.parseCallbackSecret(d)
+		case "webhook":
+			unsigned = d.WrapErr(errNoSecret)
+			err = config.parseWebhook(d)
 		default:
-			err = d.Errf("unknown application option %q: use max_users or api_key", d.Val())
+			err = d.Errf("unknown application option %q: use max_users, api_key, callbacks, callback_secret or webhook", d.Val())
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if config.checkSigned() != nil {
+		return unsigned
 	}
 	if a.Declared == nil {
 		a.Declared = map[string]ApplicationConfig{}

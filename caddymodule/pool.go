@@ -3,12 +3,14 @@ package caddymodule
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
 )
 
@@ -21,6 +23,10 @@ type sharedEngine struct {
 	engine   *engine.Engine
 	log      *eventLog
 	counters *metrics.Counters
+
+	deliveries *delivery.Service
+	// adopting keeps a config that has been replaced from configuring deliveries last.
+	adopting sync.Mutex
 }
 
 // logAndMetrics tells both the log and the metrics.
@@ -59,6 +65,7 @@ func openEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
 		shared.log.close()
 		return nil, err
 	}
+	shared.deliveries = delivery.New(shared.engine)
 	logger.Info("store opened", zap.String("store", shared.location))
 	return shared, nil
 }
@@ -68,8 +75,9 @@ func (s *sharedEngine) release() error {
 	return err
 }
 
-// Destruct closes the engine, and then writes what remains of its log.
+// Destruct ends deliveries, closes the engine, and then writes what remains of its log.
 func (s *sharedEngine) Destruct() error {
 	defer s.log.close()
+	s.deliveries.Close()
 	return s.engine.Close()
 }

@@ -11,13 +11,32 @@ import (
 // Events returns the committed events that follow an ID, and a channel that is
 // closed when there may be more, or the subscriptions may have changed.
 func (e *Engine) Events(application string, after uint64) (page events.Page, more <-chan struct{}) {
+	feed := e.Feed(application, after)
+	return feed.Page, feed.More
+}
+
+// Feed is an application's events and subscriptions at one moment.
+type Feed struct {
+	events.Page
+	Subscriptions []events.Subscription
+	// More is closed when either may have changed.
+	More  <-chan struct{}
+	Epoch Epoch
+}
+
+// Epoch changes when an import or a snapshot replaces the whole state, after
+// which an event's ID may stand for another event.
+type Epoch struct{ state *arcs.State }
+
+// Feed reads the committed events that follow an ID, with the subscriptions.
+func (e *Engine) Feed(application string, after uint64) (feed Feed) {
 	e.Inspect(application, func(v arcs.View) {
 		if e.applied == nil {
 			e.applied = make(chan struct{})
 		}
-		page, more = v.Events(after), e.applied
+		feed = Feed{v.Events(after), v.Subscriptions(), e.applied, Epoch{e.state}}
 	})
-	return page, more
+	return feed
 }
 
 // Subscriptions returns an application's by ID, as this node knows them. The

@@ -1,0 +1,65 @@
+package caddymodule
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+)
+
+// declareTimeout is the longest that requests wait for a config's webhooks to be stored.
+const declareTimeout = 2 * time.Second
+
+// startDeliveries hands this config to the engine's deliveries, and calls serve
+// once requests can no longer make events that its webhooks would miss.
+func (a *App) startDeliveries(shared *sharedEngine, serve func()) {
+	applications, listeners := a.deliveryConfig()
+	if listeners == 0 {
+		serve()
+		go a.configureOnceActive(shared, applications)
+		return
+	}
+	go func() {
+		defer serve()
+		ctx, cancel := context.WithTimeout(a.running, declareTimeout)
+		defer cancel()
+		context.AfterFunc(ctx, serve)
+		for _, attempted := range a.configureOnceActive(shared, applications) {
+			select {
+			case <-attempted:
+			case <-ctx.Done():
+			}
+		}
+	}()
+}
+
+func (a *App) deliveryConfig() (applications []delivery.Application, webhooks int) {
+	failures, toCaddy := host.NewThrottle(a.logger), a.emitter.webhooks()
+	for id, application := range a.deliveries {
+		application.Webhooks = slices.Concat(application.Webhooks, toCaddy)
+		application.Failed = func(subscription string, err error) {
+			failures.Warn("delivery failed", zap.String("application", id), zap.String("subscription", subscription), zap.Error(err))
+		}
+		applications, webhooks = append(applications, application), webhooks+len(application.Webhooks)
+	}
+	return applications, webhooks
+}
+
+// configureOnceActive waits for Caddy to adopt the config, of which it gives no
+// notice: a load can still fail after every app has started.
+func (a *App) configureOnceActive(shared *sharedEngine, applications []delivery.Application) []<-chan struct{} {
+	for ; a.running.Err() == nil; time.Sleep(time.Millisecond) {
+		shared.adopting.Lock()
+		if active := caddy.ActiveContext(); active.Context != nil && active.Done() == a.emitter.ctx.Done() {
+			defer shared.adopting.Unlock()
+			return shared.deliveries.Configure(applications)
+		}
+		shared.adopting.Unlock()
+	}
+	return nil
+}

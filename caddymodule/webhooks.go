@@ -1,0 +1,157 @@
+package caddymodule
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+)
+
+const howToMakeSecret = "make one with `echo whsec_$(openssl rand -base64 32)`"
+
+var (
+	errNoSecret     = errors.New("callbacks and webhooks are always signed, so they need a callback_secret: " + howToMakeSecret + ", and add `callback_secret {env.NAME}`")
+	errWebhookTwice = errors.New("the same webhook is given twice: keep one")
+)
+
+// WebhookConfig is a subscription that lasts as long as the config has it.
+type WebhookConfig struct {
+	// Where events are posted. It takes placeholders such as {env.URL}, and
+	// need not be under the application's callbacks.
+	URL string `json:"url"`
+
+	// A CEL expression that selects events. The default is all of them.
+	Filter string `json:"filter,omitempty"`
+}
+
+func (c ApplicationConfig) checkSigned() error {
+	if c.CallbackSecret == "" && len(c.Callbacks)+len(c.Webhooks) > 0 {
+		return errNoSecret
+	}
+	return nil
+}
+
+// buildDelivery also gives the application its Callbacks.
+func (c ApplicationConfig) buildDelivery(application *host.Application) (d delivery.Application, err error) {
+	d = delivery.Application{ID: application.ID, Judge: application.Callback}
+	if err := c.checkSigned(); err != nil {
+		return d, err
+	}
+	if c.CallbackSecret != "" {
+		if d.Signer, err = newSigner(c.CallbackSecret); err != nil {
+			return d, fmt.Errorf("callback_secret: %w", err)
+		}
+	}
+	for i, text := range c.Callbacks {
+		if text, err = expandSecret(text); err != nil {
+			return d, fmt.Errorf("callbacks prefix number %d: %w", i+1, err)
+		}
+		prefix, err := host.CallbackPrefix(text)
+		if err != nil {
+			return d, fmt.Errorf("callbacks prefix number %d %w", i+1, err)
+		}
+		application.Callbacks = append(application.Callbacks, prefix)
+	}
+	for i, config := range c.Webhooks {
+		webhook, err := config.build()
+		if slices.Contains(c.Webhooks[:i], config) {
+			err = errWebhookTwice
+		}
+		if err != nil {
+			return d, fmt.Errorf("webhook number %d: %w", i+1, err)
+		}
+		d.Webhooks = append(d.Webhooks, webhook)
+	}
+	return d, nil
+}
+
+func newSigner(text string) (*standardwebhooks.Webhook, error) {
+	secret, err := expandSecret(text)
+	if err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(secret, "whsec_") {
+		return standardwebhooks.NewWebhookRaw([]byte(secret))
+	}
+	signer, err := standardwebhooks.NewWebhook(secret)
+	if err != nil {
+		return nil, errors.New("what follows whsec_ must be base64: " + howToMakeSecret)
+	}
+	return signer, nil
+}
+
+// build names the webhook by its text in the config, so that a new value of a
+// placeholder keeps the backlog.
+func (c WebhookConfig) build() (webhook delivery.Webhook, err error) {
+	address, err := expandSecret(c.URL)
+	if err != nil {
+		return webhook, fmt.Errorf("the URL: %w", err)
+	}
+	u, err := host.ParseHTTP(address)
+	if err != nil {
+		return webhook, fmt.Errorf("the URL %w", err)
+	}
+	if _, err := filter.Compile(c.Filter); err != nil {
+		return webhook, err
+	}
+	sum := sha256.Sum256([]byte(c.URL + "\n" + c.Filter))
+	return delivery.Webhook{ID: fmt.Sprintf("webhook-%x", sum[:8]), Filter: c.Filter, Label: u.Scheme + "://" + u.Host, URL: address}, nil
+}
+
+// hasPlaceholder reports whether text can be judged only where Caddy runs.
+func hasPlaceholder(text string) bool { return strings.Contains(text, "{") }
+
+func (c *ApplicationConfig) parseCallbacks(d *caddyfile.Dispenser) error {
+	prefixes := d.RemainingArgs()
+	if len(prefixes) == 0 {
+		return d.Err("callbacks is empty: give URL prefixes, as in `callbacks https://example.com/hooks/`")
+	}
+	for i, prefix := range prefixes {
+		if _, err := host.CallbackPrefix(prefix); err != nil && !hasPlaceholder(prefix) {
+			return d.Errf("callbacks prefix number %d %v", i+1, err)
+		}
+	}
+	c.Callbacks = append(c.Callbacks, prefixes...)
+	return nil
+}
+
+func (c *ApplicationConfig) parseCallbackSecret(d *caddyfile.Dispenser) error {
+	if c.CallbackSecret != "" {
+		return d.Err("callback_secret is given twice: keep one")
+	}
+	if !d.AllArgs(&c.CallbackSecret) || c.CallbackSecret == "" {
+		return d.Err("callback_secret takes one secret: " + howToMakeSecret)
+	}
+	if !hasPlaceholder(c.CallbackSecret) {
+		if _, err := newSigner(c.CallbackSecret); err != nil {
+			return d.Errf("callback_secret: %v", err)
+		}
+	}
+	return nil
+}
+
+func (c *ApplicationConfig) parseWebhook(d *caddyfile.Dispenser) error {
+	var webhook WebhookConfig
+	if d.Args(&webhook.URL, &webhook.Filter); webhook.URL == "" || d.NextArg() {
+		return d.Err("write webhook <url> [<filter>], with the filter in backticks, as in: webhook https://example.com/hook `type == \"evicted\"`")
+	}
+	if _, err := host.ParseHTTP(webhook.URL); err != nil && !hasPlaceholder(webhook.URL) {
+		return d.Errf("the webhook's URL %v", err)
+	}
+	if _, err := filter.Compile(webhook.Filter); err != nil {
+		return d.WrapErr(err)
+	}
+	if slices.Contains(c.Webhooks, webhook) {
+		return d.WrapErr(errWebhookTwice)
+	}
+	c.Webhooks = append(c.Webhooks, webhook)
+	return nil
+}

@@ -1,0 +1,92 @@
+package stream_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/protocol/stream"
+)
+
+type quiet struct{ engine.Observer }
+
+func (quiet) Committed(time.Duration) {}
+
+func withEvents(t *testing.T, n int) *engine.Engine {
+	leases, err := engine.Open(t.Context(), storetest.NewMemory(), engine.Options{Observer: quiet{}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { leases.Close() })
+	call := arcs.Call{Command: arcs.Command{Op: arcs.Publish, Application: "app", Feed: &events.Request{Data: "{\n}"}}}
+	if _, err := leases.Run(t.Context(), slices.Repeat([]arcs.Call{call}, n)); err != nil {
+		t.Fatal(err)
+	}
+	return leases
+}
+
+// listen reads a stream for twenty seconds.
+func listen(t *testing.T, leases *engine.Engine, query, lastID string) *httptest.ResponseRecorder {
+	until, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/app/events?"+query, nil)
+	r.Header.Set("Last-Event-ID", lastID)
+	stream.Serve(w, r, leases, "app", until)
+	return w
+}
+
+func TestAStreamSaysWhereItIsAndWhatIsGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leases := withEvents(t, events.RecentEvents+3)
+		const (
+			end   = ": keep-alive\nid: 10003\n\n"
+			reset = "event: reset\nid: 10003\n" + `data: {"type":"reset","last":10003}` + "\n\n"
+			fifth = "id: 5\n" + `data: {"id":5,"time":"2000-01-01T00:00:00Z","type":"published","application":"app","data":{}}` + "\n\n"
+		)
+		for lastID, want := range map[string]string{
+			"":      end + end,
+			"10004": reset + end + end,
+			"x":     reset + end + end,
+			"4":     ": keep-alive\nid: 4\n\n" + fifth + end,
+			"1": ": keep-alive\nid: 1\n\nevent: missed\nid: 3\n" +
+				`data: {"type":"missed","application":"app","first":2,"last":3}` + "\n\n" + fifth + end,
+		} {
+			if got := listen(t, leases, "filter=id==5", lastID).Body.String(); got != want {
+				t.Errorf("after %q: got %q, want %q", lastID, got, want)
+			}
+		}
+		for query, want := range map[string]string{"filter=id==": "column 5", "filter=true&&id==1": "%26", "filter=%": "malformed"} {
+			if w := listen(t, leases, query, ""); w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), want) {
+				t.Errorf("%s: got %d %s", query, w.Code, w.Body)
+			}
+		}
+	})
+}
+
+func TestOpenStreamsAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leases := withEvents(t, 1)
+		var streams sync.WaitGroup
+		for range stream.MaxOpen {
+			streams.Go(func() { listen(t, leases, "", "") })
+		}
+		synctest.Wait()
+		if code := listen(t, leases, "", "").Code; code != http.StatusServiceUnavailable {
+			t.Errorf("one too many: got %d", code)
+		}
+		streams.Wait()
+		if code := listen(t, leases, "", "").Code; code != http.StatusOK {
+			t.Errorf("after they ended: got %d", code)
+		}
+	})
+}
