@@ -2,6 +2,7 @@ package stream_test
 
 import (
 	"context"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -14,9 +15,18 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
 	"github.com/caddy-arcs/caddy-arcs/protocol/stream"
 )
+
+func TestMain(m *testing.M) {
+	// The first filter starts the cache's goroutines, which must be outside any bubble.
+	if _, err := filter.Compile("true"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 type quiet struct{ engine.Observer }
 

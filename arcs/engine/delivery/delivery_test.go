@@ -3,6 +3,7 @@ package delivery_test
 import (
 	"errors"
 	"fmt"
+	"log"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,8 +15,17 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
 )
+
+func TestMain(m *testing.M) {
+	// The first filter starts the cache's goroutines, which must be outside any bubble.
+	if _, err := filter.Compile("true"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 type rig struct {
 	t       *testing.T
@@ -75,8 +85,8 @@ type inbox struct {
 	got  []string
 }
 
-func (i *inbox) webhook(id, filter string) delivery.Webhook {
-	return delivery.Webhook{ID: id, Filter: filter, Handle: func(p delivery.Parcel) error {
+func (i *inbox) webhook(id, expression string) delivery.Webhook {
+	return delivery.Webhook{ID: id, Filter: expression, Handle: func(p delivery.Parcel) error {
 		i.mu.Lock()
 		defer i.mu.Unlock()
 		switch {
