@@ -1,6 +1,7 @@
 package protocol_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -37,6 +38,7 @@ func BenchmarkBind(b *testing.B) {
 	soapCall := `<m:Bind xmlns:m="urn:arcs"><UserID>ann</UserID><ResourceID>doc</ResourceID><Capacity>20</Capacity></m:Bind>`
 	for _, c := range []struct{ name, contentType, body string }{
 		{"Basic", plainType, "Bind\nann\ndoc\n20"},
+		{"JSON", jsonType, jsonBind(`,"Capacity":20`)},
 		{"FormPost", formType, formBind + "&Capacity=20"},
 		{"Multipart", multipartType, parts(multipartBind, part("Capacity", "20"))},
 		{"SOAP11", soap11Type, declaring("UTF-8", envelope(soapCall))},
@@ -46,9 +48,21 @@ func BenchmarkBind(b *testing.B) {
 	}
 }
 
+func BenchmarkArray(b *testing.B) {
+	for _, size := range []int{1, 100, 1000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			service := newService()
+			service.result.Fence = 123456
+			benchmarkPost(b, service, jsonType, arrayOf(size, jsonBind(`,"Capacity":20`)))
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*size), "ns/call")
+		})
+	}
+}
+
 func BenchmarkInfoOfTenThousandBindings(b *testing.B) {
 	row := arcs.BindingRow{User: "ann", Resource: "doc", Initial: at(1), Update: at(2), Capacity: 20, Data: "note"}
 	service := serviceWith(nil, slices.Repeat([]arcs.BindingRow{row}, 10_000)...)
 	b.Run("Basic", func(b *testing.B) { benchmarkPost(b, service, plainType, "Info") })
+	b.Run("JSON", func(b *testing.B) { benchmarkPost(b, service, jsonType, jsonInfo) })
 	b.Run("SOAP", func(b *testing.B) { benchmarkPost(b, service, soap11Type, envelope("<Info/>")) })
 }

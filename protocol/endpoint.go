@@ -36,14 +36,16 @@ type Endpoint struct {
 // Serve answers r. address gives the application's URL as the client sees it,
 // and is only called for the WSDL.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, address func() string) {
-	switch {
-	case r.Method == http.MethodPost:
+	if r.Method == http.MethodPost {
 		e.serveCall(w, r)
-	case !asksForWSDL(r):
+		return
+	}
+	switch asked, withExtras := asksForWSDL(r); {
+	case !asked:
 		w.Header().Set("Allow", "POST")
 		Refuse(w, r, http.StatusMethodNotAllowed, "a call is a POST, not "+quote(r.Method)+"; GET ?wsdl describes the calls")
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
-		writeWSDL(w, address())
+		writeWSDL(w, address(), withExtras)
 	default:
 		w.Header().Set("Allow", "GET, HEAD, POST")
 		Refuse(w, r, http.StatusMethodNotAllowed, "the WSDL is read with GET, not "+quote(r.Method))
@@ -81,11 +83,11 @@ func (e *Endpoint) serveCall(w http.ResponseWriter, r *http.Request) {
 	c.writer.writeReply(w, c.method, answer)
 }
 
-func asksForWSDL(r *http.Request) bool {
-	for name := range r.URL.Query() {
+func asksForWSDL(r *http.Request) (asked, withExtras bool) {
+	for name, values := range r.URL.Query() {
 		if strings.EqualFold(name, "wsdl") {
-			return true
+			return true, strings.EqualFold(values[0], "extras")
 		}
 	}
-	return false
+	return false, false
 }

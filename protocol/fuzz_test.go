@@ -1,6 +1,7 @@
 package protocol_test
 
 import (
+	"encoding/json"
 	"encoding/xml"
 	"math"
 	"net/http"
@@ -43,6 +44,42 @@ func FuzzServe(f *testing.F) {
 			math.Signbit(c.Threshold) || math.IsNaN(c.Threshold) || math.IsInf(c.Threshold, 0) ||
 			!utf8.ValidString(c.Data) || len(c.Data) > arcs.MaxDataBytes || c.Given.Has(arcs.GivenData) != (c.Data != "") {
 			t.Fatalf("%d calls, the last %#v", service.calls, c)
+		}
+	})
+}
+
+// FuzzJSON checks that a body gives either a clean error and no call, or valid
+// JSON and the calls that another decoder finds in it.
+func FuzzJSON(f *testing.F) {
+	f.Add(jsonBind(`,"Capacity":"2","Data":"\ud83d\ude00\n","Token":null`))
+	f.Add(mark + arrayOf(2, jsonInfo, `{"Method":"Subscriptions"}`, jsonBind("")))
+	f.Add(`{"Attributes":{"a":1e3,"b":true},"Method":"Publish"}`)
+	f.Add(`[{"Method":"End","UserID":"\ud83d"},]`)
+	f.Fuzz(func(t *testing.T, body string) {
+		service := newService()
+		w := service.post(jsonType, body)
+		if w.Code != http.StatusOK {
+			if cause := causeOf(t, w); service.calls != 0 {
+				t.Fatalf("%d calls and the error %q", service.calls, cause)
+			}
+			return
+		}
+		if !json.Valid(w.Body.Bytes()) || service.last.Op == arcs.Publish && !json.Valid([]byte(service.last.Feed.Data)) {
+			t.Fatalf("the reply %s to %+v", w.Body, service.last.Feed)
+		}
+		if !utf8.ValidString(body) {
+			return // It is UTF-16.
+		}
+		if body = strings.TrimSpace(strings.TrimPrefix(body, mark)); body[0] != '[' {
+			body = "[" + body + "]"
+		}
+		var calls []struct{ Method, UserID, Data string }
+		if err := json.Unmarshal([]byte(body), &calls); err != nil || len(calls) != service.calls {
+			t.Fatalf("%d calls, want %d (error: %v)", service.calls, len(calls), err)
+		}
+		if n := len(calls) - 1; n >= 0 && calls[n].Method != "Subscriptions" &&
+			(service.last.User != strings.TrimSpace(calls[n].UserID) || service.last.Data != calls[n].Data) {
+			t.Fatalf("got %+v, want %+v", service.last, calls[n])
 		}
 	})
 }

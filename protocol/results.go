@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -42,8 +41,7 @@ func subscriptionsReply(all []events.Subscription) reply {
 		}
 		if s.Declared {
 			// The rest of an operator's URL is often its only secret.
-			origin := originOf(s.Callback)
-			s.Callback, s.Error = origin, strings.ReplaceAll(s.Error, s.Callback, origin)
+			s.Callback = originOf(s.Callback)
 		}
 		return append(row, s.ID, s.Filter, s.Callback, expiry, strconv.Itoa(s.Backlog), s.Error, strconv.FormatBool(s.Declared))
 	})

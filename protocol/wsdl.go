@@ -12,12 +12,19 @@ var wsdlSource string
 var wsdlTemplate = template.Must(template.New("wsdl").Parse(wsdlSource))
 
 // writeWSDL describes the methods as wrapped document/literal with unqualified
-// children: Axis cannot read a qualified schema.
-func writeWSDL(w http.ResponseWriter, address string) {
+// children: Axis cannot read a qualified schema. The extra arguments are given
+// only on request, since Axis needs a value for each argument that it is shown.
+func writeWSDL(w http.ResponseWriter, address string, withExtras bool) {
+	described := make([]method, len(methods))
+	for i, m := range methods {
+		if described[i] = *m; !withExtras {
+			described[i].Arguments = m.positional()
+		}
+	}
 	out := startReply(w, http.StatusOK, xmlText)
 	defer out.finish()
 	out.note(wsdlTemplate.Execute(out.buffer, struct {
-		Methods []*method
+		Methods []method
 		Address string
-	}{methods, address}))
+	}{described, address}))
 }

@@ -44,8 +44,17 @@ func (n schemaNode) outline() string {
 	return strings.Join(children, ", ")
 }
 
+func TestPlainWSDLHasNoExtras(t *testing.T) {
+	document := newService().answer(httptest.NewRequest(http.MethodGet, "/Shop?wsdl", nil)).Body.String()
+	for name, want := range map[string]bool{"Data": true, "Validity": true, "Token": false, "Wait": false, "Fence": false} {
+		if strings.Contains(document, `name="`+name+`"`) != want {
+			t.Errorf("%s is described: want %t", name, want)
+		}
+	}
+}
+
 func TestWSDL(t *testing.T) {
-	w := newService().answer(httptest.NewRequest(http.MethodGet, "/Shop?wsdl", nil))
+	w := newService().answer(httptest.NewRequest(http.MethodGet, "/Shop?wsdl=extras", nil))
 	checkHeaders(t, w)
 	document := parseXML[wsdl](t, w)
 	if document.Namespace != "urn:arcs" || document.Schema.Form != "unqualified" || document.Address.Location != `https://example.com/Shop?a&b="<c>"` {
