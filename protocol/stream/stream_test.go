@@ -3,6 +3,7 @@ package stream_test
 import (
 	"context"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -97,6 +98,40 @@ func TestOpenStreamsAreBounded(t *testing.T) {
 		streams.Wait()
 		if code := listen(t, leases, "", "").Code; code != http.StatusOK {
 			t.Errorf("after they ended: got %d", code)
+		}
+	})
+}
+
+// stalled writes to a connection that nobody reads.
+type stalled struct {
+	net.Conn
+	http.Flusher
+}
+
+func (stalled) Header() http.Header { return http.Header{} }
+func (stalled) WriteHeader(int)     {}
+
+func TestAStalledReaderHoldsNothingUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leases := withEvents(t, 1)
+		stall := func(until context.Context) time.Duration {
+			began := time.Now()
+			conn, _ := net.Pipe()
+			stream.Serve(stalled{Conn: conn}, httptest.NewRequest(http.MethodGet, "/app/events", nil), leases, "app", until)
+			return time.Since(began)
+		}
+		until, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if took := stall(until); took != 2*time.Second {
+			t.Errorf("it outlasted its config by %v", took-time.Second)
+		}
+		dropped := make(chan time.Duration)
+		go func() { dropped <- stall(t.Context()) }()
+		if body := listen(t, leases, "", "0").Body.String(); !strings.Contains(body, "published") {
+			t.Errorf("another reader got %q", body)
+		}
+		if took := <-dropped; took != 30*time.Second {
+			t.Errorf("it was dropped after %v", took)
 		}
 	})
 }

@@ -41,7 +41,7 @@ type compiler struct {
 var sharedCompiler = sync.OnceValues(func() (c compiler, err error) {
 	options := []cel.EnvOption{
 		cel.CrossTypeNumericComparisons(true),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateDurationLiterals()),
+		cel.ASTValidators(cel.ValidateTimestampLiterals(), cel.ValidateDurationLiterals()),
 	}
 	for name, kind := range attributeTypes {
 		options = append(options, cel.Variable(variable(name), kind))
@@ -88,6 +88,9 @@ func (c compiler) compile(text string) (*Filter, error) {
 	if kind := checked.OutputType(); kind.Kind() != types.BoolKind && kind.Kind() != types.DynKind {
 		at := tree.SourceInfo().GetStartLocation(tree.Expr().ID())
 		return nil, mistake(at.Line(), at.Column(), fmt.Sprintf(`it gives a %s, not true or false: compare it, as in type == "bound"`, kind))
+	}
+	if err := checkPatterns(tree); err != nil {
+		return nil, err
 	}
 	program, err := c.env.Program(checked, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {

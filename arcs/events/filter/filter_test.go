@@ -28,6 +28,7 @@ func TestFiltersAndTheirIndexSelectTheSameEvents(t *testing.T) {
 		`type in ["began", "bound"]`:                       "12",
 		`user in ["x", user]`:                              "123",
 		`!(reason == "end")`:                               "3",
+		`resource.matches("^doc:[2-9]{1,3}$")`:             "3",
 		`seat == 0`:                                        "2",
 		`fence > 7 && application == "app"`:                "3",
 		`time > timestamp("1970-01-01T00:00:01Z")`:         "3",
@@ -79,12 +80,14 @@ func TestTheIndexSkipsWhatCannotMatch(t *testing.T) {
 
 func TestABadFilterIsRefusedWithItsPosition(t *testing.T) {
 	for text, want := range map[string]string{
-		"true &&\n  usr == 'a'":   "line 2, column 3: undeclared reference to 'usr'",
-		`type == `:                "line 1, column 9",
-		`seat == "1"`:             "line 1, column 6",
-		`user`:                    "not true or false",
-		`user.matches("(")`:       "line 1, column 14",
-		strings.Repeat("x", 5000): "the limit is 4096",
+		"true &&\n  usr == 'a'":        "line 2, column 3: undeclared reference to 'usr'",
+		`user.matches("a{900}b{900}")`: "line 1, column 14",
+		`matches(user, resource)`:      "in quotes",
+		`type == `:                     "line 1, column 9",
+		`seat == "1"`:                  "line 1, column 6",
+		`user`:                         "not true or false",
+		`user.matches("(")`:            "line 1, column 14",
+		strings.Repeat("x", 5000):      "the limit is 4096",
 	} {
 		if _, err := filter.Compile(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %q", text, err, want)
