@@ -21,7 +21,7 @@ func TestCallbackURLsAreJudgedAfterCleaning(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"https://a.example/hooks":                          "https://a.example/hooks",
-		" HTTPS://A.EXAMPLE:443/hooks/x/?k=v#f\n":          "https://a.example/hooks/x/?k=v",
+		"HTTPS://A.EXAMPLE:443/hooks/x/?k=v#f\r\n":         "https://a.example/hooks/x/?k=v",
 		"https://a.example/x/../hooks//./%61%20b":          "https://a.example/hooks/a%20b",
 		"http://b.example:81":                              "http://b.example:81/",
 		"https://a.example/hooks-s3cret":                   "",
