@@ -23,6 +23,7 @@ func init() {
 		Short: "Shows and manages the leases of a running Caddy",
 		Long: `
 Shows and manages the leases of a running Caddy, through its admin endpoint.
+The run command calls the lease API instead.
 Nothing here counts as a user's activity.
 
 ` + exitCodeHelp,
