@@ -3,9 +3,9 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"net"
+	"net/http/httputil"
 	"strconv"
 	"time"
 
@@ -67,6 +67,7 @@ type httpClient struct {
 	next   int
 	conn   net.Conn
 	reader *bufio.Reader
+	chunks bytes.Buffer
 }
 
 func (c *httpClient) connect(deadline time.Time) (err error) {
@@ -123,7 +124,7 @@ func (c *httpClient) readReply(status string) ([]byte, error) {
 		}
 	}
 	if length < 0 {
-		return nil, errors.New("the reply has no Content-Length")
+		return c.readChunks()
 	}
 	body, err := c.reader.Peek(length)
 	if err != nil {
@@ -131,4 +132,13 @@ func (c *httpClient) readReply(status string) ([]byte, error) {
 	}
 	_, err = c.reader.Discard(length)
 	return body, err
+}
+
+func (c *httpClient) readChunks() ([]byte, error) {
+	c.chunks.Reset()
+	if _, err := c.chunks.ReadFrom(httputil.NewChunkedReader(c.reader)); err != nil {
+		return nil, err
+	}
+	_, err := c.reader.Discard(len("\r\n"))
+	return c.chunks.Bytes(), err
 }
