@@ -123,9 +123,12 @@ func inParallel(n int, job func(i int) error) error {
 }
 
 // cpuSeconds adds up the processes' user and system time. Without Linux's
-// /proc it gives NaN.
+// /proc, or with no process, it gives NaN.
 func cpuSeconds(pids []int) float64 {
 	const ticksPerSecond, userField, systemField = 100, 11, 12
+	if len(pids) == 0 {
+		return math.NaN()
+	}
 	var ticks float64
 	for _, pid := range pids {
 		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
