@@ -38,6 +38,8 @@ type Clock struct {
 	Start minute `cbor:"3,keyasint,omitempty"`
 	// LastEpisode numbers the episodes of refusal.
 	LastEpisode uint64 `cbor:"4,keyasint,omitempty"`
+	// NextStepBack is when a wall clock that is far behind may be followed again.
+	NextStepBack time.Duration `cbor:"5,keyasint,omitempty"`
 }
 
 // History is one application's. The zero History is empty and ready.
@@ -125,9 +127,11 @@ func (h *History) end() int64 { return h.clock.Start.time().Add(FineStep).UnixMi
 // Advance moves on to the start of a batch. Nothing has changed since the last
 // but the time, so the holders' deadlines tell exactly what happened meanwhile.
 func (h *History) Advance(now time.Duration, wall int64, pools Pools) {
-	if wall < h.end()-time.Hour.Milliseconds() {
+	if wall < h.end()-time.Hour.Milliseconds() && now >= h.clock.NextStepBack {
 		// The clock was set back. A small step back, such as another node's,
-		// stays in the open bucket.
+		// stays in the open bucket. So do repeated ones, or nodes that disagree
+		// would push the history out with a bucket for each batch.
+		h.clock.NextStepBack = now + time.Hour
 		h.roll(h.clock.Now, minuteOf(wall).floor(FineStep), pools)
 	}
 	if now-h.clock.Now > hourlySpan {

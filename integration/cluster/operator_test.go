@@ -43,6 +43,10 @@ func testUsage(t *testing.T, db database) {
 		n.expectPosition("dave", 1)
 		n.expectPosition("erin", 2)
 	}
+	// Batches dated hours apart, by turns, must not push the history out.
+	for i := range 700 {
+		f[i%2].api.Expect(1, h.Begin("program", ""))
+	}
 	for i, n := range f {
 		if got, want := n.usage(), (usageTotals{Peak: 3, Demand: 5, Refused: 2}); got != want {
 			t.Errorf("node %d reports %+v, want %+v", i, got, want)
