@@ -117,7 +117,7 @@ func (e *Engine) commit(ctx context.Context, p *proposal) error {
 	e.applyProposed(len(data))
 	if e.shared {
 		e.news.confirmed = p.stamped
-		e.turn.wrote(e.uptime(), took)
+		e.turn.wrote(p.Index, e.uptime(), took)
 	}
 	return nil
 }
