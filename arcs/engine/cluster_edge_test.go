@@ -1,10 +1,14 @@
 package engine_test
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
 )
 
 func TestTwoBusyNodesDoNotStarveAThird(t *testing.T) {
@@ -25,4 +29,32 @@ func TestTwoBusyNodesDoNotStarveAThird(t *testing.T) {
 			}
 		})
 	}
+}
+
+// slowToConnect has a first host that is silent, and a second that works.
+type slowToConnect struct {
+	store.Store
+	connected bool
+}
+
+func (s *slowToConnect) Read(ctx context.Context, from uint64, each func(uint64, []byte) error) error {
+	if !s.connected {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(3 * time.Second):
+			s.connected = true
+		}
+	}
+	return s.Store.Read(ctx, from, each)
+}
+
+func TestANodeJoinsAStoreThatIsSlowToConnect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := &rig{T: t, data: &slowToConnect{Store: storetest.NewMemory()}, network: new(network)}
+		node.start()
+		defer node.stop()
+		time.Sleep(10 * time.Second)
+		node.expect(arcs.Success, begin("alice", 0))
+	})
 }

@@ -23,7 +23,10 @@ const (
 // firstLoad fails only if the store can never serve. A shared one that is down is
 // tried again.
 func (e *Engine) firstLoad(ctx context.Context) error {
-	err := e.load(ctx)
+	err := e.reach(ctx)
+	if err == nil {
+		err = e.load(ctx)
+	}
 	if err != nil && e.shared && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrNewer) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -36,9 +39,6 @@ func (e *Engine) firstLoad(ctx context.Context) error {
 // load builds the state from the snapshot and the log after it.
 func (e *Engine) load(ctx context.Context) error {
 	if e.shared {
-		if err := e.reach(ctx); err != nil {
-			return err
-		}
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, loadTimeout)
 		defer cancel()
@@ -73,6 +73,9 @@ func (e *Engine) load(ctx context.Context) error {
 
 // reach asks for a batch that cannot exist, which a store that is up refuses at once.
 func (e *Engine) reach(ctx context.Context) error {
+	if !e.shared {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
 	err := e.store.Read(ctx, math.MaxInt64-1, func(uint64, []byte) error { return nil })
