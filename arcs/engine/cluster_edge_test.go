@@ -58,3 +58,18 @@ func TestANodeJoinsAStoreThatIsSlowToConnect(t *testing.T) {
 		node.expect(arcs.Success, begin("alice", 0))
 	})
 }
+
+func TestAStalledNodePassesNoPassiveRequestOnALostSeat(t *testing.T) {
+	withCluster(t, func(a, b *rig) {
+		alice := enter("alice")
+		alice.Threshold = 1
+		a.expect(arcs.Success, alice)
+		a.setFault(hang)
+		time.Sleep(2 * time.Second)
+		b.expect(arcs.Success, enter("bob"))
+		a.setFault(none)
+		if _, passed := a.startPassive(alice); passed {
+			a.Error("a passive request passed on a seat that another user has")
+		}
+	})
+}

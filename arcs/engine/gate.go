@@ -133,7 +133,8 @@ func (e *Engine) Follow(c *arcs.Command, p *Passage) (Outlook, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	seat, held := e.state.GateSeat(*c)
-	if !held && e.sync() == nil {
+	// Past its deadline, the seat may be gone in a batch that is not here yet.
+	if (!held || e.safeFor(seat.Standing) <= 0) && e.sync() == nil {
 		seat, held = e.state.GateSeat(*c)
 	}
 	if held && e.serves(seat) && e.holdFor(c, seat).follow(p, false) {
