@@ -73,3 +73,17 @@ func TestAStalledNodePassesNoPassiveRequestOnALostSeat(t *testing.T) {
 		}
 	})
 }
+
+// A reload with new store settings closes the engine under the old config's requests.
+func TestRequestsOnAClosedNodeEndBeforeTheirSeatIsGivenAway(t *testing.T) {
+	withCluster(t, func(a, b *rig) {
+		slow := a.startRequest(enter("alice"))
+		a.stop()
+		time.Sleep(55 * time.Second)
+		a.expectCut(false, slow)
+		for result, _ := b.try(enter("bob")); result.Code != arcs.Success; result, _ = b.try(enter("bob")) {
+			time.Sleep(10 * time.Millisecond)
+		}
+		a.expectCut(true, slow)
+	})
+}

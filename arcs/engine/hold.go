@@ -99,6 +99,10 @@ func (h *hold) lapse() {
 	switch {
 	case e.closed:
 		h.drop()
+		// Nothing renews these requests now, and the other nodes go on.
+		if e.shared && h.passages != nil && seat.Deadline != arcs.Never {
+			h.cutAfter(e.safeFor(seat.Standing))
+		}
 	case !held || seat.Fence != h.fence || h.working > 0 && e.safeFor(seat.Standing) <= 0:
 		h.drop()
 		h.cut(false)
@@ -147,12 +151,16 @@ func (h *hold) lose(why arcs.Reason) {
 	gently := why == arcs.ReasonLogout || why == arcs.ReasonRelease
 	h.cut(gently)
 	if gently && h.passages != nil {
-		time.AfterFunc(drainTime, func() {
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			h.cut(false)
-		})
+		h.cutAfter(drainTime)
 	}
+}
+
+func (h *hold) cutAfter(delay time.Duration) {
+	time.AfterFunc(delay, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.cut(false)
+	})
 }
 
 func (h *hold) cut(onlyStreams bool) {
