@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,8 +63,8 @@ func (e *Engine) patience() time.Duration {
 // Append failed.
 func (e *Engine) catchUp(ctx context.Context) error {
 	began, before := e.uptime(), e.clock
-	confirm := e.shared && e.lastChecksum != 0 &&
-		(e.news.missed.Swap(false) || e.Failure() != nil || began-e.news.confirmed >= confirmInterval)
+	confirm := e.shared && e.next > 1 &&
+		(!e.loaded || e.news.missed.Swap(false) || e.Failure() != nil || began-e.news.confirmed >= confirmInterval)
 	e.news.latest.Store(0)
 	e.news.missed.Store(false)
 
@@ -103,6 +104,8 @@ func (e *Engine) readLog(ctx context.Context, confirm bool) (excused bool, err e
 	}
 	err = e.store.Read(ctx, from, func(index uint64, data []byte) error {
 		if index < e.next {
+			// A snapshot has no checksum of its last batch, so the first reading gives it.
+			e.lastChecksum = cmp.Or(e.lastChecksum, checksumOf(data))
 			if confirm = false; checksumOf(data) != e.lastChecksum {
 				return errRestored
 			}
