@@ -2,6 +2,7 @@ package caddymodule
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/caddyserver/caddy/v2"
@@ -38,8 +39,9 @@ func (o logAndMetrics) Changed(events []arcs.Event) {
 // acquireEngine returns the store's engine, opening it if no config has. Pair
 // each success with one release.
 func acquireEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
+	replacesWorking := anyEngineWorks()
 	shared, _, err := engines.LoadOrNew(module.Location(), func() (caddy.Destructor, error) {
-		return openEngine(module, logger)
+		return openEngine(module, logger, replacesWorking)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("opening store %s: %w", module.Location(), err)
@@ -47,7 +49,17 @@ func acquireEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error
 	return shared.(*sharedEngine), nil
 }
 
-func openEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
+func anyEngineWorks() (works bool) {
+	engines.Range(func(_, shared any) bool {
+		works = shared.(*sharedEngine).engine.Failure() == nil
+		return !works
+	})
+	return works
+}
+
+// openEngine accepts a shared store that is failing, unless a reload would give
+// up a working one for it.
+func openEngine(module StoreModule, logger *zap.Logger, replacesWorking bool) (*sharedEngine, error) {
 	// Not the config's context, which ends at the next reload.
 	ctx := context.Background()
 	opened, err := module.Open(ctx)
@@ -58,6 +70,9 @@ func openEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
 	if shared.engine, err = engine.Open(ctx, opened, engine.Options{Observer: logAndMetrics{shared.log, shared.counters}}); err != nil {
 		shared.log.close()
 		return nil, err
+	}
+	if err := shared.engine.Failure(); err != nil && replacesWorking {
+		return nil, errors.Join(err, shared.Destruct())
 	}
 	logger.Info("store opened", zap.String("store", shared.location))
 	return shared, nil

@@ -140,6 +140,14 @@ func checkReloads(t *testing.T, line string, setPassword func(string)) {
 	}
 
 	t.Setenv("STORE_PASSWORD", "hunter0")
+	working := lastProbe
+	if text := fmt.Sprint(caddy.Load(withStore(t, line), true)); !strings.Contains(text, "authentication failed") || strings.Contains(text, "hunter") {
+		t.Errorf("a reload with a wrong password gave %s", text)
+	}
+	working.bind(t, "bob", arcs.Refused)
+
+	// With nothing to lose, a node starts and goes on trying.
+	check(t, caddy.Stop())
 	check(t, caddy.Load(withStore(t, line), true))
 	awaitLogged(t, "stores", "authentication failed")
 
