@@ -2,6 +2,7 @@ package caddymodule
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -44,8 +45,9 @@ func (o logAndMetrics) Changed(events []arcs.Event) {
 // acquireEngine returns the store's engine, opening it if no config has. Pair
 // each success with one release.
 func acquireEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
+	replacesWorking := anyEngineWorks()
 	shared, _, err := engines.LoadOrNew(module.Location(), func() (caddy.Destructor, error) {
-		return openEngine(module, logger)
+		return openEngine(module, logger, replacesWorking)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("opening store %s: %w", module.Location(), err)
@@ -53,7 +55,17 @@ func acquireEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error
 	return shared.(*sharedEngine), nil
 }
 
-func openEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
+func anyEngineWorks() (works bool) {
+	engines.Range(func(_, shared any) bool {
+		works = shared.(*sharedEngine).engine.Failure() == nil
+		return !works
+	})
+	return works
+}
+
+// openEngine accepts a shared store that is failing, unless a reload would give
+// up a working one for it.
+func openEngine(module StoreModule, logger *zap.Logger, replacesWorking bool) (*sharedEngine, error) {
 	// Not the config's context, which ends at the next reload.
 	ctx := context.Background()
 	opened, err := module.Open(ctx)
@@ -66,6 +78,9 @@ func openEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
 		return nil, err
 	}
 	shared.deliveries = delivery.New(shared.engine)
+	if err := shared.engine.Failure(); err != nil && replacesWorking {
+		return nil, errors.Join(err, shared.Destruct())
+	}
 	logger.Info("store opened", zap.String("store", shared.location))
 	return shared, nil
 }
