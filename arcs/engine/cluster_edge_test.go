@@ -103,7 +103,10 @@ func (s *untrimmed) SaveSnapshot(_ context.Context, index uint64, chunks iter.Se
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.index, s.chunks = index, nil
-	for chunk := range chunks {
+	for chunk, err := range chunks {
+		if err != nil {
+			return err
+		}
 		s.chunks = append(s.chunks, append([]byte(nil), chunk...))
 	}
 	return nil
