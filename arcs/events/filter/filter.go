@@ -78,10 +78,16 @@ func Compile(text string) (*Filter, error) {
 }
 
 func (c compiler) compile(text string) (*Filter, error) {
-	checked, issues := c.env.Compile(text)
-	if faults := issues.Errors(); len(faults) > 0 {
-		at := faults[0].Location
-		return nil, mistake(at.Line(), at.Column(), strings.TrimSuffix(faults[0].Message, " (in container '"+namespace+"')"))
+	parsed, issues := c.env.Parse(text)
+	if err := firstMistake(issues); err != nil {
+		return nil, err
+	}
+	if err := checkLoops(parsed.NativeRep()); err != nil {
+		return nil, err
+	}
+	checked, issues := c.env.Check(parsed)
+	if err := firstMistake(issues); err != nil {
+		return nil, err
 	}
 	tree := checked.NativeRep()
 	// What data holds is known only when an event comes.
@@ -97,6 +103,15 @@ func (c compiler) compile(text string) (*Filter, error) {
 		return nil, mistake(1, 0, err.Error())
 	}
 	return &Filter{text: text, program: program, clues: cluesOf(tree.Expr())}, nil
+}
+
+func firstMistake(issues *cel.Issues) error {
+	faults := issues.Errors()
+	if len(faults) == 0 {
+		return nil
+	}
+	at := faults[0].Location
+	return mistake(at.Line(), at.Column(), strings.TrimSuffix(faults[0].Message, " (in container '"+namespace+"')"))
 }
 
 // mistake takes CEL's columns, which count from 0.
