@@ -16,6 +16,8 @@ const (
 	MaxBytes = 4096
 	// costLimit bounds one evaluation, in CEL's units of about one operation.
 	costLimit = 10_000
+	// maxDepth bounds nesting, since the time to check types grows with its cube.
+	maxDepth = 32
 
 	cacheBytes = 32 << 20
 	// A compiled filter takes about programBytes, and bytesPerByte for each of its text.
@@ -40,6 +42,7 @@ type compiler struct {
 
 var sharedCompiler = sync.OnceValues(func() (c compiler, err error) {
 	options := []cel.EnvOption{
+		cel.ParserRecursionLimit(maxDepth),
 		cel.CrossTypeNumericComparisons(true),
 		cel.ASTValidators(cel.ValidateTimestampLiterals(), cel.ValidateDurationLiterals()),
 	}

@@ -94,3 +94,17 @@ func TestABadFilterIsRefusedWithItsPosition(t *testing.T) {
 		}
 	}
 }
+
+func TestAFilterMayBeLongButNotDeep(t *testing.T) {
+	if _, err := filter.Compile(strings.Repeat(`user == "a" || `, 250) + "false"); err != nil {
+		t.Error(err)
+	}
+	for _, text := range []string{
+		strings.Repeat("{1:", 40) + "1" + strings.Repeat("}", 40) + " == {}",
+		strings.Repeat("data.a + ", 40) + `"" == ""`,
+	} {
+		if _, err := filter.Compile(text); err == nil || !strings.Contains(err.Error(), "recursion") {
+			t.Errorf("%.20s: got %v", text, err)
+		}
+	}
+}
