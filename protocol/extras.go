@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -67,6 +68,22 @@ func (c *call) setHeaders(header http.Header) error {
 		for _, value := range values {
 			if err := c.set(position, value); err != nil {
 				return err
+			}
+		}
+	}
+	return nil
+}
+
+// refuseExtrasInURL keeps a guard from being dropped unseen. Any other query is ignored.
+func refuseExtrasInURL(u *url.URL) error {
+	if u.RawQuery == "" {
+		return nil
+	}
+	query := u.Query()
+	for _, m := range methods {
+		for _, a := range m.Arguments {
+			if a.extra && query.Has(a.Name) {
+				return fmt.Errorf("%s goes in the call or in the header %s%[1]s, not in the URL", a.Name, headerPrefix)
 			}
 		}
 	}

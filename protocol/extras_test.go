@@ -53,6 +53,17 @@ func TestExtraHeaders(t *testing.T) {
 	}
 }
 
+func TestExtrasInTheURLAreRefused(t *testing.T) {
+	for query, wantCalls := range map[string]int{"Token=s3cret": 0, "a=1&Fence=2": 0, "trace=1": 1} {
+		service, r := newService(), newPost(plainType, "Begin\nann")
+		r.URL.RawQuery = query
+		w := service.answer(r)
+		if service.calls != wantCalls || strings.Contains(w.Body.String(), "s3cret") || wantCalls == 0 && w.Code != 400 {
+			t.Errorf("%s: got %d %q after %d calls", query, w.Code, w.Body, service.calls)
+		}
+	}
+}
+
 func TestEventCalls(t *testing.T) {
 	feed := func(op arcs.Op, r events.Request) arcs.Command { return arcs.Command{Op: op, Feed: &r} }
 	published := feed(arcs.Publish, events.Request{Data: `{"a":"é","b":1.5,"c":true}`})
