@@ -171,16 +171,18 @@ func (e *Engine) Close() error {
 	}
 	e.nudge()
 
-	select {
-	case <-e.stopped:
-	case <-time.After(storeTimeout):
-		e.stop()
-		return fmt.Errorf("closing the store: %w", errSilent)
-	}
 	e.mu.Lock()
 	e.eachHold((*hold).lapse)
 	e.mu.Unlock()
-	return e.store.Close()
+
+	// A shared store's calls end with their context. A disk's may hang for good.
+	defer time.AfterFunc(storeTimeout, e.stop).Stop()
+	select {
+	case <-e.stopped:
+		return e.store.Close()
+	case <-time.After(storeTimeout + time.Second):
+		return fmt.Errorf("closing the store: %w", errSilent)
+	}
 }
 
 // uptime is the monotonic clock.
