@@ -11,8 +11,9 @@ import (
 const (
 	// A batch has owed activity and then one group, each up to about this size.
 	partBytes = store.MaxRecordBytes * 7 / 16
-	// lingerTime lets owed activity gather, since nobody waits for it.
-	lingerTime = 2 * time.Millisecond
+	// Owed activity gathers before it is written, since nobody waits for it.
+	shortestLinger = 2 * time.Millisecond
+	longestLinger  = 100 * time.Millisecond
 )
 
 // call is one caller's part of a group. Its functions run with the lock held.
@@ -195,11 +196,24 @@ func (e *Engine) mayRunAhead(s arcs.Standing) bool {
 }
 
 // owe puts activity first in the next batch.
-func (e *Engine) owe(c arcs.Command) {
-	if len(e.owed) == 0 {
-		e.linger.Reset(lingerTime)
+func (e *Engine) owe(c arcs.Command) { e.oweWithin(c, 0) }
+
+// oweRenewal waits for an eighth of the seat's window, which is 0.5% of its threshold.
+func (e *Engine) oweRenewal(c arcs.Command, seat arcs.GateSeat) { e.oweWithin(c, seat.Window/8) }
+
+// oweWithin lets other activity gather for about the given time.
+func (e *Engine) oweWithin(c arcs.Command, linger time.Duration) {
+	linger = min(max(linger, shortestLinger), longestLinger)
+	if by := e.uptime() + linger; len(e.owed) == 0 || by < e.owedBy {
+		e.owedBy = by
+		e.linger.Reset(linger)
 	}
 	e.owed[subjectOf(&c)] = c
+}
+
+// hasWork reports whether a call waits, or owed activity has gathered long enough.
+func (e *Engine) hasWork() bool {
+	return len(e.queue) > 0 || len(e.owed) > 0 && (e.closed || e.uptime() >= e.owedBy)
 }
 
 // now is the lease time that a batch would have.

@@ -42,7 +42,7 @@ func (e *Engine) run(ctx context.Context) {
 		if err != nil {
 			e.fail(err)
 		}
-		closing, more := e.closed, len(e.queue) > 0 || len(e.owed) > 0
+		closing, more := e.closed, e.hasWork()
 		e.mu.Unlock()
 
 		switch pause := e.turn.resume - e.uptime(); {
@@ -150,20 +150,19 @@ func (e *Engine) propose() *proposal {
 	if e.shared {
 		p.Moment.Skew = skew
 	}
+	// A last tick lets the idleness of this process's final moments count.
+	tick := e.clock.tickDue(now) || e.closed && e.clock.ticking && !e.shared || e.state.Due(p.Moment.Time) || e.failure != nil
+	if e.flushed = e.closed; !tick && !e.hasWork() {
+		return nil
+	}
 	e.takeOwed(p)
 	if len(e.owed) == 0 {
 		e.takeGroups(p)
 	}
-	e.commands, e.flushed = p.Commands, e.closed
-
-	// A last tick lets the idleness of this process's final moments count.
-	tick := e.clock.tickDue(now) || e.closed && e.clock.ticking && !e.shared || e.state.Due(p.Moment.Time)
-	if len(p.Commands) > 0 || p.Import != nil || tick || e.failure != nil {
+	if e.commands = p.Commands; len(p.Commands) > 0 || p.Import != nil || tick {
 		// A snapshot could not hold half an import.
 		p.Snapshot = e.snapshotDue() && (p.Import == nil || p.Import.Last)
 		e.proposed = p
-	} else if len(p.groups) == 0 {
-		return nil
 	}
 	return p
 }

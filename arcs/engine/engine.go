@@ -92,6 +92,8 @@ type Engine struct {
 	// owed has the activity that was acknowledged ahead of its commit. It goes
 	// first in the next batch, so that no later call can evict its holder.
 	owed map[subject]arcs.Command
+	// owedBy is the uptime at which it needs a batch of its own.
+	owedBy time.Duration
 	// proposed is the batch being appended, or one whose fate is still unknown.
 	proposed *proposal
 	failure  error

@@ -1,8 +1,13 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
+
+// lingerPerPosition lets the renewals of a long queue gather.
+const lingerPerPosition = 100 * time.Microsecond
 
 // Outlook is where a user stands at a gate.
 type Outlook struct {
@@ -118,7 +123,7 @@ func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.renewal = renewalOf(c)
-	e.owe(h.renewal)
+	e.oweRenewal(h.renewal, seat)
 	h.openWindow(e.uptime(), seat)
 	p.attach(h, true)
 	return true
@@ -185,7 +190,7 @@ func (e *Engine) look(c *arcs.Command, keepPlace bool) Outlook {
 		o.Limit = e.state.MayQueue(*c)
 	}
 	if keepPlace && o.Stale && !e.closed {
-		e.owe(waitOf(c, false))
+		e.oweWithin(waitOf(c, false), time.Duration(o.Position)*lingerPerPosition)
 	}
 	return o
 }

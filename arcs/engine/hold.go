@@ -107,7 +107,7 @@ func (h *hold) lapse() {
 		h.drop()
 		h.cut(false)
 	case h.working > 0 || h.unvouched && e.leaving[subjectOf(&h.renewal)] == 0:
-		e.owe(h.renewal)
+		e.oweRenewal(h.renewal, seat)
 		h.openWindow(e.uptime(), seat)
 	default:
 		h.freshUntil = 0
@@ -126,10 +126,10 @@ func (h *hold) recordSeen() {
 		h.seen = e.uptime()
 	}
 	if pending, owed := e.owed[key]; h.seen > h.recorded && (!owed || pending.Op == arcs.Seen) {
-		e.owe(arcs.Command{
+		e.oweWithin(arcs.Command{
 			Op: arcs.Seen, Application: key.application, User: key.user, Resource: key.resource,
 			At: e.now() - arcs.Time(e.uptime()-h.seen),
-		})
+		}, longestLinger)
 		h.recorded = h.seen
 	}
 }
