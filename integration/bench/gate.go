@@ -17,7 +17,8 @@ const (
 )
 
 // gateCases compares holders' requests with the bare proxy. All routes are in
-// one process, since the size of the heap changes the cost of each.
+// one process, since the size of the heap changes the cost of each, and every
+// request meets the same matchers.
 func gateCases(s *session, o options) []*benchCase {
 	const page, cookie = "hello", "session="
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -29,21 +30,13 @@ func gateCases(s *session, o options) []*benchCase {
 	}))
 	s.Cleanup(app.Close)
 	server := harness.Start(s, harness.Site(fmt.Sprintf(`
-		handle /bare {
-			reverse_proxy %s
+		arcs_gate /gate seats %[2]d {
+			user {header.X-User}
 		}
-		handle /gate {
-			arcs_gate seats %d {
-				user {header.X-User}
-			}
-			reverse_proxy %[1]s
+		arcs_gate /whom logins %[3]d {
+			whoami %[1]s/me json login
 		}
-		handle /whom {
-			arcs_gate logins %[3]d {
-				whoami %[1]s/me json login
-			}
-			reverse_proxy %[1]s
-		}`, app.URL, o.users, whoamiUsers)))
+		reverse_proxy %[1]s`, app.URL, o.users, whoamiUsers)))
 
 	signedIn := func(user, path string) harness.Request {
 		return harness.Request{Path: path, Header: harness.Header{"Cookie": cookie + user}}

@@ -23,7 +23,7 @@ func growthCases(s *session, o options) (cases []*benchCase) {
 func crowdCases(s *session, holders int) []*benchCase {
 	const resource = "crowd"
 	full, roomy := fmt.Sprint(holders), fmt.Sprint(holders+apiClients)
-	a := startAPI(s, "")
+	a := startAPI(s, harness.Global(fmt.Sprintf("application default {\nmax_users %d\n}", holders+2*apiClients)))
 	eachHolder := func(calls func(user string) []harness.Call) func(int) []exchange {
 		return func(client int) (script []exchange) {
 			for n := client; n < holders; n += apiClients {
