@@ -4,7 +4,10 @@
 // happen outside, which is why a subscriber cannot slow a grant.
 package events
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The types of event that the lease rules do not have a name for.
 const (
@@ -67,6 +70,10 @@ type Header struct {
 func (f *Feed) Add(e Event) {
 	f.header.LastID++
 	e.ID = f.header.LastID
+	if len(f.journal) == cap(f.journal) {
+		// append would add a quarter, and so copy each event five times on its way through.
+		f.journal = slices.Grow(f.journal, len(f.journal))
+	}
 	f.journal, f.bytes = append(f.journal, e), f.bytes+e.Bytes()
 	f.trim()
 }
