@@ -122,15 +122,6 @@ func (e *Engine) readWhileFailing(info *call) bool {
 	return true
 }
 
-// Info is Run for one Info with no token.
-func (e *Engine) Info(ctx context.Context, application, user, resource string) (arcs.Report, error) {
-	answers, err := e.Run(ctx, []arcs.Call{{Command: arcs.Command{Application: application, User: user, Resource: resource}, Info: true}})
-	if err != nil {
-		return arcs.Report{}, err
-	}
-	return answers[0].Report, nil
-}
-
 // submitAndUnlock queues a call and waits for its batch.
 func (e *Engine) submitAndUnlock(c call) (arcs.Result, error) {
 	if err := e.refusal(); err != nil {

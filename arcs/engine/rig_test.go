@@ -257,3 +257,12 @@ func (r *rig) info(user string) arcs.Report {
 	}
 	return report
 }
+
+// Info is Run for one Info with no token.
+func (r *rig) Info(ctx context.Context, application, user, resource string) (arcs.Report, error) {
+	answers, err := r.Engine.Run(ctx, []arcs.Call{{Command: arcs.Command{Application: application, User: user, Resource: resource}, Info: true}})
+	if err != nil {
+		return arcs.Report{}, err
+	}
+	return answers[0].Report, nil
+}
