@@ -222,3 +222,17 @@ func mayBeOverdue(set *ranked.Set, n int, now Time) bool {
 	nth, ok := set.At(n - 1)
 	return n <= 0 || ok && Time(nth.Key) < now
 }
+
+// maxDueAtOnce keeps a mass expiry from stalling calls.
+const maxDueAtOnce = 1000
+
+// eachDue handles what next finds due, until it gives 0 or the bound is reached.
+func (a *application) eachDue(next func(now Time) slot, handle func(slot)) {
+	for range maxDueAtOnce {
+		due := next(a.state.now)
+		if due == 0 {
+			return
+		}
+		handle(due)
+	}
+}

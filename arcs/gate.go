@@ -10,9 +10,6 @@ import (
 // expiry is how long a gate's binding may be overdue before it is dropped.
 const expiry = Time(24 * time.Hour)
 
-// maxExpiredInBatch keeps a mass expiry from stalling calls.
-const maxExpiredInBatch = 1000
-
 // gate is what one gate of the config has handed out.
 type gate struct {
 	name string
@@ -245,11 +242,5 @@ func (a *application) expired(now Time) slot {
 }
 
 func (a *application) dropExpired() {
-	for range maxExpiredInBatch {
-		bs := a.expired(a.state.now)
-		if bs == 0 {
-			return
-		}
-		a.dropSeat(bs, Evicted, ReasonExpired)
-	}
+	a.eachDue(a.expired, func(bs slot) { a.dropSeat(bs, Evicted, ReasonExpired) })
 }

@@ -237,13 +237,7 @@ func (a *application) lapsedPlace(now Time) slot {
 }
 
 func (a *application) dropLapsedPlaces() {
-	for range maxExpiredInBatch {
-		ws := a.lapsedPlace(a.state.now)
-		if ws == 0 {
-			return
-		}
-		a.removePlace(ws)
-	}
+	a.eachDue(a.lapsedPlace, a.removePlace)
 }
 
 func (a *application) emitPlace(what EventType, ws slot) {

@@ -44,13 +44,7 @@ func (a *application) dueReview(now Time) slot {
 }
 
 func (a *application) reviewQueues() {
-	for range maxExpiredInBatch {
-		ps := a.dueReview(a.state.now)
-		if ps == 0 {
-			return
-		}
-		a.review(ps)
-	}
+	a.eachDue(a.dueReview, a.review)
 }
 
 // review offers each free seat to the first whom it would admit, and skips
