@@ -2,6 +2,7 @@ package browser_test
 
 import (
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -29,7 +30,9 @@ const (
 	welcome = "Welcome to the app"
 	// resource needs encoding in a header.
 	resource = "sièges%41"
-	appPage  = `<!doctype html><link rel="icon" href="data:,"><h1>` + welcome + `</h1>
+	// appHead keeps the browser from asking for an icon, which would count against the gate's page.
+	appHead = `<!doctype html><link rel="icon" href="data:,">`
+	appPage = appHead + `<h1>` + welcome + `</h1>
 		<form method="post"><input type="password" name="password" value="hunter2">
 		<input name="title" value="Notes"><textarea name="text"></textarea><button>Save</button></form>`
 )
@@ -48,7 +51,7 @@ func startSite(t *testing.T, options ...string) *site {
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost {
 			s.posts.Add(1)
-			fmt.Fprintf(w, "Saved %q with %s", r.FormValue("text"), r.FormValue("password"))
+			fmt.Fprint(w, appHead, html.EscapeString(fmt.Sprintf("Saved %q with %s", r.FormValue("text"), r.FormValue("password"))))
 			return
 		}
 		_, _ = io.WriteString(w, appPage) // The browser may have left.
