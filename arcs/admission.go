@@ -3,6 +3,7 @@ package arcs
 import (
 	"slices"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
 )
 
@@ -77,18 +78,18 @@ func (a *application) roomInTotals(c *Command, us slot, room *admission, now Tim
 	limits, atGate := c.Limits.withDefaults(), c.Op != Bind
 	if us == 0 {
 		if _, ok := a.userVacancy(limits.Users+a.usersFreedBy(room.displaced, now), now); !ok {
-			return limitReached("an application", limits.Users, "users")
+			return limit.Reached("an application", limits.Users, "users")
 		}
 	} else if u := a.users.At(us); len(u.bindings) >= limits.UserBindings || atGate && int(u.gated) >= limits.UserSeats {
 		if room.own = a.idlestSeat(us, now); room.own == 0 && len(u.bindings) >= limits.UserBindings {
-			return limitReached("a user", limits.UserBindings, "resources")
+			return limit.Reached("a user", limits.UserBindings, "resources")
 		} else if room.own == 0 {
-			return limitReached("a user", limits.UserSeats, "seats")
+			return limit.Reached("a user", limits.UserSeats, "seats")
 		}
 	}
 	if room.own == 0 && len(room.holders)+len(room.displaced) == 0 && a.bindings.Len() >= limits.Bindings {
 		if victim, seat := a.bindingVacancy(us, now); victim == 0 && seat == 0 {
-			return limitReached("an application", limits.Bindings, "bindings")
+			return limit.Reached("an application", limits.Bindings, "bindings")
 		}
 	}
 	if !atGate {
@@ -98,7 +99,7 @@ func (a *application) roomInTotals(c *Command, us slot, room *admission, now Tim
 	ofThisGate := func(bs slot) bool { seat := a.bindings.At(bs).gate; return seat != nil && seat.at == g }
 	if g.seats.Len() >= limits.GateSeats && a.idlestAtGate(g, now).Slot == 0 &&
 		!slices.ContainsFunc(room.holders, ofThisGate) && !slices.ContainsFunc(room.displaced, ofThisGate) {
-		return limitReached("a gate", limits.GateSeats, "seats")
+		return limit.Reached("a gate", limits.GateSeats, "seats")
 	}
 	return nil
 }

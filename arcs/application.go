@@ -6,8 +6,11 @@ import (
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/numbers"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // slot refers to a user, a binding or a pool. Slots differ between nodes, so
@@ -36,6 +39,8 @@ type application struct {
 	waiting
 	meter
 	feed events.Feed
+	mail messages.Box
+	work work.Ledger
 }
 
 type holding struct{ user, pool slot }
@@ -83,7 +88,7 @@ type pool struct {
 	imposed *ranked.Set
 	// displaceable is nil until the pool has a use for it.
 	displaceable *displaceable
-	seats        seats
+	seats        numbers.Set
 	queue        slot
 }
 
@@ -127,6 +132,7 @@ func (a *application) settleUser(us slot) {
 		a.refileUser(us, tolerance)
 		return
 	}
+	a.endMail(u.name)
 	a.unfileUser(us)
 	delete(a.userByName, u.name)
 	a.users.Remove(us)
@@ -135,6 +141,7 @@ func (a *application) settleUser(us slot) {
 func (a *application) addPool(name string) slot {
 	ps := a.pools.Add(pool{name: name})
 	a.poolByName[name] = ps
+	a.stirChunk(name)
 	return ps
 }
 
@@ -149,6 +156,7 @@ func (a *application) openPool(resource string) slot {
 // settlePool forgets a pool that nobody holds or waits for.
 func (a *application) settlePool(ps slot) {
 	if p := a.pools.At(ps); p.holders.Len() == 0 && p.queue == 0 {
+		a.vacateChunk(p.name)
 		delete(a.poolByName, p.name)
 		a.pools.Remove(ps)
 	}
@@ -162,7 +170,7 @@ func (a *application) grant(us slot, c *Command, capacity int) slot {
 		holding: holding{us, ps},
 		fence:   a.lastFence,
 		initial: a.state.wall,
-		seat:    a.pools.At(ps).seats.lowestFree(),
+		seat:    a.pools.At(ps).seats.LowestFree(),
 	})
 	a.fileBinding(bs)
 	event := a.emitBinding(Bound, bs, "")
@@ -174,7 +182,7 @@ func (a *application) grant(us slot, c *Command, capacity int) slot {
 func (a *application) insertBinding(b binding) slot {
 	bs := a.bindings.Add(b)
 	a.bindingOf[b.holding] = bs
-	a.pools.At(b.pool).seats.take(b.seat)
+	a.pools.At(b.pool).seats.Take(b.seat)
 	u := a.users.At(b.user)
 	u.bindings = append(u.bindings, bs)
 	return bs
@@ -183,6 +191,7 @@ func (a *application) insertBinding(b binding) slot {
 // removeBinding frees a slot, however it is held. The caller settles the user.
 func (a *application) removeBinding(bs slot, how EventType, why Reason) {
 	a.emitBinding(how, bs, why)
+	a.letGo(bs, why)
 	a.clearAPI(bs)
 	a.clearGate(bs)
 	a.unfileBinding(bs)
@@ -195,7 +204,7 @@ func (a *application) removeBinding(bs slot, how EventType, why Reason) {
 	if cap(u.bindings) > 16+4*last {
 		u.bindings = slices.Clone(u.bindings)
 	}
-	p.seats.free(b.seat)
+	p.seats.Free(b.seat)
 	a.settlePool(b.pool)
 	delete(a.bindingOf, b.holding)
 	a.bindings.Remove(bs)

@@ -1,8 +1,10 @@
 package arcs
 
 import (
+	"cmp"
 	"strings"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
 )
 
@@ -103,11 +105,15 @@ func (a *application) checkData(c *Command, bs slot, victims []slot) error {
 	if bs != 0 {
 		growth -= len(a.bindings.At(bs).data)
 	}
-	limit := c.Limits.withDefaults().DataBytes
-	if excess := a.dataBytes + growth - limit; growth > 0 && excess > 0 && excess > a.dataFreedBy(victims) {
-		return limitReached("an application", limit, "bytes of Data")
+	room := a.room(c)
+	if room.Check(growth) != nil {
+		room.Used -= a.dataFreedBy(victims)
 	}
-	return nil
+	return room.Check(growth)
+}
+
+func (a *application) room(c *Command) limit.Room {
+	return limit.Room{Used: a.dataBytes + a.mail.Bytes() + a.work.Bytes(), Most: cmp.Or(c.Limits.DataBytes, DefaultMaxDataBytes)}
 }
 
 // dataFreedBy counts the Data of the sessions that go with the victims.

@@ -5,11 +5,12 @@ package arcs
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
+	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // Op says what a Command does. The numbers are stored, so they never change.
@@ -46,10 +47,26 @@ const (
 	Publish     Op = 17
 	// Deliver records progress, and with a Node asks for the right to deliver.
 	Deliver Op = 18
+	// Ask and Reply take a Command.Mail.
+	Ask      Op = 19
+	Requests Op = 20
+	Reply    Op = 21
+	// These take a Command.Work.
+	Save    Op = 22
+	Load    Op = 23
+	Finish  Op = 24
+	Submit  Op = 25
+	Claim   Op = 26
+	Discard Op = 27
+	// Forget is an operator's deletion of a resource's saved state.
+	Forget Op = 28
 )
 
 // Known reports whether this version has the operation.
-func (o Op) Known() bool { return o >= Begin && o <= Deliver }
+func (o Op) Known() bool { return o >= Begin && o <= Forget }
+
+// byUser reports whether the operation is a call that a user makes through the API.
+func (o Op) byUser() bool { return o <= End || o >= Ask && o <= Finish || o == Claim }
 
 // Unlimited is the capacity of a gate that admits everyone. In a Bind, 0 says that.
 const Unlimited = math.MaxInt32
@@ -79,16 +96,25 @@ type Command struct {
 	Allow bool `cbor:"17,keyasint,omitempty"`
 	// MaxHold is the seconds after which a seat gives way to the queue. 0 is never.
 	MaxHold float64 `cbor:"13,keyasint,omitempty"`
-	// Fence limits an Enter, a Leave or a Release to that grant.
+	// Fence limits a command about a binding to that grant.
 	Fence uint64 `cbor:"14,keyasint,omitempty"`
 	// At is the time that Seen records.
 	At Time `cbor:"15,keyasint,omitempty"`
 	// Token is from HashToken. Begin sets it for a session that has none.
 	Token string          `cbor:"18,keyasint,omitempty"`
 	Feed  *events.Request `cbor:"19,keyasint,omitempty"`
+	Mail  *messages.Note  `cbor:"20,keyasint,omitempty"`
+	Work  *work.Request   `cbor:"21,keyasint,omitempty"`
 	// Reason says why a user leaves. ReasonOperator makes a Release or an End an
 	// operator's, which is no activity of the user's and reaches those who wait.
 	Reason Reason `cbor:"16,keyasint,omitempty"`
+}
+
+func (c *Command) work() *work.Request {
+	if c.Work == nil {
+		return new(work.Request)
+	}
+	return c.Work
 }
 
 // Given is a set of optional arguments.
@@ -157,23 +183,23 @@ const (
 )
 
 // ErrLimit marks a command that would pass one of the stated totals.
-var ErrLimit = errors.New("limit reached")
-
-func limitReached(holder string, most int, what string) error {
-	return fmt.Errorf("%w: %s holds at most %d %s", ErrLimit, holder, most, what)
-}
+var ErrLimit = limit.Err
 
 // Call is one of an array of the API's calls: a command, or if Info is set, a
-// reading for the command's application, user, resource and token.
+// reading for the command's application, user, resource and token, or if
+// Progress is, a reading of one of that application's jobs.
 type Call struct {
 	Command
-	Info bool
+	Info     bool
+	Progress *work.Query
 }
 
 // Answer is the outcome of a Call.
 type Answer struct {
 	Result
 	Report Report
+	// Progress is nil if there is no such job.
+	Progress *work.Progress
 }
 
 // Result is the outcome of a Command.
@@ -182,10 +208,13 @@ type Result struct {
 	// Fence and Seat describe the binding after a successful Bind or Enter.
 	Fence uint64
 	Seat  int
-	// Granted says that a Bind made a new binding.
+	// Granted says that a Bind or a Claim made a new binding.
 	Granted bool
 	// WalkedIn says that an Enter took its seat just now, without queueing for it.
 	WalkedIn bool
+	// Mail and Work have the rest of what those commands answer, and may be nil.
+	Mail *messages.Answer
+	Work *work.Answer
 	// Err wraps ErrLimit when a total stopped the command. Code is then Refused.
 	Err error
 }

@@ -13,14 +13,16 @@ const (
 	Released EventType = "released"
 	Evicted  EventType = "evicted"
 	Queued   EventType = "queued"
-	// Offered says that a seat is free for someone who waits.
+	// Offered says that a call that waits may now have an answer: a seat is free
+	// for the user, or with no resource, it has mail, or with no user, the job of
+	// that name has changed.
 	Offered EventType = "offered"
 )
 
 // Reason says why a session or a binding ended.
 type Reason string
 
-// The reasons. The API's Release has none.
+// The reasons. The API's Release has none, and Finish gives its work.Outcome.
 const (
 	// ReasonEnd: an End call named the user.
 	ReasonEnd Reason = "end"
@@ -42,6 +44,10 @@ const (
 	// ReasonUndone: a later gate refused the request that took the seat, or the
 	// caller of a Bind left before it heard of its grant.
 	ReasonUndone Reason = "undone"
+	// ReasonDiscarded: the job was discarded.
+	ReasonDiscarded Reason = "discarded"
+	// ReasonDone: the job's last chunk is finished.
+	ReasonDone Reason = "done"
 )
 
 // Event is one change that a command made. Began and Ended, which are about

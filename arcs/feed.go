@@ -1,9 +1,12 @@
 package arcs
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // emit reports a change to the engine and, unless it is an offer, to subscribers.
@@ -18,6 +21,17 @@ func (a *application) emit(e Event) *Event {
 	return &a.state.events[len(a.state.events)-1]
 }
 
+// nudge has the engine wake the calls that wait for a user's mail, or for a job.
+func (a *application) nudge(userName, job string) {
+	a.emit(Event{Type: Offered, Application: a.name, User: userName, Resource: job})
+}
+
+// dataOf gives an event's Data. It fails only for Outputs that no caller can send.
+func dataOf[T question | *work.Notice](data T) string {
+	text, _ := json.Marshal(data)
+	return string(text)
+}
+
 // applyToFeed runs a command that has a Request.
 func (a *application) applyToFeed(c *Command) Result {
 	r, now, done := c.Feed, time.Duration(a.state.now), true
@@ -27,7 +41,7 @@ func (a *application) applyToFeed(c *Command) Result {
 	case c.Op == Subscribe:
 		var full bool
 		if done, full = a.feed.Subscribe(r, time.Duration(span(r.Validity)), now, int64(a.state.wall)); full {
-			return Result{Err: limitReached("an application", events.MaxSubscriptions, "subscriptions")}
+			return Result{Err: limit.Reached("an application", events.MaxSubscriptions, "subscriptions")}
 		}
 	case c.Op == Unsubscribe:
 		done = a.feed.Unsubscribe(r)

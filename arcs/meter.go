@@ -27,6 +27,7 @@ func (a *application) disturb(ps slot) {
 	a.disturbQueue(ps)
 	resource := a.pools.At(ps).name
 	a.stir(resource, a.usage.Find(resource))
+	a.stirChunk(resource)
 }
 
 func (a *application) stir(resource string, s *usage.Series) {
@@ -58,6 +59,11 @@ func (a *application) track(c *Command, capacity int) *usage.Series {
 }
 
 func (a *application) meterGrant(c *Command, capacity int, bound *Event) {
+	if c.Work != nil {
+		// A job's chunks would crowd the locks that people use out of the history.
+		bound.Group = a.group(c.Resource)
+		return
+	}
 	a.usage.Content(c.User, c.Resource)
 	if s := a.track(c, capacity); bound.FromQueue {
 		s.Served(bound.Waited)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
 )
@@ -88,13 +89,13 @@ func (a *application) wait(c *Command) Result {
 func (a *application) mayQueue(c *Command) error {
 	switch limits := c.Limits.withDefaults(); {
 	case c.Op == Bind && a.lanesAreFull(c):
-		return limitReached("a queue", maxLanes, "different capacities")
+		return limit.Reached("a queue", maxLanes, "different capacities")
 	case len(a.placesOf[c.User]) >= limits.UserPlaces:
-		return limitReached("a user", limits.UserPlaces, "places in queues")
+		return limit.Reached("a user", limits.UserPlaces, "places in queues")
 	case a.gate(c.Gate).places >= limits.GatePlaces:
-		return limitReached("a gate", limits.GatePlaces, "places in queues")
+		return limit.Reached("a gate", limits.GatePlaces, "places in queues")
 	case a.places.Len() >= limits.Places:
-		return limitReached("an application", limits.Places, "places in queues")
+		return limit.Reached("an application", limits.Places, "places in queues")
 	}
 	return nil
 }

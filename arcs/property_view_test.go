@@ -34,7 +34,7 @@ func (h *history) inspect(t *rapid.T) {
 }
 
 func (h *history) compareView(t *rapid.T, v arcs.View, m *model, when arcs.Moment) {
-	byResource, byUser, byGate := map[string][]arcs.Member{}, map[string][]arcs.Member{}, map[string]arcs.Load{}
+	byResource, byUser, byGate := map[string][]arcs.Member{}, map[string][]arcs.Member{}, map[string]arcs.Occupancy{}
 	members := m.members(when)
 	for _, member := range members {
 		byResource[member.Resource], byUser[member.User] = append(byResource[member.Resource], member), append(byUser[member.User], member)

@@ -26,10 +26,11 @@ func (r *Restorer) Add(c *Chunk) error {
 		r.current = r.state.application(h.Name)
 		r.current.lastFence, r.current.lastUser, r.current.lastArrival = h.LastFence, h.LastUser, h.LastArrival
 		r.current.usage.RestoreClock(h.Usage)
+		r.current.mail.Continue(h.LastRequest)
 		r.arrivals, r.queueNumbers = map[uint64]bool{}, map[uint64]bool{}
 	}
 	a := r.current
-	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings)+len(c.Queues)+len(c.Places)+len(c.Series)+len(c.Episodes) > 0 {
+	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings)+len(c.Queues)+len(c.Places)+len(c.Series)+len(c.Episodes)+len(c.Requests)+len(c.Work) > 0 {
 		return errors.New("records come before any application")
 	} else if a == nil {
 		return nil
@@ -56,6 +57,16 @@ func (r *Restorer) Add(c *Chunk) error {
 	}
 	if err := r.restoreWaiting(c); err != nil {
 		return err
+	}
+	for _, request := range c.Requests {
+		if err := a.mail.Restore(request); err != nil {
+			return err
+		}
+	}
+	for i := range c.Work {
+		if err := a.work.Restore(&c.Work[i]); err != nil {
+			return err
+		}
 	}
 	return errors.Join(a.usage.Restore(c.Series, c.Episodes), a.feed.Restore(&c.Feed))
 }
@@ -101,7 +112,7 @@ func (a *application) restoreBinding(b *storedBinding) error {
 		return fmt.Errorf("grant %d is held by neither Bind nor a gate", b.Fence)
 	}
 	h := holding{b.User, b.Resource}
-	if a.bindingOf[h] != 0 || !a.pools.At(h.pool).seats.isFree(b.Seat) {
+	if a.bindingOf[h] != 0 || !a.pools.At(h.pool).seats.IsFree(b.Seat) {
 		return fmt.Errorf("grant %d repeats a binding or a seat", b.Fence)
 	}
 	bs := a.insertBinding(binding{holding: h, fence: b.Fence, seat: b.Seat, initial: b.Initial, update: b.Update})
@@ -119,6 +130,9 @@ func (r *Restorer) State() *State {
 	for _, a := range r.state.applications {
 		a.refileAll()
 		a.feed.Restored()
+		for _, p := range a.pools.All() {
+			a.stirChunk(p.name)
+		}
 	}
 	return r.state
 }

@@ -92,6 +92,7 @@ func (a *application) endSession(us slot, why Reason) {
 	u := a.users.At(us)
 	if u.begun {
 		a.emitSession(Ended, us, why)
+		a.endMail(u.name)
 		u.begun, u.session, u.token = false, idleness{}, ""
 		var latest *gateSeat
 		for _, bs := range a.newestFirst(us) {

@@ -4,7 +4,9 @@ import (
 	"iter"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // Chunk is one piece of a snapshot, of under a megabyte. The
@@ -21,6 +23,8 @@ type Chunk struct {
 	Series      []usage.Series     `cbor:"8,keyasint,omitempty"`
 	Episodes    []usage.Episode    `cbor:"9,keyasint,omitempty"`
 	Feed        events.Stored      `cbor:"10,keyasint,omitzero"`
+	Requests    []messages.Request `cbor:"11,keyasint,omitempty"`
+	Work        []work.Part        `cbor:"12,keyasint,omitempty"`
 }
 
 type storedApplication struct {
@@ -29,6 +33,7 @@ type storedApplication struct {
 	LastUser    uint64      `cbor:"3,keyasint"`
 	LastArrival uint64      `cbor:"4,keyasint,omitempty"`
 	Usage       usage.Clock `cbor:"5,keyasint,omitzero"`
+	LastRequest uint64      `cbor:"6,keyasint,omitempty"`
 }
 
 type storedUser struct {
@@ -66,26 +71,35 @@ const (
 // Each chunk is only valid until the next.
 func (s *State) Snapshot() iter.Seq[*Chunk] {
 	now := s.now
-	headers := make([]storedApplication, len(s.applications))
-	views := make([]frozen, len(s.applications))
-	histories := make([]usage.Frozen, len(s.applications))
-	feeds := make([]events.Stored, len(s.applications))
+	applications := make([]frozenApplication, len(s.applications))
 	for i, a := range s.applications {
-		feeds[i] = a.feed.Freeze()
-		histories[i] = a.usage.Freeze()
-		headers[i], views[i] = storedApplication{a.name, a.lastFence, a.lastUser, a.lastArrival, histories[i].Clock}, a.freeze()
+		history := a.usage.Freeze()
+		applications[i] = frozenApplication{
+			storedApplication{a.name, a.lastFence, a.lastUser, a.lastArrival, history.Clock, a.mail.LastID()},
+			a.freeze(), history, a.feed.Freeze(), a.mail.Freeze(), a.work.Freeze(),
+		}
 	}
 	return func(yield func(*Chunk) bool) {
 		if !yield(&Chunk{Time: now}) {
 			return
 		}
-		for i, view := range views {
-			w := chunker{chunk: Chunk{Application: &headers[i]}, yield: yield}
-			if !w.write(view) || !w.writeUsage(&histories[i]) || !w.writeFeed(&feeds[i]) || !w.flush() {
+		for i := range applications {
+			a := &applications[i]
+			w := chunker{chunk: Chunk{Application: &a.header}, yield: yield}
+			if !w.write(a.leases) || !w.writeUsage(&a.history) || !w.writeFeed(&a.feed) || !w.writeHandover(a) || !w.flush() {
 				return
 			}
 		}
 	}
+}
+
+type frozenApplication struct {
+	header   storedApplication
+	leases   frozen
+	history  usage.Frozen
+	feed     events.Stored
+	requests iter.Seq2[uint64, messages.Request]
+	work     iter.Seq[work.Part]
 }
 
 // chunker cuts one application into chunks. Its methods report whether to go on.
@@ -156,6 +170,22 @@ func (w *chunker) writeUsage(history *usage.Frozen) bool {
 	for _, e := range history.Episodes() {
 		w.bytes += len(e.Resource)
 		if w.chunk.Episodes = append(w.chunk.Episodes, *e); !w.grew(e.User) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *chunker) writeHandover(a *frozenApplication) bool {
+	for _, r := range a.requests {
+		w.bytes += len(r.From) + len(r.To)
+		if w.chunk.Requests = append(w.chunk.Requests, r); !w.grew(r.Text) {
+			return false
+		}
+	}
+	for part := range a.work {
+		w.bytes += part.Bytes()
+		if w.chunk.Work = append(w.chunk.Work, part); !w.grew("") {
 			return false
 		}
 	}

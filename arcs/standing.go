@@ -146,3 +146,26 @@ func (s *State) readable(name string) *application {
 	}
 	return newApplication(s, name)
 }
+
+// HasNews reports whether a call that waits would now be answered otherwise than
+// it was. For a Bind, that is when its place is gone; a free seat is Offered.
+func (s *State) HasNews(c *Command, at Time) bool {
+	a := s.readable(c.Application)
+	if us := a.userByName[c.User]; us == 0 || !a.users.At(us).begun {
+		return true
+	}
+	switch c.Op {
+	case Bind:
+		return a.placeOf(c.User, a.poolByName[c.Resource]) == 0
+	case Ask:
+		return !a.mail.Unanswered(c.Mail.ID)
+	case Requests:
+		return a.mail.Received(c.User) != nil
+	}
+	j := a.work.Job(c.Work.Job)
+	if j == nil || j.Remaining() == 0 {
+		return true
+	}
+	_, _, found := a.claimable(c, j, at)
+	return found
+}

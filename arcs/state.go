@@ -34,6 +34,7 @@ func (s *State) Advance(m Moment) {
 		a.feed.Advance(time.Duration(s.now))
 		if m.Outage {
 			a.excuseOutage()
+			a.mail.Interrupt()
 		}
 		a.dropExpired()
 		a.dropLapsedPlaces()
@@ -59,6 +60,18 @@ func (a *application) apply(c *Command) Result {
 	switch c.Op {
 	case Subscribe, Unsubscribe, Publish, Deliver:
 		return a.applyToFeed(c)
+	case Ask, Requests, Reply:
+		return a.applyToMail(c)
+	case Save, Load, Finish:
+		return a.applyAsHolder(c)
+	case Submit:
+		return a.submit(c)
+	case Claim:
+		return a.claim(c)
+	case Discard:
+		return a.discard(c)
+	case Forget:
+		return a.forget(c)
 	case Begin:
 		return a.begin(c)
 	case Bind:
@@ -118,16 +131,16 @@ func (s *State) Due(at Time) bool {
 // longer silence is an outage.
 func (s *State) Counting() bool {
 	for _, a := range s.applications {
-		if a.places.Len() > 0 || a.users.Len() > 0 && a.latestDeadline >= s.now {
+		if a.places.Len() > 0 || a.mail.Awaited(time.Duration(s.now)) || a.users.Len() > 0 && a.latestDeadline >= s.now {
 			return true
 		}
 	}
 	return false
 }
 
-// Empty reports whether no application has a user or a queue.
+// Empty reports whether no application has a user, a queue, a job or saved state.
 func (s *State) Empty() bool {
-	return !slices.ContainsFunc(s.applications, func(a *application) bool { return a.users.Len()+a.places.Len() > 0 })
+	return !slices.ContainsFunc(s.applications, func(a *application) bool { return a.users.Len()+a.places.Len() > 0 || !a.work.Empty() })
 }
 
 // Inherit takes over what an Empty state still has: its usage history and subscriptions, and the
@@ -136,6 +149,7 @@ func (s *State) Inherit(old *State) {
 	for _, theirs := range old.applications {
 		a := s.application(theirs.name)
 		a.lastFence = max(a.lastFence, theirs.lastFence)
+		a.mail.Continue(theirs.mail.LastID())
 		a.usage.Absorb(&theirs.usage)
 		a.feed.Inherit(&theirs.feed, time.Duration(s.now-old.now))
 	}

@@ -18,7 +18,7 @@ func (s *State) Authorizes(c Command) bool { return s.readable(c.Application).au
 
 func (a *application) authorizes(c *Command) bool {
 	us := a.userByName[c.User]
-	if us == 0 || c.Op > End || c.Reason == ReasonOperator {
+	if us == 0 || !c.Op.byUser() || c.Reason == ReasonOperator {
 		return true
 	}
 	token := a.users.At(us).token

@@ -25,22 +25,27 @@ func (s *State) View(application string, m Moment) View {
 }
 
 // Totals are an application's sizes, overdue holders included.
-type Totals struct{ Users, Bindings, Pools, Waiting int }
+type Totals struct {
+	Users, Bindings, Pools, Waiting int
+	// Saved counts the resources that have state.
+	Jobs, Saved int
+}
 
 // Totals returns the application's sizes.
 func (v View) Totals() Totals {
-	return Totals{v.a.users.Len(), v.a.bindings.Len(), v.a.pools.Len(), v.a.places.Len()}
+	jobs, saved := v.a.work.Len()
+	return Totals{v.a.users.Len(), v.a.bindings.Len(), v.a.pools.Len(), v.a.places.Len(), jobs, saved}
 }
 
-// Load counts those who hold or wait for a pool, or for all of a gate's.
-type Load struct{ Current, Overdue, Waiting int }
+// Occupancy counts those who hold or wait for a pool, or for all of a gate's.
+type Occupancy struct{ Current, Overdue, Waiting int }
 
 // Pool describes one resource.
 type Pool struct {
 	Resource string
 	// Capacity is the one that the latest caller was held to.
 	Capacity int
-	Load
+	Occupancy
 }
 
 // Pool returns a resource, and whether anyone holds it, waits for it or has used it.
@@ -108,13 +113,13 @@ func (v View) APIResources() (names []string) {
 
 // GateLoad sums the seats and places of all the pools of a gate, named by its
 // resource as the config writes it.
-func (v View) GateLoad(name string) Load {
+func (v View) GateLoad(name string) Occupancy {
 	g := v.a.gateByName[name]
 	if g == nil {
-		return Load{}
+		return Occupancy{}
 	}
 	overdue := g.seats.CountBefore(ranked.Entry{Key: int64(v.now)})
-	return Load{Current: g.seats.Len() - overdue, Overdue: overdue, Waiting: g.places}
+	return Occupancy{Current: g.seats.Len() - overdue, Overdue: overdue, Waiting: g.places}
 }
 
 // Membership is how a user stands in a pool.

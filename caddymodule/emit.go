@@ -14,7 +14,7 @@ import (
 
 const eventPrefix = "arcs."
 
-var eventTypes = []arcs.EventType{arcs.Began, arcs.Ended, arcs.Bound, arcs.Released, arcs.Evicted, arcs.Queued, events.Refused, events.Published}
+var eventTypes = []arcs.EventType{arcs.Began, arcs.Ended, arcs.Bound, arcs.Released, arcs.Evicted, arcs.Queued, events.Refused, events.Asked, events.Finished, events.Published}
 
 // emitter passes events to one config's event system. It does so as a
 // subscription, which makes one node emit each event, and bounds the backlog.

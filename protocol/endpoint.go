@@ -17,7 +17,7 @@ import (
 type Service interface {
 	Do(ctx context.Context, command arcs.Command) (arcs.Result, error)
 	Run(ctx context.Context, calls []arcs.Call) ([]arcs.Answer, error)
-	BindWait(ctx context.Context, command arcs.Command, longest time.Duration) (arcs.Result, error)
+	Wait(ctx context.Context, command arcs.Command, longest time.Duration) (arcs.Result, error)
 	Sync() error
 	Subscriptions(application string) []events.Subscription
 }

@@ -76,7 +76,7 @@ func (s *fakeService) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, 
 	return answers, s.err
 }
 
-func (s *fakeService) BindWait(ctx context.Context, command arcs.Command, longest time.Duration) (arcs.Result, error) {
+func (s *fakeService) Wait(ctx context.Context, command arcs.Command, longest time.Duration) (arcs.Result, error) {
 	s.waited = longest
 	return s.Do(ctx, command)
 }

@@ -21,7 +21,7 @@ func (e *Endpoint) run(w http.ResponseWriter, r *http.Request, c *call) (reply, 
 	case c.wait > 0:
 		ctx, done := e.Waiting(w, r)
 		defer done()
-		c.answer.Result, err = e.Service.BindWait(ctx, c.command, c.wait)
+		c.answer.Result, err = e.Service.Wait(ctx, c.command, c.wait)
 	default:
 		c.answer.Result, err = e.Service.Do(r.Context(), c.command)
 	}

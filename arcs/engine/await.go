@@ -17,7 +17,7 @@ const (
 	slowestLook     = 15 * time.Second
 )
 
-// waiter is a user's long polls on one resource.
+// waiter is the long polls on one subject: a user's for a resource or for mail, or anyone's for a job.
 type waiter struct {
 	// polls counts them all, and binds those that are a Bind's.
 	polls, binds int

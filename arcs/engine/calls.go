@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// A batch has owed activity and then one group, each up to about this size.
+	// A batch has owed activity and then one group, each up to this size. Only a
+	// group of one call is larger, and it waits for a batch with little owed.
 	partBytes = store.MaxRecordBytes * 7 / 16
 	// Owed activity gathers before it is written, since nobody waits for it.
 	shortestLinger = 2 * time.Millisecond
@@ -48,7 +49,7 @@ func (g *group) finish(err error) {
 
 // storedBytes is more than a command takes in a batch.
 func storedBytes(c *arcs.Command) int {
-	return 192 + len(c.Token) + c.Feed.Bytes() + len(c.Gate) + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Data)
+	return 192 + len(c.Token) + c.Feed.Bytes() + c.Mail.Bytes() + c.Work.Bytes() + len(c.Gate) + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Data)
 }
 
 // Do runs one of the API's commands, and returns once its effect is durable.
@@ -73,7 +74,7 @@ func (e *Engine) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error
 	}
 
 	e.mu.Lock()
-	if len(calls) == 1 && calls[0].Info && e.readWhileFailing(&queued[0]) {
+	if len(calls) == 1 && queued[0].before != nil && e.readWhileFailing(&queued[0]) {
 		e.mu.Unlock()
 		return answers, nil
 	} else if err := e.refusal(); err != nil {
@@ -99,7 +100,9 @@ func (e *Engine) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error
 }
 
 func (e *Engine) callFor(c *arcs.Call, answer *arcs.Answer) call {
-	if !c.Info {
+	if c.Progress != nil {
+		return call{before: func() { answer.Progress = e.state.View(c.Application, arcs.Moment{}).Progress(*c.Progress) }}
+	} else if !c.Info {
 		return call{command: c.Command}
 	}
 	info := call{before: func() { answer.Report = e.state.Report(c.Application, c.User, c.Resource, e.wall()) }}
@@ -109,7 +112,7 @@ func (e *Engine) callFor(c *arcs.Call, answer *arcs.Answer) call {
 	return info
 }
 
-// readWhileFailing answers an Info from memory, where no other process writes to the store.
+// readWhileFailing answers an Info or a Progress from memory, where no other process writes to the store.
 func (e *Engine) readWhileFailing(info *call) bool {
 	if e.failure == nil || e.closed || e.shared {
 		return false
@@ -139,13 +142,14 @@ func (e *Engine) submitAndUnlock(c call) (arcs.Result, error) {
 }
 
 func (e *Engine) enqueue(c call) (g *group, place int) {
-	if len(e.queue) == 0 || e.queue[len(e.queue)-1].bytes >= partBytes {
+	bytes := storedBytes(&c.command)
+	if len(e.queue) == 0 || e.queue[len(e.queue)-1].bytes+bytes > partBytes {
 		e.queue = append(e.queue, &group{began: e.uptime(), done: make(chan struct{}), calls: make([]call, 0, e.lastGroupSize)})
 		e.nudge()
 	}
 	g = e.queue[len(e.queue)-1]
 	g.calls = append(g.calls, c)
-	g.bytes += storedBytes(&c.command)
+	g.bytes += bytes
 	return g, len(g.calls) - 1
 }
 

@@ -155,9 +155,8 @@ func (e *Engine) propose() *proposal {
 	if e.flushed = e.closed; !tick && !e.hasWork() {
 		return nil
 	}
-	e.takeOwed(p)
-	if len(e.owed) == 0 {
-		e.takeGroups(p)
+	if bytes := e.takeOwed(p); len(e.owed) == 0 {
+		e.takeGroups(p, maxImportedBytes-bytes)
 	}
 	if e.commands = p.Commands; len(p.Commands) > 0 || p.Import != nil || tick {
 		// A snapshot could not hold half an import.
@@ -167,8 +166,7 @@ func (e *Engine) propose() *proposal {
 	return p
 }
 
-func (e *Engine) takeOwed(p *proposal) {
-	bytes := 0
+func (e *Engine) takeOwed(p *proposal) (bytes int) {
 	for key, c := range e.owed {
 		if bytes += storedBytes(&c); bytes > partBytes {
 			break
@@ -177,12 +175,13 @@ func (e *Engine) takeOwed(p *proposal) {
 		delete(e.owed, key)
 	}
 	p.owed = len(p.Commands)
+	return bytes
 }
 
-func (e *Engine) takeGroups(p *proposal) {
+func (e *Engine) takeGroups(p *proposal, room int) {
 	bytes := 0
 	for _, g := range e.queue {
-		if bytes += g.bytes; len(p.groups) > 0 && bytes > partBytes || g.part != nil && p.owed > 0 {
+		if bytes += g.bytes; len(p.groups) > 0 && bytes > partBytes || bytes > room || g.part != nil && p.owed > 0 {
 			break
 		}
 		p.groups, p.Import, e.lastGroupSize = append(p.groups, g), g.part, len(g.calls)

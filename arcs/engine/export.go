@@ -119,7 +119,7 @@ func ReadExport(r io.Reader, application string) (*Backup, error) {
 // CheckExport reads an export to its end, keeping none of it, and returns the
 // size of each application in it.
 func CheckExport(r io.Reader) (map[string]arcs.Totals, error) {
-	sizes, selected := map[string]arcs.Totals{}, selection{}
+	sizes, selected, lastSaved := map[string]arcs.Totals{}, selection{}, ""
 	err := eachExported(r, func(data []byte) error {
 		var chunk arcs.Chunk
 		if err := decode(data, &chunk); err != nil {
@@ -131,6 +131,13 @@ func CheckExport(r io.Reader) (map[string]arcs.Totals, error) {
 			size.Bindings += len(chunk.Bindings)
 			size.Pools += len(chunk.Resources)
 			size.Waiting += len(chunk.Places)
+			for _, part := range chunk.Work {
+				if part.Job != nil {
+					size.Jobs++
+				} else if part.Saved != nil && (size.Saved == 0 || part.Saved.Resource != lastSaved) {
+					size.Saved, lastSaved = size.Saved+1, part.Saved.Resource
+				}
+			}
 			sizes[selected.current] = size
 		}
 		return nil

@@ -62,7 +62,7 @@ func TestAWaitingBindStaysCurrentAndGetsTheSlot(t *testing.T) {
 		r.expect(arcs.Success, begin("carol", 1), bind("carol", "other", 1))
 		time.AfterFunc(30*time.Second, func() { r.expect(arcs.Refused, bind("bob", "other", 1)) })
 		began := time.Now()
-		result, err := r.BindWait(r.Context(), bind("carol", "doc", 1), 5*time.Minute)
+		result, err := r.Wait(r.Context(), bind("carol", "doc", 1), 5*time.Minute)
 		if waited := time.Since(began); result.Code != arcs.Success || waited.Round(time.Second) != time.Minute {
 			r.Errorf("after %v: %+v, %v", waited, result, err)
 		}
@@ -78,7 +78,7 @@ func TestACallerWhoLeavesKeepsNeitherPlaceNorSlot(t *testing.T) {
 			time.AfterFunc(time.Second, func() { r.expect(arcs.Success, release("alice", "doc")) })
 			ctx, cancel := context.WithTimeout(r.Context(), leavesAfter)
 			defer cancel()
-			if _, err := r.BindWait(ctx, bind("carol", "doc", 1), time.Minute); !errors.Is(err, context.DeadlineExceeded) {
+			if _, err := r.Wait(ctx, bind("carol", "doc", 1), time.Minute); !errors.Is(err, context.DeadlineExceeded) {
 				r.Fatalf("got %v", err)
 			}
 			time.Sleep(time.Second)

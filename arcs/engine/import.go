@@ -32,7 +32,7 @@ type staging struct {
 	parts    int
 }
 
-// Import fills a store that has no users and no queue. Usage history that it has
+// Import fills a store that has no users, queue, job or saved state. Usage history that it has
 // is kept, and fences go on rising from the higher of the two. Holders who were
 // current get a full threshold, as after a restart.
 func (e *Engine) Import(backup *Backup) error {

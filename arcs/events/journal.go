@@ -13,6 +13,8 @@ import (
 const (
 	Refused   = "refused"
 	Published = "published"
+	Asked     = "asked"
+	Finished  = "finished"
 )
 
 // Event is one change. An empty attribute does not apply. The tags are its stored form.
@@ -28,7 +30,7 @@ type Event struct {
 	Seat   int    `cbor:"6,keyasint,omitempty"`
 	Fence  uint64 `cbor:"7,keyasint,omitempty"`
 	Reason string `cbor:"8,keyasint,omitempty"`
-	// Data is a publisher's attributes, as a JSON object.
+	// Data is a JSON object, which only Published, Asked and Finished have.
 	Data string `cbor:"9,keyasint,omitempty"`
 }
 

@@ -133,6 +133,19 @@ func (f *Feed) Unsubscribe(r *Request) bool {
 	return true
 }
 
+// Conclude lets a subscription have the events so far, and no more. Its last call
+// begins at the given time, or with 0, it may take as long as it needs.
+func (f *Feed) Conclude(id string, expires time.Duration) {
+	if i, found := f.find(id); found && !f.subscriptions[i].Declared {
+		f.edit(func(list []Subscription) []Subscription {
+			if list[i].Expires = expires; !list[i].Expired {
+				list[i].Expired, list[i].Last = true, f.header.LastID
+			}
+			return list
+		})
+	}
+}
+
 // Record takes a deliverer's progress. A cursor never goes back.
 func (f *Feed) Record(progress []Progress) {
 	f.edit(func(list []Subscription) []Subscription {

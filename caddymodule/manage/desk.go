@@ -58,7 +58,7 @@ func (d *Desk) Overview(pools, members int) Application {
 		totals := v.Totals()
 		result.Users, result.Bindings, result.Waiting, result.PoolCount = totals.Users, totals.Bindings, totals.Waiting, totals.Pools
 		for _, name := range gated {
-			if pool, _ := v.Pool(name); pool.Load == (arcs.Load{}) {
+			if pool, _ := v.Pool(name); pool.Occupancy == (arcs.Occupancy{}) {
 				result.PoolCount++
 			}
 		}

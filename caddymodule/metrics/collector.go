@@ -115,7 +115,7 @@ func (s *source) read(application string) (totals arcs.Totals, groups map[string
 			if gate.OnePool {
 				groups[gate.Resource] = gate.Pool(v)
 			} else {
-				groups[gate.Resource] = arcs.Pool{Capacity: int(gate.Capacity), Load: v.GateLoad(gate.Resource)}
+				groups[gate.Resource] = arcs.Pool{Capacity: int(gate.Capacity), Occupancy: v.GateLoad(gate.Resource)}
 			}
 		}
 	})

@@ -46,7 +46,7 @@ func cluesOf(e ast.Expr) []clue {
 			return append(first, second...)
 		}
 	case readsData(left) || readsData(right):
-		return []clue{{"type", events.Published}}
+		return []clue{{"type", events.Published}, {"type", events.Asked}, {"type", events.Finished}}
 	case function == operators.Equals:
 		return append(prefixes(left, right), prefixes(right, left)...)
 	case function == overloads.StartsWith:

@@ -24,7 +24,7 @@ func TestAGrantToTwoWaitsStandsOnlyIfOneHearsOfIt(t *testing.T) {
 					waits.Go(func() {
 						ctx, cancel := context.WithTimeout(r.Context(), leavesAfter)
 						defer cancel()
-						if _, err := r.BindWait(ctx, bind("carol", "doc", 1), time.Minute); (err == nil) != (leavesAfter == never) {
+						if _, err := r.Wait(ctx, bind("carol", "doc", 1), time.Minute); (err == nil) != (leavesAfter == never) {
 							r.Errorf("leaving after %v: got %v", leavesAfter, err)
 						}
 					})
