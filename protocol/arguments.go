@@ -11,9 +11,13 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
-// maxNumberBytes bounds the work of reading a number exactly. Any Threshold
-// that Info shows fits.
-const maxNumberBytes = 1 << 10
+const (
+	// maxNumberBytes bounds the work of reading a number exactly. Any Threshold
+	// that Info shows fits.
+	maxNumberBytes = 1 << 10
+	// maxExact is the last whole number that every JSON reader holds exactly.
+	maxExact = 1<<53 - 1
+)
 
 // Text is cloned because a lease would otherwise keep the whole body alive.
 
@@ -50,12 +54,22 @@ func storeThreshold(c *call, value string) error {
 }
 
 func storeCapacity(c *call, value string) error {
-	number, ok := parseDecimal(value)
-	if !ok || number < math.MinInt32 || number > math.MaxInt32 || !isWhole(value, number) {
-		return fmt.Errorf("is not a whole number from %d to %d", math.MinInt32, math.MaxInt32)
-	}
+	number, err := parseWhole(value, math.MinInt32, math.MaxInt32)
 	c.command.Capacity = int32(number)
 	c.command.Given |= arcs.GivenCapacity
+	return err
+}
+
+// checkText refuses what XML cannot carry, so that every protocol gives the text back unchanged.
+func checkText(value string, limit int) error {
+	if err := checkSize(value, limit); err != nil {
+		return err
+	}
+	for _, r := range value {
+		if r < ' ' && r != '\t' && r != '\r' && r != '\n' || r == 0xFFFE || r == 0xFFFF {
+			return fmt.Errorf("has the character %U, which XML cannot carry: encode binary data, for example in base64", r)
+		}
+	}
 	return nil
 }
 
@@ -64,6 +78,14 @@ func checkSize(value string, limit int) error {
 		return fmt.Errorf("is %w: %d bytes, and the limit is %d", arcs.ErrTooLarge, len(value), limit)
 	}
 	return nil
+}
+
+func parseWhole(text string, least, most int64) (int64, error) {
+	number, ok := parseDecimal(text)
+	if !ok || number < float64(least) || number > float64(most) || !isWhole(text, number) {
+		return 0, fmt.Errorf("is not a whole number from %d to %d", least, most)
+	}
+	return int64(number), nil
 }
 
 // parseDecimal reads a finite decimal number. It gives 0 only for a true zero,

@@ -41,11 +41,11 @@ func (a *array) add(c *call) error {
 	}
 	if len(c.method.Tables) > 0 && c.command.User == "" {
 		if a.listings++; a.listings > maxArrayListings {
-			return fmt.Errorf("an array holds at most %d calls of Subscriptions or of Info without UserID", maxArrayListings)
+			return fmt.Errorf("an array holds at most %d calls of Progress, of Subscriptions or of Info without UserID", maxArrayListings)
 		}
 	}
 	a.methods = append(a.methods, c.method)
-	a.calls = append(a.calls, arcs.Call{Command: c.command, Info: c.method == infoMethod})
+	a.calls = append(a.calls, c.forRun())
 	return nil
 }
 

@@ -15,22 +15,29 @@ const maxAttributesBytes = 16 << 10
 
 var errNotAttributes = errors.New("it is neither a JSON object nor name=value pairs joined by &")
 
-// flatObject builds the compact JSON of a publication's attributes.
+// flatObject builds the compact JSON of Attributes or Outputs.
 type flatObject struct {
 	text  []byte
 	names map[string]bool
+	// show gives a member's name as errors have it.
+	show func(name string) string
 }
 
-func storeAttributes(c *call, value string) error {
-	object, read := flatObject{text: []byte("{"), names: map[string]bool{}}, eachPair
+func storeAttributes(c *call, value string) (err error) {
+	c.feed().Data, err = readFlatObject(value, quote)
+	return err
+}
+
+func readFlatObject(value string, show func(name string) string) (string, error) {
+	object := flatObject{text: []byte("{"), names: map[string]bool{}, show: show}
+	read := object.eachPair
 	if strings.ContainsAny(value[:1], `{["`) {
 		read = eachAttribute
 	}
 	if err := read(value, object.add); err != nil {
-		return fmt.Errorf("is refused: %w", err)
+		return "", fmt.Errorf("is refused: %w", err)
 	}
-	c.feed().Data = string(object.text) + "}"
-	return nil
+	return string(append(object.text, '}')), nil
 }
 
 func (o *flatObject) add(m member) error {
@@ -38,7 +45,7 @@ func (o *flatObject) add(m member) error {
 	case m.name == "":
 		return errors.New("a name is empty")
 	case o.names[m.name]:
-		return repeated(quote(m.name))
+		return repeated(o.show(m.name))
 	case len(o.names) > 0:
 		o.text = append(o.text, ',')
 	}
@@ -49,13 +56,13 @@ func (o *flatObject) add(m member) error {
 		o.text = appendQuoted(o.text, m.value)
 	case '0':
 		if _, err := strconv.ParseFloat(m.value, 64); err != nil {
-			return fmt.Errorf("the number in %s is out of range", quote(m.name))
+			return fmt.Errorf("the number in %s is out of range", o.show(m.name))
 		}
 		fallthrough
 	case 't', 'f':
 		o.text = append(o.text, m.value...)
 	default:
-		return fmt.Errorf("%s is not a string, a number or a boolean", quote(m.name))
+		return fmt.Errorf("%s is not a string, a number or a boolean", o.show(m.name))
 	}
 	if len(o.text)+len("}") > maxAttributesBytes {
 		return fmt.Errorf("it is %w: the limit is %d bytes of JSON", arcs.ErrTooLarge, maxAttributesBytes)
@@ -73,7 +80,7 @@ func eachAttribute(text string, visit func(member) error) error {
 }
 
 // eachPair reads names and values that are written as in a query string.
-func eachPair(text string, visit func(member) error) error {
+func (o *flatObject) eachPair(text string, visit func(member) error) error {
 	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '&' || r == '\r' || r == '\n' }) {
 		escapedName, escapedValue, found := strings.Cut(pair, "=")
 		if !found {
@@ -82,7 +89,7 @@ func eachPair(text string, visit func(member) error) error {
 		name, nameErr := url.QueryUnescape(escapedName)
 		value, valueErr := url.QueryUnescape(escapedValue)
 		if nameErr != nil || valueErr != nil || !utf8.ValidString(name) || !utf8.ValidString(value) {
-			return fmt.Errorf("%s has a bad percent escape: escape UTF-8, and write a percent sign as %%25", quote(escapedName))
+			return fmt.Errorf("%s has a bad percent escape: escape UTF-8, and write a percent sign as %%25", o.show(escapedName))
 		}
 		if err := visit(member{strings.TrimSpace(name), value, '"'}); err != nil {
 			return err

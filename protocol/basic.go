@@ -28,7 +28,7 @@ func decodeBasic(r request, c *call) error {
 		return err
 	}
 	for position, a := range c.method.positional() {
-		if a.verbatim {
+		if a.rest {
 			line, rest = strings.TrimRight(rest, lineEnds), ""
 		} else {
 			line, rest = cutLine(rest)
@@ -65,7 +65,7 @@ func (textWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
 	setExtraHeaders(w, m, answer)
 	out := startReply(w, http.StatusOK, plainText)
 	defer out.finish()
-	writeTextRow(out, answer.results)
+	writeTextResults(out, m, answer.results)
 	for _, rows := range answer.tables {
 		out.write("\r\n\r\n")
 		first := true
@@ -78,6 +78,22 @@ func (textWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
 				return
 			}
 		}
+	}
+}
+
+// writeTextResults puts one on each line, or all on one line where tables follow.
+// Only a method's last result may have line ends of its own, so it needs no escaping.
+func writeTextResults(out *output, m *method, results []string) {
+	for results[len(results)-1] == "" {
+		results = results[:len(results)-1]
+	}
+	separator := "\r\n"
+	if len(m.Tables) > 0 {
+		separator = "\t"
+	}
+	out.write(results[0])
+	for _, result := range results[1:] {
+		out.write(separator, result)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // call is one request as it is decoded. A codec chooses the method and sets
@@ -29,6 +30,8 @@ type draft struct {
 	command arcs.Command
 	// token is not yet hashed, since that needs the user.
 	token string
+	// from is the chunk at which a page of Progress starts.
+	from  int32
 	waits bool
 	wait  time.Duration
 	// seen and given have a bit for each position: an empty argument is seen,
@@ -104,7 +107,18 @@ func (c *call) complete() error {
 	if c.token != "" {
 		c.command.Token = arcs.HashToken(c.command.Application, c.command.User, c.token)
 	}
+	if c.method.check != nil {
+		return c.method.check(c)
+	}
 	return nil
+}
+
+// forRun gives the call as Service.Run takes it.
+func (c *call) forRun() arcs.Call {
+	if c.method == progressMethod {
+		return arcs.Call{Command: c.command, Progress: &work.Query{Job: c.command.Work.Job, From: c.from}}
+	}
+	return arcs.Call{Command: c.command, Info: c.method == infoMethod}
 }
 
 func (m *method) surplus() error {

@@ -18,8 +18,6 @@ const (
 	TokenHeader = headerPrefix + "Token"
 
 	maxWaitSeconds = 300
-	// maxFence is the last whole number that every JSON reader holds exactly.
-	maxFence = 1<<53 - 1
 )
 
 func storeToken(c *call, value string) error {
@@ -42,8 +40,8 @@ func storeWait(c *call, value string) error {
 
 // storeFence refuses 0, which no grant has and which would release any.
 func storeFence(c *call, value string) error {
-	number, ok := parseDecimal(value)
-	if !ok || number < 1 || number > maxFence || !isWhole(value, number) {
+	number, err := parseWhole(value, 1, maxExact)
+	if err != nil {
 		return errors.New("is not a whole number from 1 up, as Bind gives")
 	}
 	c.command.Fence = uint64(number)
@@ -61,7 +59,7 @@ func (c *call) setHeaders(header http.Header) error {
 		if c.array != nil {
 			return fmt.Errorf("an array takes no header %s: give each call its own arguments", quote(key))
 		}
-		position := slices.IndexFunc(c.method.Arguments, func(a argument) bool { return a.extra && a.Name == name })
+		position := slices.IndexFunc(c.method.Arguments, func(a argument) bool { return a.header && a.Name == name })
 		if position < 0 {
 			return fmt.Errorf("%s takes no header %s", c.method.Name, quote(key))
 		}
@@ -82,7 +80,7 @@ func refuseExtrasInURL(u *url.URL) error {
 	query := u.Query()
 	for _, m := range methods {
 		for _, a := range m.Arguments {
-			if a.extra && query.Has(a.Name) {
+			if a.header && query.Has(a.Name) {
 				return fmt.Errorf("%s goes in the call or in the header %s%[1]s, not in the URL", a.Name, headerPrefix)
 			}
 		}

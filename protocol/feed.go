@@ -41,16 +41,20 @@ func storeFilter(c *call, value string) error {
 	return nil
 }
 
-func storeCallback(c *call, value string) error {
+func storeCallback(c *call, value string) (err error) {
+	c.feed().Callback, err = c.readCallback(value)
+	return err
+}
+
+func (c *call) readCallback(value string) (string, error) {
 	if err := checkSize(value, maxCallbackBytes); err != nil {
-		return err
+		return "", err
 	}
 	clean, err := c.callbacks.Callback(value)
 	if err != nil {
-		return fmt.Errorf("is refused: %w", err)
+		return "", fmt.Errorf("is refused: %w", err)
 	}
-	c.feed().Callback = strings.Clone(clean)
-	return nil
+	return strings.Clone(clean), nil
 }
 
 func storeValidity(c *call, value string) error {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"mime/multipart"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -136,6 +137,12 @@ func partName(part *multipart.Part) string {
 	return part.FormName()
 }
 
+func isVerbatim(name string) bool {
+	return slices.ContainsFunc(methods, func(m *method) bool {
+		return slices.ContainsFunc(m.Arguments, func(a argument) bool { return a.verbatim && a.Name == name })
+	})
+}
+
 func readPart(part *multipart.Part, buffer *bytes.Buffer) (formField, error) {
 	f := formField{name: partName(part)}
 	if f.name == "" {
@@ -151,8 +158,8 @@ func readPart(part *multipart.Part, buffer *bytes.Buffer) (formField, error) {
 	}
 	raw := buffer.String()
 	f.charset, f.raw = cutMark(raw)
-	if f.charset == utf8Charset && f.name == data.Name {
-		// In UTF-8 the mark is a character like any other, and Data is kept exactly.
+	if f.charset == utf8Charset && isVerbatim(f.name) {
+		// In UTF-8 the mark is a character like any other, and free text is kept exactly.
 		f.raw = raw
 	}
 	parameters, err := typeParameters(part.Header.Get("Content-Type"))

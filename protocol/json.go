@@ -65,11 +65,8 @@ func decodeJSON(r request, c *call) error {
 
 // readArray reads each call into a copy of blank.
 func (j *jsonReader) readArray(blank *call) (*array, error) {
-	if _, err := j.decoder.ReadToken(); err != nil {
-		return nil, malformedJSON(err)
-	}
 	calls, c := newArray(strings.Count(j.source, "{")), new(call)
-	for index := 0; j.decoder.PeekKind() != ']'; index++ {
+	return calls, j.eachElement(func() error {
 		c.draft, c.callbacks = blank.draft, blank.callbacks
 		err := j.readCall(c)
 		if err == nil {
@@ -79,11 +76,10 @@ func (j *jsonReader) readArray(blank *call) (*array, error) {
 			err = calls.add(c)
 		}
 		if err != nil {
-			return nil, asFailure(err).at(index)
+			return asFailure(err).at(len(calls.calls))
 		}
-	}
-	_, err := j.decoder.ReadToken()
-	return calls, malformedJSON(err)
+		return nil
+	})
 }
 
 func (j *jsonReader) readCall(c *call) error {
@@ -144,10 +140,10 @@ func chooseJSONMethod(members []member, c *call) error {
 // as gives the text of an argument. A string may spell any type, but a number is
 // not text: 1 and 1.0 would be two users.
 func (m member) as(t *valueType) (string, error) {
-	switch {
-	case m.kind == 'n':
+	switch m.kind {
+	case 'n':
 		return "", nil
-	case m.kind == '"', m.kind == '{' && t == typeObject, m.kind == '0' && t != typeString && t != typeObject:
+	case '"', t.kind:
 		return m.value, nil
 	}
 	return "", fmt.Errorf("%s must be a JSON %s", m.name, t.json)
@@ -170,6 +166,33 @@ func (j *jsonReader) eachMember(subject string, visit func(member) error) error 
 			return err
 		}
 		if err := visit(member{name, value, kind}); err != nil {
+			return err
+		}
+	}
+	_, err := j.decoder.ReadToken()
+	return malformedJSON(err)
+}
+
+// readList reads a document that is one array. read must take one element.
+func readList(text string, read func(*jsonReader) error) error {
+	j := newJSONReader(text)
+	defer j.close()
+	if j.decoder.PeekKind() != '[' {
+		return errors.New("it must be a JSON array")
+	}
+	if err := j.eachElement(func() error { return read(j) }); err != nil {
+		return err
+	}
+	return j.readEnd()
+}
+
+// eachElement reads the array that comes next.
+func (j *jsonReader) eachElement(read func() error) error {
+	if _, err := j.decoder.ReadToken(); err != nil {
+		return malformedJSON(err)
+	}
+	for j.decoder.PeekKind() != ']' {
+		if err := read(); err != nil {
 			return err
 		}
 	}

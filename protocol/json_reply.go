@@ -69,7 +69,7 @@ func appendQuoted(text []byte, value string) []byte {
 
 // problemFields are those of RFC 9457, and the place of a bad call in its array.
 var problemFields = []field{
-	named("title", typeString), named("status", typeInt), named("detail", typeString), {Name: "index", Type: typeInt, Optional: true},
+	named("title", typeString), named("status", typeInt), named("detail", typeString), optional("index", typeInt),
 }
 
 func (jsonWriter) writeFailure(w http.ResponseWriter, f *failure) {

@@ -7,7 +7,7 @@ var (
 	resourceID = argument{field: named("ResourceID", typeString), store: storeResource}
 	threshold  = argument{field: named("Threshold", typeDouble), store: storeThreshold}
 	capacity   = argument{field: named("Capacity", typeInt), store: storeCapacity}
-	data       = argument{field: named("Data", typeString), store: storeData, verbatim: true, private: true}
+	data       = argument{field: named("Data", typeString), store: storeData, verbatim: true, rest: true, private: true}
 
 	token = extra(argument{field: named("Token", typeString), store: storeToken, private: true})
 	wait  = extra(argument{field: named("Wait", typeDouble), store: storeWait})
@@ -32,7 +32,7 @@ var methods = []*method{
 		summary:      "Takes a slot of a resource.",
 		Arguments:    []argument{userID, resourceID, capacity.optional(), data.optional(), wait, token},
 		Results:      []field{success},
-		extraResults: []field{fence.field, {Name: "Seat", Type: typeInt, Optional: true}},
+		extraResults: []field{fence.field, optional("Seat", typeInt)},
 		op:           arcs.Bind,
 		fill:         fillGrant,
 	},
@@ -45,6 +45,16 @@ var methods = []*method{
 	commandMethod("Unsubscribe", arcs.Unsubscribe, "Ends a subscription.", subscriptionID),
 	subscriptionsMethod,
 	commandMethod("Publish", arcs.Publish, "Sends an event of the caller's own.", attributes, publicationID.optional()),
+	askMethod,
+	requestsMethod,
+	commandMethod("Reply", arcs.Reply, "Answers a request.", userID, requestID, replyText, token),
+	commandMethod("Save", arcs.Save, "Stores the state of a resource that the user alone holds.", userID, resourceID, state, savepoint, fence, token),
+	loadMethod,
+	finishMethod,
+	submitMethod,
+	claimMethod,
+	progressMethod,
+	commandMethod("Discard", arcs.Discard, "Removes a job and the state of its chunks.", jobID),
 }
 
 var infoMethod = &method{
@@ -69,7 +79,7 @@ var subscriptionsMethod = &method{
 	summary: "Lists the subscriptions.",
 	Results: []field{systemTimestamp},
 	Tables: []table{{Name: "Subscriptions", Row: "Subscription", Columns: []field{
-		subscriptionID.field, eventFilter.field, callback.field, {Name: "ExpiryTimestamp", Type: typeDateTime, Optional: true},
+		subscriptionID.field, eventFilter.field, callback.field, optional("ExpiryTimestamp", typeDateTime),
 		named("Backlog", typeInt), named("LastError", typeString), named("Declared", typeBoolean),
 	}}},
 }

@@ -127,7 +127,7 @@ func schemas() map[string]*schema {
 		result := objectOf(slices.Concat(m.Results, m.extraResults))
 		for _, t := range m.Tables {
 			all[t.Row] = objectOf(t.Columns)
-			result.with(t.Name, &schema{Type: "array", Items: ref(t.Row)})
+			result.add(field{Name: t.Name, Type: arrayOf(ref(t.Row)), Optional: t.Optional})
 		}
 		all[m.Name+"Result"] = result
 		anyCall.OneOf = append(anyCall.OneOf, ref(m.Name))
@@ -155,7 +155,7 @@ func objectOf(fields []field) *schema {
 
 // add gives an object a field, and returns that field's schema.
 func (s *schema) add(f field) *schema {
-	value := &schema{Type: f.Type.json, Format: f.Type.format, Pattern: f.Type.pattern}
+	value := &schema{Type: f.Type.json, Format: f.Type.format, Pattern: f.Type.pattern, Items: f.Type.items}
 	if f.Type == typeObject {
 		value.Others = &otherMembers{&schema{OneOf: []*schema{{Type: typeString.json}, {Type: typeDouble.json}, {Type: typeBoolean.json}}}}
 	}

@@ -13,9 +13,9 @@ func (e *Endpoint) run(w http.ResponseWriter, r *http.Request, c *call) (reply, 
 	switch {
 	case c.method == subscriptionsMethod:
 		return e.listSubscriptions()
-	case c.method == infoMethod:
+	case c.method == infoMethod, c.method == progressMethod:
 		var answers []arcs.Answer
-		if answers, err = e.Service.Run(r.Context(), []arcs.Call{{Command: c.command, Info: true}}); err == nil {
+		if answers, err = e.Service.Run(r.Context(), []arcs.Call{c.forRun()}); err == nil {
 			c.answer = answers[0]
 		}
 	case c.wait > 0:

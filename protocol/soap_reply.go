@@ -84,15 +84,16 @@ func writeXMLTable(out *output, t table, rows iter.Seq[[]string]) {
 }
 
 func writeElements(out *output, fields []field, values []string) {
-	for i, f := range fields {
-		if f.Optional && values[i] == "" {
+	for i, value := range values {
+		f := &fields[i]
+		if f.Optional && value == "" {
 			continue
 		}
 		out.write("<", f.Name, ">")
-		if f.Type == typeString {
-			out.writeXML(values[i])
+		if f.Type.XML == typeString.XML {
+			out.writeXML(value)
 		} else {
-			out.write(values[i])
+			out.write(value)
 		}
 		out.write("</", f.Name, ">")
 	}

@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
@@ -20,12 +22,15 @@ type method struct {
 	Tables       []table
 	// op is 0 for a method that only reads.
 	op arcs.Op
+	// check, if set, judges the arguments together.
+	check func(*call) error
 	// fill adds the outcome of a call to an empty reply.
 	fill func(*reply, *arcs.Answer)
 }
 
 // reply holds a method's results and the rows of its tables, as text and in
-// the method's order. A row is valid only until the next one.
+// the method's order. Optional results and tables at the end may be missing. A
+// row is valid only until the next one.
 type reply struct {
 	results []string
 	// extras is empty if the outcome has none.
@@ -45,37 +50,53 @@ type field struct {
 type valueType struct {
 	XML                   string
 	json, format, pattern string
+	// kind is the JSON that an argument may be sent as, beside a string.
+	kind jsontext.Kind
+	// items describes the elements of an array.
+	items *schema
 }
 
 var (
 	typeString   = &valueType{XML: "string", json: "string"}
-	typeInt      = &valueType{XML: "int", json: "integer", format: "int32"}
-	typeLong     = &valueType{XML: "long", json: "integer", format: "int64"}
-	typeDouble   = &valueType{XML: "double", json: "number", format: "double"}
+	typeInt      = &valueType{XML: "int", json: "integer", format: "int32", kind: '0'}
+	typeLong     = &valueType{XML: "long", json: "integer", format: "int64", kind: '0'}
+	typeDouble   = &valueType{XML: "double", json: "number", format: "double", kind: '0'}
 	typeBoolean  = &valueType{XML: "boolean", json: "boolean"}
 	typeDateTime = &valueType{XML: "dateTime", json: "string", pattern: `^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}$`}
-	typeObject   = &valueType{XML: "string", json: "object"}
+	typeObject   = &valueType{XML: "string", json: "object", kind: '{'}
 )
 
 func named(name string, t *valueType) field { return field{Name: name, Type: t} }
+
+func optional(name string, t *valueType) field { return field{Name: name, Type: t, Optional: true} }
+
+// arrayOf is JSON text in the other protocols.
+func arrayOf(items *schema) *valueType {
+	return &valueType{XML: "string", json: "array", kind: '[', items: items}
+}
 
 // table is a list of rows in a reply.
 type table struct {
 	Name    string
 	Row     string
 	Columns []field
+	// Optional marks a table that comes only with Success 1.
+	Optional bool
 }
 
 // argument is one input of a method.
 type argument struct {
 	field
-	// verbatim marks free text, which keeps its spaces. In Basic it is the rest
-	// of the body, so it has the last position.
+	// verbatim marks free text, which keeps its spaces.
 	verbatim bool
+	// rest marks text that in Basic is the rest of the body, so it has the last position.
+	rest bool
 	// private marks text that no error shows.
 	private bool
-	// extra marks an argument with no position: it goes by name, or as a header.
+	// extra marks an argument with no position.
 	extra bool
+	// header marks an argument that may be sent as one.
+	header bool
 	// store checks a value that is not empty and puts it in the call. Its
 	// error reads on from the argument's name.
 	store func(c *call, value string) error
@@ -87,7 +108,7 @@ func (a argument) optional() argument {
 }
 
 func extra(a argument) argument {
-	a.extra = true
+	a.extra, a.header = true, true
 	return a.optional()
 }
 

@@ -46,9 +46,10 @@ func (n schemaNode) outline() string {
 
 func TestPlainWSDLHasNoExtras(t *testing.T) {
 	document := newService().answer(httptest.NewRequest(http.MethodGet, "/Shop?wsdl", nil)).Body.String()
-	for name, want := range map[string]bool{"Data": true, "Validity": true, "Token": false, "Wait": false, "Fence": false} {
-		if strings.Contains(document, `name="`+name+`"`) != want {
-			t.Errorf("%s is described: want %t", name, want)
+	// Ask, Requests and Claim list Wait, and Claim gives a Fence.
+	for name, want := range map[string]int{"Data": 2, "Validity": 1, "Token": 0, "Wait": 3, "Fence": 1} {
+		if got := strings.Count(document, `name="`+name+`"`); got != want {
+			t.Errorf("%s is described %d times, want %d", name, got, want)
 		}
 	}
 }
@@ -81,8 +82,36 @@ func TestWSDL(t *testing.T) {
 		"SubscriptionsResponse": "SystemTimestamp xsd:dateTime, Subscriptions tns:SubscriptionList",
 		"SubscriptionList":      "Subscription* tns:SubscriptionRow",
 		"SubscriptionRow":       "SubscriptionID xsd:string, Filter xsd:string, Callback xsd:string, ExpiryTimestamp? xsd:dateTime, Backlog xsd:int, LastError xsd:string, Declared xsd:boolean",
+
+		"Ask":              "UserID xsd:string, ToUserID xsd:string, Text xsd:string, Wait? xsd:double, Token? xsd:string",
+		"AskResponse":      "Success xsd:int, Reply? xsd:string",
+		"Requests":         "UserID xsd:string, Wait? xsd:double, Token? xsd:string",
+		"RequestsResponse": "Success xsd:int, Requests? tns:RequestList",
+		"RequestList":      "Request* tns:RequestRow",
+		"RequestRow":       "RequestID xsd:long, FromUserID xsd:string, Text xsd:string",
+		"Reply":            "UserID xsd:string, RequestID xsd:long, Text xsd:string, Token? xsd:string",
+
+		"Save":         "UserID xsd:string, ResourceID xsd:string, State xsd:string, Savepoint? xsd:string, Fence? xsd:long, Token? xsd:string",
+		"Load":         "UserID xsd:string, ResourceID xsd:string, Savepoint? xsd:string, Fence? xsd:long, Token? xsd:string",
+		"LoadResponse": "Success xsd:int, LastSavepoint? xsd:string, State? xsd:string",
+		"Finish": "UserID xsd:string, ResourceID xsd:string, Outcome xsd:string, Savepoint? xsd:string, Outputs? xsd:string, " +
+			"Error? xsd:string, Code? xsd:int, Fence? xsd:long, Token? xsd:string",
+		"FinishResponse": "Success xsd:int, Error? xsd:string",
+
+		"Submit": "JobID xsd:string, ChunkCount xsd:int, Experiment? xsd:string, Chunks? xsd:string, Requires? xsd:string, Attempts? xsd:int, Callback? xsd:string",
+		"Claim":  "UserID xsd:string, JobID xsd:string, Wait? xsd:double, Token? xsd:string",
+		"ClaimResponse": "Success xsd:int, Remaining? xsd:int, ChunkCount? xsd:int, ResourceID? xsd:string, ChunkID? xsd:int, Fence? xsd:long, " +
+			"Attempt? xsd:int, Experiment? xsd:string, Location? xsd:string, Size? xsd:long, StartTime? xsd:string, EndTime? xsd:string, " +
+			"Source? xsd:string, LastSavepoint? xsd:string, State? xsd:string",
+		"Progress": "JobID xsd:string, From? xsd:int",
+		"ProgressResponse": "Success xsd:int, ChunkCount? xsd:int, Pending? xsd:int, Running? xsd:int, Closed? xsd:int, Failed? xsd:int, " +
+			"Next? xsd:int, Chunks? tns:ChunkList",
+		"ChunkList": "Chunk* tns:ChunkRow",
+		"ChunkRow":  "ChunkID xsd:int, Status xsd:string, Attempts xsd:int, Outputs? xsd:string, Error? xsd:string, Code? xsd:int",
+		"Discard":   "JobID xsd:string",
 	}
-	names := []string{"Begin", "Bind", "Release", "CheckIn", "End", "Info", "Subscribe", "Unsubscribe", "Subscriptions", "Publish"}
+	names := strings.Fields("Begin Bind Release CheckIn End Info Subscribe Unsubscribe Subscriptions Publish " +
+		"Ask Requests Reply Save Load Finish Submit Claim Progress Discard")
 	for _, name := range names {
 		want[name+"Response"] = cmp.Or(want[name+"Response"], "Success xsd:int")
 	}

@@ -16,7 +16,7 @@ const exitCheck = 100 * time.Millisecond
 
 var errExiting = errors.New("the server is shutting down")
 
-// waiting gives the context of a Bind that waits. It ends when the caller leaves
+// waiting gives the context of a call that waits. It ends when the caller leaves
 // or Caddy exits, but not at a reload.
 func (h *Handler) waiting(w http.ResponseWriter, r *http.Request) (context.Context, func()) {
 	liftWriteTimeout(w)
