@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // atEachSize times a call on a small and a large full pool. If nothing scans
@@ -85,5 +86,25 @@ func BenchmarkBatchWithFullPools(b *testing.B) {
 	}
 	for elapsed := time.Duration(0); b.Loop(); elapsed += time.Millisecond {
 		s.Advance(at(elapsed))
+	}
+}
+
+// Each job is discarded when it is done, so its size holds however long this runs.
+func BenchmarkClaimFinish(b *testing.B) {
+	for _, chunks := range []int32{1_000, 1_000_000} {
+		b.Run(fmt.Sprint("chunks=", chunks), func(b *testing.B) {
+			s := arcs.NewState()
+			mustGive(b, s, begin("worker", 600), arcs.Success)
+			r := &work.Request{Job: "job", Terms: &work.Terms{ChunkCount: chunks}, Outcome: work.Close}
+			b.ReportAllocs()
+			for n := int32(0); b.Loop(); n++ {
+				if n%chunks == 0 {
+					s.Apply(arcs.Command{Op: arcs.Discard, Application: app, Work: r})
+					mustGive(b, s, arcs.Command{Op: arcs.Submit, Application: app, Work: r}, arcs.Success)
+				}
+				claimed := s.Apply(arcs.Command{Op: arcs.Claim, Application: app, User: "worker", Work: r})
+				mustGive(b, s, arcs.Command{Op: arcs.Finish, Application: app, User: "worker", Resource: claimed.Work.Resource, Work: r}, arcs.Success)
+			}
+		})
 	}
 }

@@ -108,7 +108,8 @@ func (s *State) RefusalIsNews(c Command, at Time) bool {
 }
 
 // Group names a resource for counting: by the gate that first named it, by
-// itself if it has a usage history of its own, or else as one of the rest.
+// itself if it has a usage history of its own, or else with the empty name,
+// which no resource can have.
 func (s *State) Group(application, resource string) string {
 	return s.readable(application).group(resource)
 }
@@ -117,7 +118,7 @@ func (a *application) group(resource string) string {
 	if s := a.usage.Find(resource); s != nil {
 		return cmp.Or(s.Gate, s.Resource)
 	}
-	return usage.RestOfAPI
+	return ""
 }
 
 // levels is an application as its usage history sees it.

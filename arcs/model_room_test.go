@@ -219,6 +219,7 @@ func (m *model) evictUser(user string) {
 func (m *model) endSession(user string, why arcs.Reason) {
 	if u := m.user(user); u != nil && u.session.held {
 		u.session = lease{}
+		m.endRequests(user)
 		m.events = append(m.events, arcs.Event{Type: arcs.Ended, Application: m.name, User: user, Reason: why})
 		m.forgetIfEmpty(user)
 	}
@@ -227,11 +228,13 @@ func (m *model) endSession(user string, why arcs.Reason) {
 func (m *model) drop(b modelBinding, how arcs.EventType, why arcs.Reason) {
 	m.bindings = slices.DeleteFunc(m.bindings, func(other modelBinding) bool { return other.fence == b.fence })
 	m.record(b, how, why)
+	m.noteAbandoned(b, why)
 	m.forgetIfEmpty(b.User)
 }
 
 func (m *model) forgetIfEmpty(user string) {
 	if !m.user(user).session.held && m.matching(user, "") == nil {
+		m.endRequests(user)
 		m.users = slices.DeleteFunc(m.users, func(u modelUser) bool { return u.User == user })
 	}
 }

@@ -22,6 +22,10 @@ type model struct {
 	events   []arcs.Event
 	// namedBy has the gate, if any, of each resource's first grant or refusal.
 	namedBy map[string]string
+
+	requests    []modelRequest // oldest first
+	lastRequest uint64
+	modelWork
 }
 
 type modelUser struct {
@@ -91,6 +95,7 @@ func (m *model) clone() model {
 	c := *m
 	c.users, c.bindings, c.events = slices.Clone(m.users), slices.Clone(m.bindings), slices.Clone(m.events)
 	c.places, c.namedBy = slices.Clone(m.places), maps.Clone(m.namedBy)
+	c.requests, c.modelWork = slices.Clone(m.requests), m.modelWork.clone()
 	return c
 }
 
@@ -142,6 +147,7 @@ func (m *model) info(user, resource string) (rows tables) {
 func (m *model) advance(moment arcs.Moment) {
 	m.now, m.wall = moment.Time, moment.Wall
 	if moment.Outage {
+		m.interruptRequests()
 		for i := range m.users {
 			m.users[i].session.outage(m.now)
 		}
@@ -178,6 +184,12 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 	switch c.Op {
 	case arcs.Begin:
 		return m.begin(c)
+	case arcs.Submit:
+		return m.submit(c.Work)
+	case arcs.Discard:
+		return m.discard(c.Work.Job)
+	case arcs.Forget:
+		return m.forget(c.Resource)
 	case arcs.Enter, arcs.Takeover:
 		return m.enter(c)
 	case arcs.Renew:
@@ -216,7 +228,7 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 	}
 
 	u := m.user(c.User)
-	if u == nil || !u.session.held && (c.Op == arcs.Bind || c.Op == arcs.CheckIn) {
+	if u == nil || !u.session.held && c.Op != arcs.Release && c.Op != arcs.End {
 		return arcs.Result{Code: arcs.NoSuchUser}
 	}
 	if u.session.held && c.Reason != arcs.ReasonOperator {
@@ -226,6 +238,19 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 	switch c.Op {
 	case arcs.Bind:
 		return m.bind(c)
+	case arcs.Ask:
+		if c.Mail.ID != 0 {
+			return m.listen(c.User, c.Mail)
+		}
+		return m.ask(c.User, c.Mail)
+	case arcs.Requests:
+		return m.received(c.User)
+	case arcs.Reply:
+		return m.reply(c.User, c.Mail)
+	case arcs.Save, arcs.Load, arcs.Finish:
+		return m.asHolder(c)
+	case arcs.Claim:
+		return m.claim(c)
 	case arcs.Release:
 		b := m.binding(c.User, c.Resource)
 		if b == nil {

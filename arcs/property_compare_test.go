@@ -18,6 +18,11 @@ func (h *history) compareEvents(t *rapid.T, got []arcs.Event) {
 	order := func(a, b arcs.Event) int {
 		return cmp.Or(cmp.Compare(a.Application, b.Application), cmp.Compare(a.Fence, b.Fence), cmp.Compare(a.User, b.User), cmp.Compare(a.Resource, b.Resource))
 	}
+	got = slices.DeleteFunc(got, isNudge)
+	for i := 0; h.working && i < min(len(got), len(want)); i++ {
+		// Claims stay out of the usage history, which the model does not follow so far.
+		got[i].Group, want[i].Group = "", ""
+	}
 	slices.SortStableFunc(got, order)
 	slices.SortStableFunc(want, order)
 	if !slices.Equal(got, want) {
@@ -61,6 +66,7 @@ func (h *history) compare(t *rapid.T, s *arcs.State, models []*model) {
 			t.Fatalf("time is not counted, though someone in %s is current or waits", m.name)
 		}
 		h.comparePools(t, s, m)
+		h.compareWork(t, s, m)
 		for _, q := range h.queries() {
 			compareReport(t, s.Report(m.name, q.user, q.resource, m.wall), m, q)
 		}

@@ -30,6 +30,9 @@ func TestRulesMatchModel(t *testing.T) {
 		"several queues":     {applications: 2, users: 4, resources: 2, queueing: true},
 		"queues at limits":   {applications: 1, users: 6, resources: 3, queueing: true, limited: true},
 		"queues of hoarders": {applications: 1, users: 4, resources: 18, queueing: true, hoarding: true},
+		"jobs":               {applications: 1, users: 3, working: true},
+		"jobs with queues":   {applications: 1, users: 4, working: true, queueing: true},
+		"requests":           {applications: 1, users: 3, resources: 1, asking: true},
 	} {
 		t.Run(name, rapid.MakeCheck(w.check))
 	}
@@ -55,6 +58,8 @@ type world struct {
 	hoarding bool
 	// queueing uses all of a gate's operations and options.
 	queueing bool
+	// working makes the resources chunks, and asking lets users ask each other.
+	working, asking bool
 }
 
 var (
@@ -86,8 +91,11 @@ type history struct {
 
 func (w world) check(t *rapid.T) {
 	h := &history{world: w, twins: newTwins(), moment: at(0), userNames: numbered("u", w.users), resourceNames: numbered("r", w.resources)}
+	if w.working {
+		h.resources, h.resourceNames = len(chunkNames), chunkNames
+	}
 	for _, name := range numbered(app, w.applications) {
-		h.models = append(h.models, &model{name: name, namedBy: map[string]string{}})
+		h.models = append(h.models, &model{name: name, namedBy: map[string]string{}, modelWork: newModelWork()})
 	}
 	h.advance(t, false)
 	h.changeLimits(t)
@@ -185,6 +193,13 @@ func (h *history) drawCommand(t *rapid.T, m *model) arcs.Command {
 		choice = queueOps
 	}
 	c := arcs.Command{Op: choice.Draw(t, "op"), Application: m.name, User: rapid.SampledFrom(h.userNames).Draw(t, "user"), Limits: h.limits}
+	if (h.working || h.asking) && m.user(c.User) == nil && rapid.Bool().Draw(t, "begins") {
+		return begin(c.User, h.threshold(t))
+	} else if h.working && rapid.IntRange(0, 3).Draw(t, "a lease's command if 3") < 3 {
+		return h.drawWork(t, m, c)
+	} else if h.asking && rapid.IntRange(0, 3).Draw(t, "a lease's command if 3") < 3 {
+		return h.drawMail(t, m, c)
+	}
 	gives := func(argument arcs.Given) bool {
 		if rapid.IntRange(0, 3).Draw(t, "omitted if 3") < 3 {
 			c.Given |= argument
@@ -231,12 +246,14 @@ func (h *history) advance(t *rapid.T, outage bool) {
 
 func (h *history) apply(t *rapid.T, m *model, c arcs.Command) {
 	c.Application = m.name
-	t.Logf("apply %+v", c)
+	t.Logf("apply %+v %+v %+v", c, c.Mail, c.Work)
+	lastID := h.plain.View(m.name, h.moment).Events(0).LastID
 	got, events := h.twins.apply(t, c)
 	if want := describeFully(m.apply(c)); got != want {
 		t.Fatalf("the result is %s, want %s", got, want)
 	}
 	h.compareEvents(t, events)
+	h.compareNotices(t, m, lastID)
 }
 
 // foresee checks WouldEnter against an Enter on a copy of the model.

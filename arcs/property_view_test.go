@@ -39,7 +39,7 @@ func (h *history) compareView(t *rapid.T, v arcs.View, m *model, when arcs.Momen
 	for _, member := range members {
 		byResource[member.Resource], byUser[member.User] = append(byResource[member.Resource], member), append(byUser[member.User], member)
 	}
-	if got, want := v.Totals(), (arcs.Totals{Users: len(m.users), Bindings: len(m.bindings), Pools: len(byResource), Waiting: len(m.places)}); got != want {
+	if got, want := v.Totals(), (arcs.Totals{Users: len(m.users), Bindings: len(m.bindings), Pools: len(byResource), Waiting: len(m.places), Jobs: len(m.jobs), Saved: len(m.states)}); got != want {
 		t.Fatalf("the totals are %+v, want %+v", got, want)
 	}
 	if got, want := slices.Sorted(slices.Values(v.Resources(100))), slices.Sorted(maps.Keys(byResource)); !slices.Equal(got, want) {

@@ -61,8 +61,10 @@ func play(t *testing.T, steps []step, restoring bool) {
 		if restoring {
 			p.state = restore(t, p.state.Snapshot())
 		}
+		application, lastID := p.application, p.state.View(p.application, p.moment).Events(0).LastID
 		result, rows := p.run(p.words[0], p.words[1:])
-		if output := slices.Concat(rows, p.events()); result != p.result || !slices.Equal(output, p.output) {
+		notices := noticesAfter(t, p.state.View(application, p.moment), lastID)
+		if output := slices.Concat(rows, p.events(), notices); result != p.result || !slices.Equal(output, p.output) {
 			t.Fatalf("%s: %s\n got %q %q\nwant %q %q", p.place, strings.Join(p.words, " "), result, output, p.result, p.output)
 		}
 	}
@@ -96,8 +98,19 @@ func (p *player) run(verb string, args []string) (result string, rows []string) 
 		}
 		return result, nil
 	}
+	if op, ok := handoverOperations[verb]; ok {
+		p.state.Advance(p.moment)
+		outcome := p.state.Apply(p.handoverCommand(op, args))
+		return describeWords(describeResult(outcome, p.showSeats), describeAnswer(outcome)), nil
+	}
 	args = append(args, "", "")
 	switch verb {
+	case "Progress":
+		return p.progress(args[0])
+	case "Saved":
+		result = p.saved(args[0])
+	case "Subscriptions":
+		rows = p.subscriptions()
 	case "Info":
 		rows = read(p.state.Report(p.application, strings.TrimPrefix(args[0], "*"), args[1], p.moment.Wall)).lines()
 	case "Queue":
@@ -206,7 +219,7 @@ func (p *player) setLimits(args []string) {
 
 func (p *player) events() (lines []string) {
 	for _, e := range p.state.TakeEvents() {
-		if !p.showGrants && (e.Type == arcs.Began || e.Type == arcs.Bound) {
+		if isNudge(e) || !p.showGrants && (e.Type == arcs.Began || e.Type == arcs.Bound) {
 			continue
 		}
 		line := strings.TrimSpace(fmt.Sprint(e.Type, " ", e.User, " ", e.Resource))

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // twins are three readers of one log, which must agree exactly: one that is
@@ -23,6 +24,9 @@ func (w *twins) question(c arcs.Command, when arcs.Time) arcs.Result {
 	w.questioned.Place(c, when)
 	w.questioned.Holders(c.Application, c.Resource, 3)
 	w.questioned.View(c.Application, arcs.Moment{Time: when}).Pool(c.Resource)
+	for _, job := range jobNames {
+		w.questioned.HasNews(&arcs.Command{Op: arcs.Claim, Application: c.Application, User: c.User, Work: &work.Request{Job: job}}, when)
+	}
 	return w.questioned.WouldEnter(c, when)
 }
 
@@ -53,5 +57,5 @@ func describeFully(r arcs.Result) string {
 	if r.WalkedIn {
 		return describeResult(r, true) + " walked in"
 	}
-	return describeResult(r, true)
+	return describeWords(describeResult(r, true), describeAnswer(r))
 }

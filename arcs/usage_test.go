@@ -166,7 +166,7 @@ func TestFurtherPoolsShareOneHistory(t *testing.T) {
 	if len(shared) != 2 || shared["doc:{path}"] != (usage.Row{Demand: 1, Refused: 2}) || shared[usage.RestOfAPI] != (usage.Row{Demand: 2, Refused: 1}) {
 		t.Errorf("the shared histories are %+v", shared)
 	}
-	for resource, want := range map[string]string{"licence0": "licence0", "licence499": usage.RestOfAPI, "doc:0": "doc:{path}"} {
+	for resource, want := range map[string]string{"licence0": "licence0", "licence499": "", "doc:0": "doc:{path}"} {
 		if got := m.Group(app, resource); got != want {
 			t.Errorf("%s counts under %s, want %s", resource, got, want)
 		}

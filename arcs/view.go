@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // View reads an application for operators. It counts as nobody's activity, and
@@ -82,21 +83,47 @@ func (b *binding) heldTo() int {
 }
 
 // Resources names up to most of the resources that someone holds or waits for.
-// Those with a usage history of their own come first.
+// Those with a usage history of their own come first, and jobs' running chunks
+// last, though it may have to pass over all of those.
 func (v View) Resources(most int) (names []string) {
 	for _, s := range v.a.usage.Tracked() {
-		if len(names) < most && !s.Rest && v.a.poolByName[s.Resource] != 0 {
+		if len(names) < most && !s.Rest && v.a.poolByName[s.Resource] != 0 && !v.isRunningChunk(s.Resource) {
 			names = append(names, s.Resource)
 		}
 	}
+	var chunks []string
 	for _, p := range v.a.pools.All() {
-		if len(names) >= most {
-			break
-		} else if v.a.usage.Find(p.name) == nil {
+		switch running := v.isRunningChunk(p.name); {
+		case len(names) >= most:
+			return names
+		case running && len(chunks) < most:
+			chunks = append(chunks, p.name)
+		case !running && v.a.usage.Find(p.name) == nil:
 			names = append(names, p.name)
 		}
 	}
-	return names
+	return append(names, chunks[:max(min(most-len(names), len(chunks)), 0)]...)
+}
+
+func (v View) isRunningChunk(pool string) bool {
+	chunk, isChunk := v.a.work.ChunkOf(pool)
+	return isChunk && !chunk.Finished()
+}
+
+// RunningChunks counts the pools that are unfinished chunks of jobs.
+func (v View) RunningChunks() int { return v.a.work.Running() }
+
+// Job describes one, if it exists, and names the lowest of its running chunks, up to most.
+func (v View) Job(id string, most int) (summary work.Summary, running []string, found bool) {
+	j := v.a.work.Job(id)
+	if j == nil {
+		return summary, nil, false
+	}
+	occupied := j.Occupied()
+	for _, n := range occupied[:min(most, len(occupied))] {
+		running = append(running, work.Chunk{Job: j, Number: n}.Resource())
+	}
+	return j.Summary(), running, true
 }
 
 // APIResources names the resources that are a Group of their own: those that

@@ -131,7 +131,7 @@ func TestUnreadableBatchesAreRefusedByName(t *testing.T) {
 		"cut":           {func(data []byte) []byte { return data[:3] }, store.ErrDamaged},
 		"out of place":  {resealed(func(data []byte) []byte { data[7]++; return data }), store.ErrDamaged},
 		"new format":    {resealed(func(data []byte) []byte { data[4]++; return data }), store.ErrNewer},
-		"new operation": {replaced("\x01\x01\x02\x63app", "\x01\x17\x02\x63app"), store.ErrNewer},
+		"new operation": {replaced("\x01\x01\x02\x63app", "\x01\x18\xff\x02\x63app"), store.ErrNewer},
 		"new field":     {replaced("\x02\x63app", "\x17\x63app"), store.ErrNewer},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -17,6 +17,7 @@ const (
 )
 
 // RestOfAPI names the series of the API's resources that have none of their own.
+// A resource may have this name too: only Rest tells the two apart.
 const RestOfAPI = "(other)"
 
 // Pools is what a History needs to know of the holders. Times never go back.

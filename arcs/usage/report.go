@@ -49,7 +49,7 @@ func (h *History) Reports(resource string, step, at time.Duration) iter.Seq[Repo
 	// No batch moves the clock on while nothing is in use.
 	series, start := h.copySeries(), minuteOf(h.clock.Wall+(at-h.clock.Now).Milliseconds()).floor(FineStep)
 	return func(yield func(Report) bool) {
-		series := slices.SortedFunc(slices.Values(series), func(a, b Series) int { return cmp.Compare(a.Resource, b.Resource) })
+		series := slices.SortedStableFunc(slices.Values(series), func(a, b Series) int { return cmp.Compare(a.Resource, b.Resource) })
 		for _, s := range series {
 			if resource != "" && s.Resource != resource {
 				continue

@@ -23,6 +23,14 @@ func (j *Job) Summary() Summary {
 	return Summary{j.ID, j.Experiment, int(j.ChunkCount), j.Submitted, Counts{j.Remaining() - running, running, j.closed, j.failed}}
 }
 
+// Running counts the running chunks of all jobs.
+func (l *Ledger) Running() (chunks int) {
+	for _, j := range l.jobs.Scan {
+		chunks += len(j.watched)
+	}
+	return chunks
+}
+
 // Summaries lists the jobs: the unfinished first, and the latest first among each.
 func (l *Ledger) Summaries(most int) []Summary {
 	jobs := l.jobs.Values()

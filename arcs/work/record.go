@@ -94,14 +94,11 @@ func (l *Ledger) Conclude(c Chunk, r *Request, room limit.Room) error {
 // Abandoned is the Error of an attempt whose holder left without Finish.
 const Abandoned = "abandoned"
 
-// Abandon ends an attempt whose holder left without Finish. The state stays for
-// the next, if there is one. With no room for a record, the attempt is free.
+// Abandon ends an attempt whose holder left without Finish. The state stays. With
+// no room for a record, the attempt is free.
 func (l *Ledger) Abandon(c Chunk) {
-	if l.MayRecord(c) != nil {
-		return
-	}
-	if l.endAttempt(c, Record{Error: Abandoned}); c.Finished() {
-		l.Drop(c.Resource())
+	if l.MayRecord(c) == nil {
+		l.endAttempt(c, Record{Error: Abandoned})
 	}
 }
 
