@@ -39,7 +39,7 @@ func (a *application) admit(c *Command, capacity int, now Time) (admission, Resu
 
 // roomInPool judges the resource alone: its holders, and those who wait ahead.
 func (a *application) roomInPool(c *Command, capacity int, own slot, now Time) (room admission, ok bool) {
-	ps := a.poolByName[c.Resource]
+	ps := a.poolByName.find(c.Resource)
 	if ps == 0 {
 		return room, capacity > 0
 	}
@@ -80,8 +80,8 @@ func (a *application) roomInTotals(c *Command, us slot, room *admission, now Tim
 		if _, ok := a.userVacancy(limits.Users+a.usersFreedBy(room.displaced, now), now); !ok {
 			return limit.Reached("an application", limits.Users, "users")
 		}
-	} else if u := a.users.At(us); len(u.bindings) >= limits.UserBindings || atGate && int(u.gated) >= limits.UserSeats {
-		if room.own = a.idlestSeat(us, now); room.own == 0 && len(u.bindings) >= limits.UserBindings {
+	} else if u := a.users.At(us); len(u.bindings()) >= limits.UserBindings || atGate && int(u.gated) >= limits.UserSeats {
+		if room.own = a.idlestSeat(us, now); room.own == 0 && len(u.bindings()) >= limits.UserBindings {
 			return limit.Reached("a user", limits.UserBindings, "resources")
 		} else if room.own == 0 {
 			return limit.Reached("a user", limits.UserSeats, "seats")
@@ -109,7 +109,7 @@ func (a *application) usersFreedBy(displaced []slot, now Time) (freed int) {
 	for _, lost := range displaced {
 		u := a.users.At(a.bindings.At(lost).user)
 		keepsUser := func(bs slot) bool { return bs != lost && a.bindings.At(bs).gate.Traffic.deadline() >= now }
-		if (!u.begun || u.session.deadline() < now) && !slices.ContainsFunc(u.bindings[:u.gated], keepsUser) {
+		if (!u.begun || u.session.deadline() < now) && !slices.ContainsFunc(u.seats(), keepsUser) {
 			freed++
 		}
 	}
@@ -146,7 +146,7 @@ func (a *application) makeRoom(c *Command, room admission) {
 		}
 	}
 	if room.newBinding && a.bindings.Len() >= limits.Bindings {
-		if victim, seat := a.bindingVacancy(a.userByName[c.User], a.state.now); victim != 0 {
+		if victim, seat := a.bindingVacancy(a.userByName.find(c.User), a.state.now); victim != 0 {
 			a.removeUser(victim, Evicted, ReasonLimit)
 		} else if seat != 0 {
 			a.evictBinding(seat, ReasonLimit)
@@ -157,7 +157,7 @@ func (a *application) makeRoom(c *Command, room admission) {
 // evictBinding frees a slot, and wipes out the session that bound it.
 func (a *application) evictBinding(bs slot, why Reason) {
 	b := a.bindings.At(bs)
-	us, byAPI := b.user, b.byAPI
+	us, byAPI := b.user, b.byAPI()
 	a.removeBinding(bs, Evicted, why)
 	if byAPI {
 		a.wipeOut(us, why)

@@ -28,8 +28,8 @@ type application struct {
 	bindings paged.Table[binding]
 	pools    paged.Table[pool]
 
-	userByName map[string]slot
-	poolByName map[string]slot
+	userByName nameIndex
+	poolByName nameIndex
 	bindingOf  map[holding]slot
 	dataBytes  int
 	// gates has every gate that has been met, which a config keeps to a few.
@@ -45,38 +45,22 @@ type application struct {
 
 type holding struct{ user, pool slot }
 
-// user is known through Begin, through gates, or both.
-type user struct {
-	name              string
-	number            uint64
-	initial, activity Wall
-	// session counts only if begun. Otherwise it keeps a gate's threshold for Info.
-	session idleness
-	// token is the hash of the session's, if it has one.
-	token string
-	// bindings has those that gates hold first, and gated counts them.
-	bindings []slot
-	due      Time
-	gated    int32
-	begun    bool
-	// filedAsHolder says which of the two sets of users has this one.
-	filedAsHolder bool
-}
-
 // binding is one slot of a resource, held through Bind, a gate, or both.
 type binding struct {
 	holding
 	fence           uint64
 	initial, update Wall
-	data            string
+	// data is set, if only to "", while Bind holds the binding.
+	data text
 	// gate is nil unless a gate holds the binding.
 	gate *gateSeat
 	due  Time
 	seat int32
 	// capacity is Bind's.
 	capacity int32
-	byAPI    bool
 }
+
+func (b *binding) byAPI() bool { return b.data.value != nil }
 
 // pool is a resource while someone holds it or waits for it.
 type pool struct {
@@ -93,21 +77,22 @@ type pool struct {
 }
 
 func newApplication(s *State, name string) *application {
-	return &application{
+	a := &application{
 		state:      s,
 		name:       name,
-		userByName: map[string]slot{},
-		poolByName: map[string]slot{},
 		bindingOf:  map[holding]slot{},
 		gateByName: map[string]*gate{},
 		waiting:    waiting{placesOf: map[string][]slot{}},
 	}
+	a.userByName = newNameIndex(func(us slot) string { return a.users.At(us).name })
+	a.poolByName = newNameIndex(func(ps slot) string { return a.pools.At(ps).name })
+	return a
 }
 
 // find returns the user and its binding of the resource; each is 0 if missing.
 func (a *application) find(userName, resource string) (us, bs slot) {
-	us = a.userByName[userName]
-	return us, a.bindingOf[holding{us, a.poolByName[resource]}]
+	us = a.userByName.find(userName)
+	return us, a.bindingIn(us, a.poolByName.find(resource))
 }
 
 func (a *application) addUser(name string) slot {
@@ -120,7 +105,7 @@ func (a *application) addUser(name string) slot {
 
 func (a *application) insertUser(u user) slot {
 	us := a.users.Add(u)
-	a.userByName[u.name] = us
+	a.userByName.add(u.name, us)
 	return us
 }
 
@@ -128,26 +113,26 @@ func (a *application) insertUser(u user) slot {
 // forgets a user that has neither a session nor a binding.
 func (a *application) settleUser(us slot) {
 	u := a.users.At(us)
-	if u.begun || len(u.bindings) > 0 {
+	if u.begun || len(u.bindings()) > 0 {
 		a.refileUser(us, tolerance)
 		return
 	}
 	a.endMail(u.name)
 	a.unfileUser(us)
-	delete(a.userByName, u.name)
+	a.userByName.remove(u.name)
 	a.users.Remove(us)
 }
 
 func (a *application) addPool(name string) slot {
 	ps := a.pools.Add(pool{name: name})
-	a.poolByName[name] = ps
+	a.poolByName.add(name, ps)
 	a.stirChunk(name)
 	return ps
 }
 
 // openPool returns a resource's pool, which it makes if need be.
 func (a *application) openPool(resource string) slot {
-	if ps := a.poolByName[resource]; ps != 0 {
+	if ps := a.poolByName.find(resource); ps != 0 {
 		return ps
 	}
 	return a.addPool(strings.Clone(resource))
@@ -157,7 +142,7 @@ func (a *application) openPool(resource string) slot {
 func (a *application) settlePool(ps slot) {
 	if p := a.pools.At(ps); p.holders.Len() == 0 && p.queue == 0 {
 		a.vacateChunk(p.name)
-		delete(a.poolByName, p.name)
+		a.poolByName.remove(p.name)
 		a.pools.Remove(ps)
 	}
 }
@@ -181,10 +166,8 @@ func (a *application) grant(us slot, c *Command, capacity int) slot {
 
 func (a *application) insertBinding(b binding) slot {
 	bs := a.bindings.Add(b)
-	a.bindingOf[b.holding] = bs
 	a.pools.At(b.pool).seats.Take(b.seat)
-	u := a.users.At(b.user)
-	u.bindings = append(u.bindings, bs)
+	a.listBinding(a.users.At(b.user), bs)
 	return bs
 }
 
@@ -197,31 +180,15 @@ func (a *application) removeBinding(bs slot, how EventType, why Reason) {
 	a.unfileBinding(bs)
 
 	b := a.bindings.At(bs)
-	u, p := a.users.At(b.user), a.pools.At(b.pool)
-	last := len(u.bindings) - 1
-	u.bindings[u.position(bs)] = u.bindings[last]
-	u.bindings = u.bindings[:last]
-	if cap(u.bindings) > 16+4*last {
-		u.bindings = slices.Clone(u.bindings)
-	}
-	p.seats.Free(b.seat)
+	a.unlistBinding(a.users.At(b.user), bs)
+	a.pools.At(b.pool).seats.Free(b.seat)
 	a.settlePool(b.pool)
-	delete(a.bindingOf, b.holding)
 	a.bindings.Remove(bs)
-}
-
-// position finds a binding in the user's list, where a recent one is late.
-func (u *user) position(bs slot) int {
-	i := len(u.bindings) - 1
-	for u.bindings[i] != bs {
-		i--
-	}
-	return i
 }
 
 // newestFirst copies a user's bindings, in an order that every node shares.
 func (a *application) newestFirst(us slot) []slot {
-	bindings := slices.Clone(a.users.At(us).bindings)
+	bindings := slices.Clone(a.users.At(us).bindings())
 	slices.SortFunc(bindings, func(x, y slot) int {
 		return cmp.Compare(a.bindings.At(y).fence, a.bindings.At(x).fence)
 	})

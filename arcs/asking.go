@@ -35,7 +35,7 @@ func (a *application) applyToMail(c *Command) Result {
 // ask is no activity of the one who is asked, or asking would keep a dead holder's lease alive.
 func (a *application) ask(c *Command) Result {
 	to := c.Mail.To
-	if a.userByName[to] == 0 {
+	if a.userByName.find(to) == 0 {
 		return Result{Code: NoSuchUser}
 	}
 	id, err := a.mail.Ask(c.User, c.Mail, time.Duration(a.state.now), a.room(c))
@@ -54,7 +54,7 @@ func (a *application) listen(c *Command) Result {
 	switch {
 	case answered:
 		return Result{Code: Success, Mail: &answer}
-	case a.userByName[c.Mail.To] == 0:
+	case a.userByName.find(c.Mail.To) == 0:
 		return Result{Code: NoSuchUser}
 	}
 	return Result{Code: Refused, Mail: &answer}

@@ -40,8 +40,8 @@ func (a *application) bind(c *Command) Result {
 	}
 
 	b := a.bindings.At(bs)
-	capacity, data, granted := b.capacity, b.data, !b.byAPI && b.gate == nil
-	if !b.byAPI {
+	capacity, data, granted := b.capacity, b.data.String(), !b.byAPI() && b.gate == nil
+	if !b.byAPI() {
 		capacity = 1
 	}
 	if c.Given.Has(GivenCapacity) {
@@ -90,7 +90,7 @@ func (a *application) capacityOf(c *Command) int {
 	}
 	// The call takes the imposed capacity. Of several, the widest leaves the
 	// choice to whichever still stand once overdue holders have gone.
-	if ps := a.poolByName[c.Resource]; ps != 0 {
+	if ps := a.poolByName.find(c.Resource); ps != 0 {
 		imposed := a.pools.At(ps).imposed
 		if widest, ok := imposed.At(imposed.Len() - 1); ok {
 			return int(widest.Key)
@@ -103,7 +103,7 @@ func (a *application) capacityOf(c *Command) int {
 func (a *application) checkData(c *Command, bs slot, victims []slot) error {
 	growth := len(c.Data)
 	if bs != 0 {
-		growth -= len(a.bindings.At(bs).data)
+		growth -= len(a.bindings.At(bs).data.String())
 	}
 	room := a.room(c)
 	if room.Check(growth) != nil {
@@ -119,9 +119,9 @@ func (a *application) room(c *Command) limit.Room {
 // dataFreedBy counts the Data of the sessions that go with the victims.
 func (a *application) dataFreedBy(victims []slot) (bytes int) {
 	for _, victim := range victims {
-		if b := a.bindings.At(victim); b.byAPI {
-			for _, bs := range a.users.At(b.user).bindings {
-				bytes += len(a.bindings.At(bs).data)
+		if b := a.bindings.At(victim); b.byAPI() {
+			for _, bs := range a.users.At(b.user).bindings() {
+				bytes += len(a.bindings.At(bs).data.String())
 			}
 		}
 	}
@@ -143,7 +143,7 @@ func (b *binding) imposedEntry(bs slot) ranked.Entry {
 func (a *application) setAPI(bs slot, capacity int32, data string) {
 	b := a.bindings.At(bs)
 	a.unfileDisplaceable(bs)
-	b.byAPI, b.capacity, b.data = true, capacity, data
+	b.capacity, b.data = capacity, textOf(data)
 	a.dataBytes += len(data)
 	if capacity < 0 {
 		p := a.pools.At(b.pool)
@@ -156,12 +156,12 @@ func (a *application) setAPI(bs slot, capacity int32, data string) {
 
 func (a *application) clearAPI(bs slot) {
 	b := a.bindings.At(bs)
-	a.dataBytes -= len(b.data)
+	a.dataBytes -= len(b.data.String())
 	if b.capacity < 0 {
 		a.pools.At(b.pool).imposed.Remove(b.imposedEntry(bs))
 	}
-	if b.byAPI {
-		b.byAPI, b.capacity, b.data = false, 0, ""
+	if b.byAPI() {
+		b.capacity, b.data = 0, text{}
 		a.fileDisplaceable(bs)
 	}
 	a.disturb(b.pool)

@@ -33,7 +33,7 @@ const (
 // bindingDeadline is the later of the two ways in which a slot is held.
 func (a *application) bindingDeadline(b *binding) Time {
 	deadline := Time(math.MinInt64)
-	if b.byAPI {
+	if b.byAPI() {
 		deadline = a.users.At(b.user).session.deadline()
 	}
 	if b.gate != nil {
@@ -48,7 +48,7 @@ func (a *application) userDeadline(u *user) Time {
 	if u.begun {
 		deadline = u.session.deadline()
 	}
-	for _, bs := range u.bindings[:u.gated] {
+	for _, bs := range u.seats() {
 		deadline = max(deadline, a.bindings.At(bs).gate.Traffic.deadline())
 	}
 	return deadline
@@ -69,7 +69,7 @@ func (a *application) userEntry(us slot) (*ranked.Set, ranked.Entry) {
 
 func (a *application) fileUser(us slot) {
 	u := a.users.At(us)
-	u.due, u.filedAsHolder = a.userDeadline(u), len(u.bindings) > 0
+	u.due, u.filedAsHolder = a.userDeadline(u), len(u.bindings()) > 0
 	set, entry := a.userEntry(us)
 	set.Add(entry)
 }
@@ -82,7 +82,7 @@ func (a *application) unfileUser(us slot) {
 // refileUser reports whether the user had to move.
 func (a *application) refileUser(us slot, allowed Time) bool {
 	u := a.users.At(us)
-	if u.filedAsHolder == (len(u.bindings) > 0) && !misfiled(u.due, a.userDeadline(u), allowed) {
+	if u.filedAsHolder == (len(u.bindings()) > 0) && !misfiled(u.due, a.userDeadline(u), allowed) {
 		return false
 	}
 	a.unfileUser(us)
@@ -129,12 +129,12 @@ func (a *application) refileSession(us slot, previousDeadline Time) {
 	a.noteDeadline(u.session)
 	// Coming back overdue takes back what was free, and a shorter threshold frees it sooner.
 	if previousDeadline < a.state.now || u.session.deadline() < previousDeadline {
-		for _, bs := range u.bindings {
+		for _, bs := range u.bindings() {
 			a.disturb(a.bindings.At(bs).pool)
 		}
 	}
-	if len(u.bindings) <= manyBindings || u.session.deadline() < previousDeadline || previousDeadline < a.horizon {
-		for _, bs := range u.bindings {
+	if len(u.bindings()) <= manyBindings || u.session.deadline() < previousDeadline || previousDeadline < a.horizon {
+		for _, bs := range u.bindings() {
 			a.refileBinding(bs, tolerance)
 		}
 	}

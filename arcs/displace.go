@@ -26,7 +26,7 @@ func (a *application) unfileDisplaceable(bs slot) { a.orderDisplaceable(bs, (*ra
 
 func (a *application) orderDisplaceable(bs slot, change func(*ranked.Set, ranked.Entry)) {
 	b := a.bindings.At(bs)
-	if b.byAPI || b.gate == nil {
+	if b.byAPI() || b.gate == nil {
 		return
 	}
 	p := a.pools.At(b.pool)
@@ -70,7 +70,7 @@ func (a *application) byIdleness(p *pool) *ranked.Set {
 	if p.displaceable.bySeen == nil {
 		p.displaceable.bySeen = new(ranked.Set)
 		for e := range p.holders.All() {
-			if b := a.bindings.At(e.Slot); !b.byAPI {
+			if b := a.bindings.At(e.Slot); !b.byAPI() {
 				p.displaceable.bySeen.Add(b.seenEntry(e.Slot))
 			}
 		}

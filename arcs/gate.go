@@ -53,7 +53,7 @@ func (a *application) admitAtGate(c *Command, now Time) (admission, Result) {
 	}
 	if bs != 0 {
 		// The request itself makes a session current, and with it what it bound.
-		if b := a.bindings.At(bs); b.byAPI || b.gate.Traffic.deadline() >= now {
+		if b := a.bindings.At(bs); b.byAPI() || b.gate.Traffic.deadline() >= now {
 			return admission{}, a.held(bs)
 		}
 	}
@@ -83,10 +83,10 @@ func (a *application) enter(c *Command) Result {
 		return Result{Code: Refused, Err: a.wait(c).Err}
 	}
 
-	walkedIn := a.placeOf(c.User, a.poolByName[c.Resource]) == 0 && (bs == 0 || a.bindings.At(bs).gate == nil)
+	walkedIn := a.placeOf(c.User, a.poolByName.find(c.Resource)) == 0 && (bs == 0 || a.bindings.At(bs).gate == nil)
 	a.makeRoom(c, room)
 	if bs == 0 {
-		us := a.userByName[c.User]
+		us := a.userByName.find(c.User)
 		if us == 0 {
 			us = a.addUser(c.User)
 		}
@@ -212,15 +212,15 @@ func (a *application) clearGate(bs slot) {
 
 // swapWithBoundary moves a binding to just after those that gates hold.
 func (u *user) swapWithBoundary(bs slot) {
-	u.bindings[u.position(bs)] = u.bindings[u.gated]
-	u.bindings[u.gated] = bs
+	u.bindings()[u.position(bs)] = u.bindings()[u.gated]
+	u.bindings()[u.gated] = bs
 }
 
 // dropSeat ends a gate's side of a binding, and the binding unless Bind holds it.
 func (a *application) dropSeat(bs slot, how EventType, why Reason) {
 	b := a.bindings.At(bs)
 	us := b.user
-	if b.byAPI {
+	if b.byAPI() {
 		a.clearGate(bs)
 		a.refileBinding(bs, tolerance)
 		a.disturb(b.pool)

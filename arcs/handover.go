@@ -84,7 +84,7 @@ func (a *application) letGo(bs slot, why Reason) {
 	b := a.bindings.At(bs)
 	p := a.pools.At(b.pool)
 	a.work.Settle(p.name, b.fence)
-	abandoned := b.byAPI && p.holders.Len() == 1 && (why == "" || why == ReasonEnd || why == ReasonIdle || why == ReasonLimit)
+	abandoned := b.byAPI() && p.holders.Len() == 1 && (why == "" || why == ReasonEnd || why == ReasonIdle || why == ReasonLimit)
 	if chunk, isChunk := a.work.ChunkOf(p.name); isChunk && abandoned && !chunk.Finished() {
 		a.work.Abandon(chunk)
 		a.announceChunk(a.finishedEvent(bs), chunk)

@@ -40,15 +40,15 @@ func (a *application) submit(c *Command) Result {
 // shorter of two searches.
 func (a *application) occupyChunks(j *work.Job) {
 	if a.pools.Len() < 8*int(j.ChunkCount) {
-		for name := range a.poolByName {
-			if strings.HasPrefix(name, j.ID) {
-				a.stirChunk(name)
+		for _, p := range a.pools.All() {
+			if strings.HasPrefix(p.name, j.ID) {
+				a.stirChunk(p.name)
 			}
 		}
 		return
 	}
 	for n := range j.ChunkCount {
-		if chunk := (work.Chunk{Job: j, Number: n}); a.poolByName[chunk.Resource()] != 0 {
+		if chunk := (work.Chunk{Job: j, Number: n}); a.poolByName.find(chunk.Resource()) != 0 {
 			chunk.Occupy()
 		}
 	}
@@ -124,7 +124,7 @@ func (a *application) claimable(c *Command, j *work.Job, now Time) (chunk work.C
 
 func (a *application) chunkDeadline(chunk work.Chunk) int64 {
 	deadline := Time(math.MinInt64)
-	for e := range a.pools.At(a.poolByName[chunk.Resource()]).holders.All() {
+	for e := range a.pools.At(a.poolByName.find(chunk.Resource())).holders.All() {
 		deadline = max(deadline, a.bindingDeadline(a.bindings.At(e.Slot)))
 	}
 	return int64(deadline)
@@ -152,7 +152,7 @@ func (a *application) discard(c *Command) Result {
 
 // holdersByAge gives an order that every node shares, unlike that in which holders are filed.
 func (a *application) holdersByAge(resource string) []ranked.Entry {
-	ps := a.poolByName[resource]
+	ps := a.poolByName.find(resource)
 	if ps == 0 {
 		return nil
 	}

@@ -48,7 +48,7 @@ func (a *application) observe() {
 // track returns the series of the pool that a command names, under the capacity
 // that the command is held to.
 func (a *application) track(c *Command, capacity int) *usage.Series {
-	if ps := a.poolByName[c.Resource]; ps != 0 {
+	if ps := a.poolByName.find(c.Resource); ps != 0 {
 		if strictest, imposed := a.pools.At(ps).imposed.At(0); imposed {
 			capacity = min(capacity, int(strictest.Key))
 		}
@@ -125,14 +125,14 @@ func (a *application) group(resource string) string {
 type levels struct{ *application }
 
 func (l levels) Level(resource string, at time.Duration) int {
-	if ps := l.poolByName[resource]; ps != 0 {
+	if ps := l.poolByName.find(resource); ps != 0 {
 		return l.currentHolders(l.pools.At(ps), Time(at))
 	}
 	return 0
 }
 
 func (l levels) FellBelow(resource string, n int) time.Duration {
-	if ps := l.poolByName[resource]; ps != 0 {
+	if ps := l.poolByName.find(resource); ps != 0 {
 		holders := &l.pools.At(ps).holders
 		if last, ok := holders.At(holders.Len() - n); ok {
 			return time.Duration(last.Key)

@@ -61,7 +61,7 @@ func (a *application) placeOf(userName string, ps slot) slot {
 }
 
 func (a *application) wait(c *Command) Result {
-	if ws := a.placeOf(c.User, a.poolByName[c.Resource]); ws != 0 {
+	if ws := a.placeOf(c.User, a.poolByName.find(c.Resource)); ws != 0 {
 		a.hear(ws, c)
 		return Result{Code: Success}
 	}
@@ -105,7 +105,7 @@ func (a *application) mayQueue(c *Command) error {
 const maxLanes = 16
 
 func (a *application) lanesAreFull(c *Command) bool {
-	ps := a.poolByName[c.Resource]
+	ps := a.poolByName.find(c.Resource)
 	if ps == 0 || a.pools.At(ps).queue == 0 {
 		return false
 	}
@@ -117,7 +117,7 @@ func (a *application) lanesAreFull(c *Command) bool {
 func (a *application) waitToBind(c *Command, capacity int) error {
 	wait := *c
 	wait.Capacity = int32(capacity)
-	if ws := a.placeOf(c.User, a.poolByName[c.Resource]); ws != 0 {
+	if ws := a.placeOf(c.User, a.poolByName.find(c.Resource)); ws != 0 {
 		w := a.places.At(ws)
 		// A gate's place keeps its terms, and so does one that would need a lane too many.
 		if wait.Priority = w.Priority; w.Gate != "" || a.lanesAreFull(&wait) {

@@ -51,7 +51,7 @@ type reading struct {
 func (s *State) Report(application, userName, resource string, wall Wall) Report {
 	users, bindings := func() []*user { return nil }, func() []reading { return nil }
 	if a := s.byName[application]; a != nil {
-		ps := a.poolByName[resource]
+		ps := a.poolByName.find(resource)
 		switch {
 		case resource != "" && ps == 0:
 		case userName == "" && (ps == 0 || a.pools.At(ps).holders.Len() > mostCopied):
@@ -92,19 +92,19 @@ func (a *application) copyMatches(userName string, ps slot) (users []*user, bind
 		users = append(users, owner)
 		copyBinding(owner, bs)
 	}
-	us := a.userByName[userName]
+	us := a.userByName.find(userName)
 	switch {
 	case userName == "":
 		for e := range a.pools.At(ps).holders.All() {
 			copyHolder(e.Slot)
 		}
 	case ps != 0:
-		if bs := a.bindingOf[holding{us, ps}]; bs != 0 {
+		if bs := a.bindingIn(us, ps); bs != 0 {
 			copyHolder(bs)
 		}
 	case us != 0:
 		users = []*user{new(*a.users.At(us))}
-		for _, bs := range users[0].bindings {
+		for _, bs := range users[0].bindings() {
 			copyBinding(users[0], bs)
 		}
 	}
@@ -157,11 +157,11 @@ func (u *user) row() UserRow {
 func (r reading) row() BindingRow {
 	b := r.binding
 	capacity := b.capacity
-	if !b.byAPI && b.gate.Capacity != Unlimited {
+	if !b.byAPI() && b.gate.Capacity != Unlimited {
 		capacity = b.gate.Capacity
 	}
 	return BindingRow{
 		User: r.user.name, Resource: r.resource, Initial: b.initial.Time(), Update: b.update.Time(),
-		Capacity: capacity, Data: b.data,
+		Capacity: capacity, Data: b.data.String(),
 	}
 }

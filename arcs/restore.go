@@ -36,16 +36,16 @@ func (r *Restorer) Add(c *Chunk) error {
 		return nil
 	}
 	for _, u := range c.Users {
-		if a.userByName[u.Name] != 0 {
+		if a.userByName.find(u.Name) != 0 {
 			return fmt.Errorf("user %q comes twice", u.Name)
 		}
 		if u.Number > a.lastUser {
 			return fmt.Errorf("user %d is past the last user, %d", u.Number, a.lastUser)
 		}
-		a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session, token: u.Token})
+		a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session, token: textOf(u.Token)})
 	}
 	for _, name := range c.Resources {
-		if a.poolByName[name] != 0 {
+		if a.poolByName.find(name) != 0 {
 			return fmt.Errorf("resource %q comes twice", name)
 		}
 		a.addPool(name)
@@ -91,7 +91,7 @@ func (r *Restorer) restoreWaiting(c *Chunk) error {
 		if r.arrivals[w.Arrival] || w.Arrival > a.lastArrival {
 			return fmt.Errorf("place %d comes twice, or is past the last arrival", w.Arrival)
 		}
-		if a.placeOf(w.User, w.Resource) != 0 || a.bindingOf[holding{a.userByName[w.User], w.Resource}] != 0 {
+		if a.placeOf(w.User, w.Resource) != 0 || a.bindingIn(a.userByName.find(w.User), w.Resource) != 0 {
 			return fmt.Errorf("place %d is for a user who already waits or holds", w.Arrival)
 		}
 		r.arrivals[w.Arrival] = true
@@ -112,7 +112,7 @@ func (a *application) restoreBinding(b *storedBinding) error {
 		return fmt.Errorf("grant %d is held by neither Bind nor a gate", b.Fence)
 	}
 	h := holding{b.User, b.Resource}
-	if a.bindingOf[h] != 0 || !a.pools.At(h.pool).seats.IsFree(b.Seat) {
+	if a.bindingIn(h.user, h.pool) != 0 || !a.pools.At(h.pool).seats.IsFree(b.Seat) {
 		return fmt.Errorf("grant %d repeats a binding or a seat", b.Fence)
 	}
 	bs := a.insertBinding(binding{holding: h, fence: b.Fence, seat: b.Seat, initial: b.Initial, update: b.Update})

@@ -3,7 +3,7 @@ package arcs
 import "cmp"
 
 func (a *application) begin(c *Command) Result {
-	us := a.userByName[c.User]
+	us := a.userByName.find(c.User)
 	if us == 0 {
 		victims, ok := a.userVacancy(c.Limits.withDefaults().Users, a.state.now)
 		if !ok {
@@ -20,7 +20,7 @@ func (a *application) begin(c *Command) Result {
 		u.begun, u.session = true, idleness{}
 		a.emitSession(Began, us, "")
 	}
-	u.token = c.Token
+	u.token = textOf(c.Token)
 	if c.Given.Has(GivenThreshold) {
 		previous := u.session.deadline()
 		// A window that a gate vouched for must suit the new threshold.
@@ -34,7 +34,7 @@ func (a *application) begin(c *Command) Result {
 }
 
 func (a *application) checkIn(c *Command) Result {
-	us := a.userByName[c.User]
+	us := a.userByName.find(c.User)
 	if !a.touch(us, a.state.now) {
 		return Result{Code: NoSuchUser}
 	}
@@ -44,7 +44,7 @@ func (a *application) checkIn(c *Command) Result {
 
 func (a *application) end(c *Command) Result {
 	waited := a.unqueue(c).Code == Success
-	if us := a.userByName[c.User]; us != 0 {
+	if us := a.userByName.find(c.User); us != 0 {
 		a.removeUser(us, Released, cmp.Or(c.Reason, ReasonEnd))
 	} else if !waited || c.Reason != ReasonOperator {
 		return Result{Code: NoSuchUser}
@@ -93,7 +93,7 @@ func (a *application) endSession(us slot, why Reason) {
 	if u.begun {
 		a.emitSession(Ended, us, why)
 		a.endMail(u.name)
-		u.begun, u.session, u.token = false, idleness{}, ""
+		u.begun, u.session, u.token = false, idleness{}, text{}
 		var latest *gateSeat
 		for _, bs := range a.newestFirst(us) {
 			if seat := a.bindings.At(bs).gate; latest == nil || seat.Traffic.Since > latest.Traffic.Since {

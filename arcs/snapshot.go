@@ -115,7 +115,7 @@ func (w *chunker) write(f frozen) bool {
 	for us, u := range f.users.All() {
 		users++
 		userPlace[us] = users
-		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session, u.token})
+		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session, u.token.String()})
 		if !w.grew(u.name) {
 			return false
 		}
@@ -132,13 +132,13 @@ func (w *chunker) write(f frozen) bool {
 		stored := storedBinding{
 			User: userPlace[b.user], Resource: poolPlace[b.pool], Fence: b.fence, Seat: b.seat,
 			Initial: b.initial, Update: b.update,
-			ByAPI: b.byAPI, Capacity: b.capacity, Data: b.data,
+			ByAPI: b.byAPI(), Capacity: b.capacity, Data: b.data.String(),
 		}
 		if b.gate != nil {
 			stored.Gate = &b.gate.storedSeat
 			w.bytes += len(b.gate.Gate)
 		}
-		if w.chunk.Bindings = append(w.chunk.Bindings, stored); !w.grew(b.data) {
+		if w.chunk.Bindings = append(w.chunk.Bindings, stored); !w.grew(stored.Data) {
 			return false
 		}
 	}

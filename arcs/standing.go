@@ -20,10 +20,10 @@ type Standing struct {
 // Session returns the standing of a user that Begin began.
 func (s *State) Session(application, userName string) (Standing, bool) {
 	a := s.readable(application)
-	if a.userByName[userName] == 0 {
+	if a.userByName.find(userName) == 0 {
 		return Standing{}, false
 	}
-	u := a.users.At(a.userByName[userName])
+	u := a.users.At(a.userByName.find(userName))
 	return Standing{Deadline: u.session.deadline(), Halfway: u.session.halfway(), Threshold: span(u.session.Threshold), Graced: u.session.Graced}, u.begun
 }
 
@@ -60,11 +60,11 @@ func (s *State) GateSeat(c Command) (GateSeat, bool) {
 func (s *State) GateResources(application, userName string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		a := s.readable(application)
-		if a.userByName[userName] == 0 {
+		if a.userByName.find(userName) == 0 {
 			return
 		}
-		u := a.users.At(a.userByName[userName])
-		for _, bs := range u.bindings[:u.gated] {
+		u := a.users.At(a.userByName.find(userName))
+		for _, bs := range u.seats() {
 			if !yield(a.pools.At(a.bindings.At(bs).pool).name) {
 				return
 			}
@@ -90,13 +90,13 @@ type Holder struct {
 // Holders returns some of a resource's holders, by how soon they are overdue.
 func (s *State) Holders(application, resource string, most int) (holders []Holder) {
 	a := s.readable(application)
-	if ps := a.poolByName[resource]; ps != 0 {
+	if ps := a.poolByName.find(resource); ps != 0 {
 		for e := range a.pools.At(ps).holders.All() {
 			if a.refileBinding(e.Slot, 0) {
 				continue // It is met again further on.
 			}
 			b := a.bindings.At(e.Slot)
-			if holders = append(holders, Holder{a.users.At(b.user).name, !b.byAPI}); len(holders) == most {
+			if holders = append(holders, Holder{a.users.At(b.user).name, !b.byAPI()}); len(holders) == most {
 				break
 			}
 		}
@@ -117,7 +117,7 @@ type Place struct {
 // Place returns the place that an Enter or a Wait is about.
 func (s *State) Place(c Command, at Time) (Place, bool) {
 	a := s.readable(c.Application)
-	ws := a.placeOf(c.User, a.poolByName[c.Resource])
+	ws := a.placeOf(c.User, a.poolByName.find(c.Resource))
 	if ws == 0 {
 		return Place{}, false
 	}
@@ -151,12 +151,12 @@ func (s *State) readable(name string) *application {
 // it was. For a Bind, that is when its place is gone; a free seat is Offered.
 func (s *State) HasNews(c *Command, at Time) bool {
 	a := s.readable(c.Application)
-	if us := a.userByName[c.User]; us == 0 || !a.users.At(us).begun {
+	if us := a.userByName.find(c.User); us == 0 || !a.users.At(us).begun {
 		return true
 	}
 	switch c.Op {
 	case Bind:
-		return a.placeOf(c.User, a.poolByName[c.Resource]) == 0
+		return a.placeOf(c.User, a.poolByName.find(c.Resource)) == 0
 	case Ask:
 		return !a.mail.Unanswered(c.Mail.ID)
 	case Requests:

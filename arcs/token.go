@@ -17,10 +17,10 @@ func HashToken(application, user, token string) string {
 func (s *State) Authorizes(c Command) bool { return s.readable(c.Application).authorizes(&c) }
 
 func (a *application) authorizes(c *Command) bool {
-	us := a.userByName[c.User]
+	us := a.userByName.find(c.User)
 	if us == 0 || !c.Op.byUser() || c.Reason == ReasonOperator {
 		return true
 	}
-	token := a.users.At(us).token
+	token := a.users.At(us).token.String()
 	return token == "" || subtle.ConstantTimeCompare([]byte(token), []byte(c.Token)) == 1
 }

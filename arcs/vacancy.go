@@ -122,7 +122,7 @@ func (a *application) idlestAtGate(g *gate, now Time) ranked.Entry {
 		if Time(e.Key) >= now {
 			break
 		}
-		if !a.bindings.At(e.Slot).byAPI {
+		if !a.bindings.At(e.Slot).byAPI() {
 			return e
 		}
 	}
@@ -133,8 +133,8 @@ func (a *application) idlestAtGate(g *gate, now Time) ranked.Entry {
 // gate holds, or 0.
 func (a *application) idlestSeat(us slot, now Time) slot {
 	u, idlest := a.users.At(us), ranked.Entry{Key: int64(now)}
-	for _, bs := range u.bindings[:u.gated] {
-		if b := a.bindings.At(bs); !b.byAPI && ranked.Compare(b.trafficEntry(bs), idlest) < 0 {
+	for _, bs := range u.seats() {
+		if b := a.bindings.At(bs); !b.byAPI() && ranked.Compare(b.trafficEntry(bs), idlest) < 0 {
 			idlest = b.trafficEntry(bs)
 		}
 	}

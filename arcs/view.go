@@ -52,7 +52,7 @@ type Pool struct {
 // Pool returns a resource, and whether anyone holds it, waits for it or has used it.
 func (v View) Pool(resource string) (Pool, bool) {
 	a, result := v.a, Pool{Resource: resource}
-	series, ps := a.usage.Find(resource), a.poolByName[resource]
+	series, ps := a.usage.Find(resource), a.poolByName.find(resource)
 	if series != nil {
 		result.Capacity = int(series.Capacity)
 	}
@@ -74,7 +74,7 @@ func (v View) Pool(resource string) (Pool, bool) {
 // heldTo is the capacity under which the binding was made.
 func (b *binding) heldTo() int {
 	switch {
-	case !b.byAPI:
+	case !b.byAPI():
 		return int(b.gate.Capacity)
 	case b.capacity > 0:
 		return int(b.capacity)
@@ -87,7 +87,7 @@ func (b *binding) heldTo() int {
 // last, though it may have to pass over all of those.
 func (v View) Resources(most int) (names []string) {
 	for _, s := range v.a.usage.Tracked() {
-		if len(names) < most && !s.Rest && v.a.poolByName[s.Resource] != 0 && !v.isRunningChunk(s.Resource) {
+		if len(names) < most && !s.Rest && v.a.poolByName.find(s.Resource) != 0 && !v.isRunningChunk(s.Resource) {
 			names = append(names, s.Resource)
 		}
 	}
@@ -131,7 +131,7 @@ func (v View) Job(id string, most int) (summary work.Summary, running []string, 
 // may go on with once the gate is gone.
 func (v View) APIResources() (names []string) {
 	for _, s := range v.a.usage.Tracked() {
-		if !s.Rest && (s.Gate == "" || s.Gate == s.Resource && v.a.poolByName[s.Resource] != 0) {
+		if !s.Rest && (s.Gate == "" || s.Gate == s.Resource && v.a.poolByName.find(s.Resource) != 0) {
 			names = append(names, s.Resource)
 		}
 	}
@@ -177,7 +177,7 @@ type Member struct {
 // Members returns part of one of a pool's lists: holders by how soon they are
 // overdue, and waiters in their order.
 func (v View) Members(resource string, state Membership, skip, most int) (members []Member) {
-	ps := v.a.poolByName[resource]
+	ps := v.a.poolByName.find(resource)
 	if ps == 0 || skip < 0 {
 		return nil
 	}
@@ -206,9 +206,9 @@ func (v View) Members(resource string, state Membership, skip, most int) (member
 // Memberships returns up to most of a user's bindings and places, and whether
 // the user is known at all.
 func (v View) Memberships(userName string, most int) (members []Member, known bool) {
-	us, places := v.a.userByName[userName], v.a.placesOf[userName]
+	us, places := v.a.userByName.find(userName), v.a.placesOf[userName]
 	if us != 0 {
-		bindings := v.a.users.At(us).bindings
+		bindings := v.a.users.At(us).bindings()
 		for _, bs := range bindings[:min(most, len(bindings))] {
 			members = append(members, v.holder(bs))
 		}
@@ -224,7 +224,7 @@ func (v View) Membership(userName, resource string) (Member, bool) {
 	if _, bs := v.a.find(userName, resource); bs != 0 {
 		return v.holder(bs), true
 	}
-	if ws := v.a.placeOf(userName, v.a.poolByName[resource]); ws != 0 {
+	if ws := v.a.placeOf(userName, v.a.poolByName.find(resource)); ws != 0 {
 		return v.waiter(ws), true
 	}
 	return Member{}, false
@@ -233,7 +233,7 @@ func (v View) Membership(userName, resource string) (Member, bool) {
 func (v View) holder(bs slot) Member {
 	b := v.a.bindings.At(bs)
 	u, active, state := v.a.users.At(b.user), b.update, Current
-	if b.byAPI {
+	if b.byAPI() {
 		active = max(active, u.activity)
 	}
 	if v.a.bindingDeadline(b) < v.now {
@@ -242,7 +242,7 @@ func (v View) holder(bs slot) Member {
 	return Member{
 		User: u.name, Resource: v.a.pools.At(b.pool).name, State: state, Since: b.initial.Time(),
 		Idle: time.Duration(max(v.wall-active, 0)) * time.Millisecond,
-		Seat: int(b.seat), Fence: b.fence, ByAPI: b.byAPI, ByGate: b.gate != nil,
+		Seat: int(b.seat), Fence: b.fence, ByAPI: b.byAPI(), ByGate: b.gate != nil,
 	}
 }
 

@@ -7,7 +7,9 @@ import (
 	"slices"
 )
 
-const pageSize = 128
+// pageSize leaves room for a page's header, so that pages of records of 64 or 96
+// bytes just fit one of the allocator's sizes.
+const pageSize = 127
 
 // Slot is a record's place in a Table. The zero Slot holds nothing.
 type Slot uint32
@@ -16,8 +18,14 @@ type page[T any] struct {
 	// generation is the Table's when the page was made. An older page may be
 	// shared with a View.
 	generation uint64
-	used       [pageSize]bool
+	used       [2]uint64
 	records    [pageSize]T
+}
+
+// set fills a free place, or empties a used one.
+func (p *page[T]) set(i Slot, record T) {
+	p.used[i/64] ^= 1 << (i % 64)
+	p.records[i] = record
 }
 
 // Table holds records. The zero Table is empty and ready.
@@ -41,7 +49,7 @@ func (t *Table[T]) Add(record T) Slot {
 		}
 	}
 	p := t.own(slot)
-	p.used[slot%pageSize], p.records[slot%pageSize] = true, record
+	p.set(slot%pageSize, record)
 	return slot
 }
 
@@ -52,7 +60,7 @@ func (t *Table[T]) At(slot Slot) *T { return &t.own(slot).records[slot%pageSize]
 func (t *Table[T]) Remove(slot Slot) {
 	var zero T
 	p := t.own(slot)
-	p.used[slot%pageSize], p.records[slot%pageSize] = false, zero
+	p.set(slot%pageSize, zero)
 	t.free = append(t.free, slot)
 }
 
@@ -101,7 +109,7 @@ func (v View[T]) All() iter.Seq2[Slot, *T] {
 	return func(yield func(Slot, *T) bool) {
 		for n, p := range v.pages {
 			for i := range p.records {
-				if p.used[i] && !yield(Slot(n*pageSize+i), &p.records[i]) {
+				if p.used[i/64]>>(i%64)&1 != 0 && !yield(Slot(n*pageSize+i), &p.records[i]) {
 					return
 				}
 			}

@@ -1,11 +1,12 @@
-// Package ranked is an ordered set that also finds entries by position.
+// Package ranked is an ordered set that also finds entries by position, and
+// counts those ahead of one. Every user and binding is in such a set, and mostly
+// joins it at the end. A general B-tree leaves its nodes half empty then, and
+// cannot count, so this one is made for the job.
 package ranked
 
 import (
 	"cmp"
 	"iter"
-
-	"github.com/tidwall/btree"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 )
@@ -28,45 +29,43 @@ func less(a, b Entry) bool { return a.Key < b.Key || a.Key == b.Key && a.Tie < b
 // can be read.
 type Set struct {
 	// Most resources have one holder, which needs no tree.
-	only    Entry
-	hasOnly bool
-	tree    *btree.BTreeG[Entry]
+	only Entry
+	root *node
+	size int
 }
 
 // Add files an entry that is not in the set.
 func (s *Set) Add(e Entry) {
-	if s.tree == nil {
-		if !s.hasOnly {
-			s.only, s.hasOnly = e, true
-			return
-		}
-		s.tree = btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
-		s.tree.Load(s.only)
-		s.hasOnly = false
+	if s.size++; s.root == nil && s.size == 1 {
+		s.only = e
+		return
+	} else if s.root == nil {
+		s.root = &node{entries: []Entry{s.only}}
 	}
-	// Load is quickest for a new greatest entry, as a fresh deadline usually is.
-	s.tree.Load(e)
+	if s.root.add(e); s.root.full() {
+		s.root = &node{entries: []Entry{s.root.last()}, children: []child{{s.root, s.size}}}
+		s.root.split(0, e)
+	}
 }
 
 // Remove takes out an entry that is in the set.
 func (s *Set) Remove(e Entry) {
-	s.hasOnly = false
-	if s.tree != nil {
-		s.tree.Delete(e)
+	if s.root == nil {
+		s.size = 0
+	} else if s.root.remove(e) {
+		s.size--
+	}
+	for s.root != nil && len(s.root.children) == 1 {
+		s.root = s.root.children[0].node
 	}
 }
 
 // Len counts the entries.
 func (s *Set) Len() int {
-	switch {
-	case s == nil:
+	if s == nil {
 		return 0
-	case s.tree != nil:
-		return s.tree.Len()
-	case s.hasOnly:
-		return 1
 	}
-	return 0
+	return s.size
 }
 
 // At returns the entry at a position, from 0.
@@ -74,64 +73,32 @@ func (s *Set) At(position int) (Entry, bool) {
 	switch {
 	case position < 0 || position >= s.Len():
 		return Entry{}, false
-	case s.tree == nil:
+	case s.root == nil:
 		return s.only, true
+	case position == s.size-1:
+		return s.root.last(), true
 	}
-	return s.tree.GetAt(position)
+	return s.root.at(position), true
 }
 
 // After returns the first entry past e, which need not be in the set.
 func (s *Set) After(e Entry) (next Entry, found bool) {
-	switch {
-	case s.Len() == 0:
+	if last, ok := s.At(s.Len() - 1); !ok || !less(e, last) {
 		return Entry{}, false
-	case s.tree == nil:
-		return s.only, less(e, s.only)
+	} else if s.root == nil {
+		return last, true
 	}
-	s.tree.Ascend(e, func(candidate Entry) bool {
-		next, found = candidate, less(e, candidate)
-		return !found
-	})
-	return next, found
+	return s.root.after(e), true
 }
-
-// mostGuesses bounds what unevenly spread ties can add to a search.
-const mostGuesses = 8
 
 // CountBefore counts the entries ahead of e, which need not be in the set.
 func (s *Set) CountBefore(e Entry) int {
-	low, ok := s.At(0)
-	if !ok || !less(low, e) {
+	if last, ok := s.At(s.Len() - 1); !ok || less(last, e) {
+		return s.Len()
+	} else if s.root == nil {
 		return 0
 	}
-	if s.tree == nil {
-		return 1
-	}
-	high, _ := s.tree.Max()
-	if less(high, e) {
-		return s.Len()
-	}
-	// The tree only finds entries by position, so search between one that is
-	// ahead of e and one that is not. Under one key, ties are serial numbers,
-	// from which a few guesses find what takes many halvings.
-	from, to := 0, s.Len()-1
-	for guesses := 0; to-from > 1; {
-		position := (from + to) / 2
-		if low.Key == high.Key && guesses < mostGuesses {
-			guesses++
-			share := float64(e.Tie-low.Tie) / float64(high.Tie-low.Tie)
-			position = min(max(from+int(share*float64(to-from)), from+1), to-1)
-		}
-		switch found, _ := s.tree.GetAt(position); {
-		case less(found, e):
-			from, low = position, found
-		case less(e, found):
-			to, high = position, found
-		default:
-			return position
-		}
-	}
-	return to
+	return s.root.countBefore(e)
 }
 
 // All yields the entries in order. The set may change meanwhile: an entry that

@@ -55,21 +55,33 @@ func TestSetMatchesSortedSlice(t *testing.T) {
 	}
 }
 
-func TestCountBeforeWithUnevenTies(t *testing.T) {
+// The set grows to three levels and drains again, at its ends and anywhere.
+func TestALargeSetMatchesSortedSlice(t *testing.T) {
+	const size = 20_000
 	random := rand.New(rand.NewPCG(3, 4))
-	draw := func() ranked.Entry {
-		return ranked.Entry{Key: random.Int64N(3), Tie: random.Uint64() >> random.IntN(64)}
+	ascending, descending := make([]int, size), make([]int, size)
+	for i := range size {
+		ascending[i], descending[i] = i, size-1-i
+	}
+	entry := func(n int) ranked.Entry {
+		return ranked.Entry{Key: int64(n / 7), Tie: uint64(n % 7), Slot: paged.Slot(n)}
 	}
 	var set ranked.Set
 	var want []ranked.Entry
-	for range 3000 {
-		e := draw()
-		if i, present := slices.BinarySearchFunc(want, e, ranked.Compare); !present {
-			set.Add(e)
-			want = slices.Insert(want, i, e)
+	for _, order := range [][]int{ascending, random.Perm(size), descending, ascending, random.Perm(size), descending} {
+		for _, n := range order {
+			if i, present := slices.BinarySearchFunc(want, entry(n), ranked.Compare); present {
+				set.Remove(entry(n))
+				want = slices.Delete(want, i, i+1)
+			} else {
+				set.Add(entry(n))
+				want = slices.Insert(want, i, entry(n))
+			}
+			compare(t, &set, want, entry(random.IntN(size)))
 		}
-		compare(t, &set, want, draw())
-		compare(t, &set, want, want[random.IntN(len(want))])
+		if !slices.Equal(slices.Collect(set.All()), want) {
+			t.Fatal("All does not yield every entry in order")
+		}
 	}
 }
 

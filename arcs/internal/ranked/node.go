@@ -1,0 +1,146 @@
+package ranked
+
+import "slices"
+
+const (
+	// width is the most entries of a node.
+	width = 128
+	// spare is what a node that fills at its end hands to the next. With none,
+	// adding and removing one entry would make and drop a node each time.
+	spare = 4
+)
+
+// node is a leaf, or a branch that has the last entry of each of its children.
+type node struct {
+	entries  []Entry
+	children []child
+}
+
+type child struct {
+	*node
+	// count is the number of entries in the leaves below.
+	count int
+}
+
+func (n *node) full() bool  { return len(n.entries) == width }
+func (n *node) last() Entry { return n.entries[len(n.entries)-1] }
+
+// search returns the position of the first entry that is not ahead of e.
+func (n *node) search(e Entry) int {
+	from, to := 0, len(n.entries)
+	if to == 0 || less(n.last(), e) {
+		return to
+	}
+	for from < to {
+		if middle := (from + to) / 2; less(n.entries[middle], e) {
+			from = middle + 1
+		} else {
+			to = middle
+		}
+	}
+	return from
+}
+
+func (n *node) add(e Entry) {
+	i := n.search(e)
+	if n.children == nil {
+		n.entries = slices.Insert(n.entries, i, e)
+		return
+	}
+	if i == len(n.entries) {
+		i--
+		n.entries[i] = e
+	}
+	c := &n.children[i]
+	c.count++
+	if c.add(e); c.full() {
+		n.split(i, e)
+	}
+}
+
+// split divides a full child, to which e has just been added.
+func (n *node) split(i int, e Entry) {
+	left, keep := &n.children[i], width/2
+	if left.last() == e {
+		keep = width - spare
+	}
+	right := child{&node{entries: append(make([]Entry, 0, width), left.entries[keep:]...)}, width - keep}
+	if left.entries = left.entries[:keep]; left.children != nil {
+		right.children, left.children = slices.Clone(left.children[keep:]), slices.Delete(left.children, keep, width)
+		right.count = total(right.children)
+	}
+	left.count -= right.count
+	n.entries, n.children = slices.Insert(n.entries, i, left.last()), slices.Insert(n.children, i+1, right)
+}
+
+func total(children []child) (count int) {
+	for _, c := range children {
+		count += c.count
+	}
+	return count
+}
+
+func (n *node) remove(e Entry) (found bool) {
+	i := n.search(e)
+	switch {
+	case i == len(n.entries):
+		return false
+	case n.children == nil && less(e, n.entries[i]):
+		return false
+	case n.children == nil:
+		n.entries = slices.Delete(n.entries, i, i+1)
+		return true
+	}
+	c := &n.children[i]
+	if !c.remove(e) {
+		return false
+	}
+	if c.count--; c.count == 0 {
+		n.entries, n.children = slices.Delete(n.entries, i, i+1), slices.Delete(n.children, i, i+1)
+	} else if n.entries[i] = c.last(); len(c.entries) < width/2 && !n.merge(i) {
+		n.merge(i - 1)
+	}
+	return true
+}
+
+// merge joins a child and the next, if they leave room to grow.
+func (n *node) merge(i int) bool {
+	if i < 0 || i+1 == len(n.children) || len(n.children[i].entries)+len(n.children[i+1].entries) > width*3/4 {
+		return false
+	}
+	left, right := &n.children[i], n.children[i+1]
+	left.entries, left.children, left.count = append(left.entries, right.entries...), append(left.children, right.children...), left.count+right.count
+	n.entries, n.children = slices.Delete(n.entries, i, i+1), slices.Delete(n.children, i+1, i+2)
+	return true
+}
+
+func (n *node) at(position int) Entry {
+	for _, c := range n.children {
+		if position < c.count {
+			return c.at(position)
+		}
+		position -= c.count
+	}
+	return n.entries[position]
+}
+
+// after needs an entry past e.
+func (n *node) after(e Entry) Entry {
+	i := n.search(e)
+	if !less(e, n.entries[i]) {
+		i++
+	}
+	if n.children == nil {
+		return n.entries[i]
+	}
+	return n.children[i].after(e)
+}
+
+// countBefore needs an entry that is not ahead of e.
+func (n *node) countBefore(e Entry) int {
+	i := n.search(e)
+	if n.children == nil {
+		return i
+	}
+	return total(n.children[:i]) + n.children[i].countBefore(e)
+}
