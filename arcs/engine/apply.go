@@ -128,6 +128,10 @@ func (e *Engine) followEvents() {
 
 func (e *Engine) finishBatch(b *batch, checksum uint32, size int) {
 	e.next, e.lastChecksum = e.next+1, checksum
+	if b.Moment.Outage {
+		// It visits every holder, so a few of them take as long to replay as a snapshot.
+		size += int(e.snapshots.lastBytes.Load() / 8)
+	}
 	if e.snapshots.logBytes += size; b.Snapshot && e.loaded {
 		e.snapshots.logBytes = 0
 	}

@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -85,22 +88,42 @@ func (e *Engine) reach(ctx context.Context) error {
 	return nil
 }
 
+// chunksAhead is how many chunks are decoded at once, while an earlier one is restored.
+const chunksAhead = 4
+
 func (e *Engine) readSnapshot(ctx context.Context) (*arcs.State, uint64, error) {
 	restorer, size := arcs.NewRestorer(), 0
-	index, err := e.store.LoadSnapshot(ctx, func(data []byte) error {
-		size += len(data)
-		var chunk arcs.Chunk
-		if err := decode(data, &chunk); err != nil {
-			return err
-		}
-		if err := restorer.Add(&chunk); err != nil {
-			return damaged(err)
+	var pending []func() (*arcs.Chunk, error)
+	restoreAllBut := func(n int) error {
+		for ; len(pending) > n; pending = slices.Delete(pending, 0, 1) {
+			if chunk, err := pending[0](); err != nil {
+				return err
+			} else if err := restorer.Add(chunk); err != nil {
+				return damaged(err)
+			}
 		}
 		return nil
+	}
+	index, err := e.store.LoadSnapshot(ctx, func(data []byte) error {
+		size += len(data)
+		pending = append(pending, startDecoding(bytes.Clone(data)))
+		return restoreAllBut(chunksAhead)
 	})
+	if err == nil {
+		err = restoreAllBut(0)
+	}
 	if err != nil {
 		return nil, 0, err
 	}
 	e.snapshots.lastBytes.Store(int64(size))
 	return restorer.State(), index, nil
+}
+
+func startDecoding(data []byte) (await func() (*arcs.Chunk, error)) {
+	await = sync.OnceValues(func() (*arcs.Chunk, error) {
+		chunk := new(arcs.Chunk)
+		return chunk, decode(data, chunk)
+	})
+	go func() { _, _ = await() }()
+	return await
 }
