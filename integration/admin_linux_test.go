@@ -70,3 +70,16 @@ func TestTransfersAtATerminal(t *testing.T) {
 	op.run("end", "alice")
 	expectMention(t, op.atTerminal(exitDone, "import", "backup"), "\rSending: ", " \rImported.")
 }
+
+func TestATerminalGetsNoControlsFromSavedState(t *testing.T) {
+	t.Parallel()
+	server, op := startManaged(t, "respond ok")
+	saveState(server.API("/default"), "doc", awkwardState)
+	show := op.command("state", "show", "doc")
+	console := startOnTerminal(t, show)
+	screen, _ := io.ReadAll(console) // The end of a terminal is an error.
+	h.Check(t, show.Wait())
+	if want := ` one\u000d` + "\r\n\t" + `\u009b2J\u007f\u202e<b>é \u000d` + "\r\n"; string(screen) != want {
+		t.Errorf("got %q, want %q", screen, want)
+	}
+}

@@ -15,6 +15,9 @@ func TestDashboardAccess(t *testing.T) {
 	const trustLoopback = "{\nservers {\ntrusted_proxies static 127.0.0.1\n}\n}\n"
 	login := basicAuth(t, "root", "Root", "bob")
 	server := h.Start(t, trustLoopback+h.Site(`
+		handle_path /api/* {
+			arcs_api
+		}
 		arcs_dashboard /default
 		arcs_dashboard /allow {
 			allow 192.0.2.0/24
@@ -36,6 +39,7 @@ func TestDashboardAccess(t *testing.T) {
 			}
 			`+login+`
 		}`))
+	saveState(server.API("/api/default"), "doc", "draft")
 	var (
 		office = h.Header{"X-Forwarded-For": "192.0.2.7"}
 		away   = h.Header{"X-Forwarded-For": "198.51.100.7"}
@@ -70,7 +74,11 @@ func TestDashboardAccess(t *testing.T) {
 			{Path: c.path + "?data=search&application=default&text=a"},
 			{Path: c.path + "?data=history&application=default&range=2d"},
 			{Path: c.path + "?data=csv&application=default&range=2d"},
+			{Path: c.path + "?data=saved&application=default"},
+			{Path: c.path + "?data=state&application=default&resource=doc"},
 			forced(c.path, "end", "nobody", ""),
+			forced(c.path, "delete", "", "nothing"),
+			discarding(c.path, "nothing"),
 		} {
 			header := h.Header{}
 			for _, part := range append(c.headers, request.Header) {
@@ -101,6 +109,8 @@ func TestDashboardActsOnlyForItsOwnPage(t *testing.T) {
 		end.With("Sec-Fetch-Site", "same-site"),
 		end.With("Origin", "https://page.example.com"),
 		end.With("Origin", "null"),
+		forced("/", "delete", "", "doc").With("Sec-Fetch-Site", "cross-site"),
+		discarding("/", "scan").With("Origin", "https://page.example.com"),
 	} {
 		expectMention(t, server.Expect(http.StatusForbidden, request).Body, "origin")
 	}

@@ -17,6 +17,12 @@ func forced(path, action, user, resource string) h.Request {
 	return h.Request{Method: http.MethodPost, Path: path, Body: form.Encode()}.With("Content-Type", "application/x-www-form-urlencoded")
 }
 
+func discarding(path, job string) h.Request {
+	request := forced(path, "discard", "", "")
+	request.Body += "&job=" + url.QueryEscape(job)
+	return request
+}
+
 func TestDashboardLogsWhoActed(t *testing.T) {
 	t.Parallel()
 	server, api := startSite(t, basicAuth(t, "root")+"arcs_dashboard {\nadmins root\n}")
@@ -30,6 +36,20 @@ func TestDashboardLogsWhoActed(t *testing.T) {
 	expectRows(t, api.Info())
 	for _, message := range []string{"forced release", "forced end"} {
 		server.AwaitLog(message, `"admin":"root"`, `"client_ip":"127.0.0.1"`, `"user":"alice"`)
+	}
+
+	saveState(api, "doc", "private words")
+	api.Succeed("Submit", "JobID", "scan", "ChunkCount", "2")
+	expectMention(t, server.Expect(http.StatusOK, asRoot(h.Request{Path: "/?data=state&application=default&resource=doc"})).Body, "private words")
+	for _, request := range []h.Request{forced("/", "delete", "", "doc"), discarding("/", "scan")} {
+		server.Expect(http.StatusNoContent, asRoot(request))
+		server.Expect(http.StatusNotFound, asRoot(request))
+	}
+	for message, subject := range map[string]string{"state read": `"resource":"doc"`, "forced delete": `"resource":"doc"`, "forced discard": `"job":"scan"`} {
+		server.AwaitLog(message, `"admin":"root"`, subject)
+	}
+	if logged := server.Log("private words"); len(logged) > 0 {
+		t.Errorf("the state is in the log: %v", logged)
 	}
 }
 
@@ -49,6 +69,9 @@ func TestDashboardRefusesBadRequests(t *testing.T) {
 		{h.Request{Path: "/?data=search&application=default&text=+"}, http.StatusBadRequest, "text"},
 		{h.Request{Path: "/?data=history&application=default&range=1y"}, http.StatusBadRequest, "range"},
 		{h.Request{Method: http.MethodDelete, Path: "/"}, http.StatusMethodNotAllowed, "POST"},
+		{h.Request{Path: "/?data=state&application=default"}, http.StatusBadRequest, "resource"},
+		{h.Request{Path: "/?data=state&application=default&resource=doc"}, http.StatusNotFound, "no saved state"},
+		{discarding("/", ""), http.StatusBadRequest, "job"},
 		{forced("/", "ban", "alice", "doc"), http.StatusBadRequest, "ban"},
 		{forced("/", "release", "alice", ""), http.StatusBadRequest, "resource"},
 		{forced("/", "release", "alice", "other"), http.StatusNotFound, "other"},

@@ -212,6 +212,38 @@ func TestCallersCannotMultiplySeries(t *testing.T) {
 	}
 }
 
+func TestAResourceNamedAsTheRestIsCountedApart(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, meteredSite("arcs_dashboard /seats\n"))
+	api := server.API("/default")
+	for _, user := range []string{"ann", "bob", "cy"} {
+		api.Expect(1, h.Begin(user, ""), h.Bind(user, "(other)", "3"))
+	}
+	api.Expect(1, h.Bind("ann", `"(other)"`, "2"))
+	for i := range 20 + 5 {
+		api.Expect(1, h.Bind("ann", fmt.Sprint("lock", i), "1"))
+	}
+	api.Expect(0, h.Bind("bob", "lock24", "1"))
+	got := expectMetrics(t, server, samples{
+		"grants_total default (other)": 5, "refusals_total default (other)": 1,
+		`grants_total default "(other)"`: 3, `refusals_total default "(other)"`: 0, `holders default "(other)"`: 3,
+		`grants_total default "\"(other)\""`: 1,
+	})
+	if _, found := got["holders default (other)"]; found {
+		t.Error("the rest have a gauge")
+	}
+
+	expectMention(t, operator{t: t, server: server}.run("usage", "--resource", "(other)"),
+		"resource (other)\n3 seats would", "the resources that share (other)\nThese pools share")
+	for shared, advice := range map[string]string{"false": "3 seats would", "true": "These pools share"} {
+		query := "&application=default&range=2d&resource=(other)&shared=" + shared
+		expectMention(t, server.Expect(http.StatusOK, h.Request{Path: "/seats?data=history" + query}).Body, advice, `"shared":["(other)"]`)
+		if csv := server.Expect(http.StatusOK, h.Request{Path: "/seats?data=csv" + query}).Body; strings.Count(csv, ","+shared+"\n") != strings.Count(csv, "(other)") || !strings.Contains(csv, "(other)") {
+			t.Errorf("with shared=%s, the CSV is\n%s", shared, csv)
+		}
+	}
+}
+
 func productionPage(t *testing.T) string {
 	return filepath.Join(h.Root(t), "docs", "production.md")
 }

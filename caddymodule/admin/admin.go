@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -53,11 +54,15 @@ type route struct {
 }
 
 var routes = map[string]route{
-	"status":  {http.MethodGet, []string{"user", "resource", "pools", "limit", "skip"}, serveStatus},
+	"status":  {http.MethodGet, []string{"user", "resource", "job", "pools", "limit", "skip"}, serveStatus},
 	"usage":   {http.MethodGet, []string{"resource", "since", "step", "format"}, serveUsage},
+	"saved":   {http.MethodGet, []string{"prefix", "after", "limit"}, serveSaved},
+	"state":   {http.MethodGet, []string{"resource", "savepoint", "operator"}, serveState},
 	"export":  {http.MethodGet, []string{"operator"}, serveExport},
 	"end":     {http.MethodPost, []string{"user", "operator"}, serveEnd},
 	"release": {http.MethodPost, []string{"user", "resource", "operator"}, serveRelease},
+	"delete":  {http.MethodPost, []string{"resource", "operator"}, serveDelete},
+	"discard": {http.MethodPost, []string{"job", "operator"}, serveDiscard},
 	"import":  {http.MethodPost, []string{"operator"}, serveImport},
 }
 
@@ -65,7 +70,7 @@ func serve(w http.ResponseWriter, r *http.Request) error {
 	name := strings.TrimPrefix(r.URL.Path, Prefix)
 	route, known := routes[name]
 	if !known {
-		return failf(http.StatusNotFound, "no such route: %s has status, usage, export, end, release and import", Prefix)
+		return failf(http.StatusNotFound, "no such route: %s has %s", Prefix, strings.Join(slices.Sorted(maps.Keys(routes)), ", "))
 	}
 	if r.Method != route.method {
 		w.Header().Set("Allow", route.method)
@@ -126,8 +131,13 @@ func asAPIError(err error) error {
 	return caddy.APIError{HTTPStatus: status, Err: err}
 }
 
+// Reply is the body of any route that answers with one JSON object.
+type Reply interface {
+	Status | Forced | Imported | SavedList | manage.State
+}
+
 // writeJSON writes one line that is safe to show in a terminal.
-func writeJSON[T Status | Forced | Imported | manage.Usage](w io.Writer, value T) error {
+func writeJSON[T Reply | manage.Usage](w io.Writer, value T) error {
 	data, err := json.Marshal(value)
 	if err == nil {
 		_, err = fmt.Fprintln(w, manage.Visible(string(data)))
@@ -135,7 +145,7 @@ func writeJSON[T Status | Forced | Imported | manage.Usage](w io.Writer, value T
 	return err
 }
 
-func reply[T Status | Forced | Imported](w http.ResponseWriter, value T) error {
+func reply[T Reply](w http.ResponseWriter, value T) error {
 	w.Header().Set("Content-Type", "application/json")
 	return writeJSON(w, value)
 }

@@ -1,22 +1,21 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
 
-// Forced is the reply of the end and release routes.
+// Forced is the reply of the end, release, delete and discard routes.
 type Forced struct {
 	Application string `json:"application"`
-	User        string `json:"user"`
+	User        string `json:"user,omitempty"`
 	Resource    string `json:"resource,omitempty"`
+	Job         string `json:"job,omitempty"`
 }
 
 func serveEnd(w http.ResponseWriter, r *request) error {
@@ -27,19 +26,32 @@ func serveRelease(w http.ResponseWriter, r *request) error {
 	return force(w, r, func(desk *manage.Desk, f Forced) error { return desk.Release(r.Context(), r.log, f.User, f.Resource) })
 }
 
+func serveDelete(w http.ResponseWriter, r *request) error {
+	return force(w, r, func(desk *manage.Desk, f Forced) error { return desk.Delete(r.Context(), r.log, f.Resource) })
+}
+
+func serveDiscard(w http.ResponseWriter, r *request) error {
+	return force(w, r, func(desk *manage.Desk, f Forced) error { return desk.Discard(r.Context(), r.log, f.Job) })
+}
+
 func force(w http.ResponseWriter, r *request, act func(*manage.Desk, Forced) error) error {
-	desk, err := manage.Open(r.Context(), r.app, cmp.Or(r.query.Get("application"), host.DefaultApplication))
+	desk, err := r.desk()
 	if err != nil {
 		return err
 	}
-	forced := Forced{desk.ID(), r.query.Get("user"), r.query.Get("resource")}
-	switch err := act(desk, forced); {
-	case errors.Is(err, manage.ErrNotFound):
-		return fmt.Errorf("%w%s", err, r.whereElse(forced))
-	case err != nil:
-		return unsettled(err)
+	forced := Forced{desk.ID(), r.query.Get("user"), r.query.Get("resource"), r.query.Get("job")}
+	if err := act(desk, forced); err != nil {
+		return r.explain(err, forced)
 	}
 	return reply(w, forced)
+}
+
+// explain adds to an error what the operator can do about it.
+func (r *request) explain(err error, about Forced) error {
+	if errors.Is(err, manage.ErrNotFound) {
+		return fmt.Errorf("%w%s", err, r.whereElse(about))
+	}
+	return unsettled(err)
 }
 
 // unsettled warns that a write which failed may be in the store all the same.
@@ -57,12 +69,17 @@ func (r *request) whereElse(f Forced) string {
 	desks, _ := r.desks("") // The engine is running, so all of them open.
 	for _, desk := range desks {
 		has := func(user, resource string) bool {
-			_, found := desk.Status(manage.Selection{User: user, Resource: resource})
+			if user == "" && resource != "" {
+				return desk.HasState(resource)
+			}
+			_, found := desk.Status(manage.Selection{User: user, Resource: resource, Job: f.Job})
 			return found
 		}
 		switch {
 		case has(f.User, f.Resource):
-			fmt.Fprintf(&hints, "; found in the application %s, so name that one", desk.ID())
+			if desk.ID() != f.Application {
+				fmt.Fprintf(&hints, "; found in the application %s, so name that one", desk.ID())
+			}
 		case has(strings.ToLower(f.User), strings.ToLower(f.Resource)):
 			fmt.Fprintf(&hints, "; found in lower case in the application %s", desk.ID())
 		}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -59,6 +60,11 @@ func sender(r *http.Request, claimed string) []zap.Field {
 		fields = append(fields, zap.String("reported_operator", fmt.Sprintf("%.256s", claimed)))
 	}
 	return fields
+}
+
+// desk opens the application that the query names, or else the default one.
+func (r *request) desk() (*manage.Desk, error) {
+	return manage.Open(r.Context(), r.app, cmp.Or(r.query.Get("application"), host.DefaultApplication))
 }
 
 // desks opens the application with this ID, or with none all.

@@ -18,12 +18,17 @@ type Status struct {
 }
 
 func serveStatus(w http.ResponseWriter, r *request) error {
-	selection := manage.Selection{User: r.query.Get("user"), Resource: r.query.Get("resource"), Pools: manage.MaxListed, Limit: manage.MaxListed}
+	selection := manage.Selection{
+		User: r.query.Get("user"), Resource: r.query.Get("resource"), Job: r.query.Get("job"), Pools: manage.MaxListed, Limit: manage.MaxListed,
+	}
+	if selection.Job != "" && selection.User+selection.Resource != "" {
+		return failf(http.StatusBadRequest, "give a job alone, without a user or a resource")
+	}
 	desks, err := r.desks(r.query.Get("application"))
 	err = cmp.Or(
-		r.readCount("pools", &selection.Pools, manage.MaxListed),
-		r.readCount("limit", &selection.Limit, manage.MaxListed),
-		r.readCount("skip", &selection.Skip, math.MaxInt32),
+		r.readCount("pools", &selection.Pools, 0, manage.MaxListed),
+		r.readCount("limit", &selection.Limit, 0, manage.MaxListed),
+		r.readCount("skip", &selection.Skip, 0, math.MaxInt32),
 		err,
 	)
 	if err != nil {
@@ -45,18 +50,20 @@ func serveStatus(w http.ResponseWriter, r *request) error {
 }
 
 // readCount leaves n alone if the parameter is absent.
-func (r *request) readCount(name string, n *int, most int) (err error) {
+func (r *request) readCount(name string, n *int, least, most int) (err error) {
 	if !r.query.Has(name) {
 		return nil
 	}
-	if *n, err = strconv.Atoi(r.query.Get(name)); err != nil || *n < 0 || *n > most {
-		return failf(http.StatusBadRequest, "%s is %.40q: give a whole number from 0 to %d", name, r.query.Get(name), most)
+	if *n, err = strconv.Atoi(r.query.Get(name)); err != nil || *n < least || *n > most {
+		return failf(http.StatusBadRequest, "%s is %.40q: give a whole number from %d to %d", name, r.query.Get(name), least, most)
 	}
 	return nil
 }
 
 func notSelected(s manage.Selection) error {
 	switch {
+	case s.Job != "":
+		return fmt.Errorf("%w: there is no job %q", manage.ErrNotFound, s.Job)
 	case s.Resource == "":
 		return fmt.Errorf("%w: there is no user %q", manage.ErrNotFound, s.User)
 	case s.User == "":

@@ -40,6 +40,9 @@ type ImportedApplication struct {
 	Users    int  `json:"users"`
 	Bindings int  `json:"bindings"`
 	Waiting  int  `json:"waiting"`
+	// As in a status, these are left out if there are none.
+	JobCount   int `json:"job_count,omitempty"`
+	SavedCount int `json:"saved_count,omitempty"`
 }
 
 func serveExport(w http.ResponseWriter, r *request) error {
@@ -83,7 +86,7 @@ func serveImport(w http.ResponseWriter, r *request) error {
 	for _, id := range ids {
 		_, err := r.app.Application(id)
 		size := backup.Applications[id]
-		imported.Applications = append(imported.Applications, ImportedApplication{id, err == nil, size.Users, size.Bindings, size.Waiting})
+		imported.Applications = append(imported.Applications, ImportedApplication{id, err == nil, size.Users, size.Bindings, size.Waiting, size.Jobs, size.Saved})
 	}
 	return reply(w, imported)
 }

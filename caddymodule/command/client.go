@@ -53,8 +53,8 @@ func (c *client) query(flags ...string) url.Values {
 }
 
 // signedQuery is query with the name of the OS user, for Caddy's log.
-func (c *client) signedQuery() url.Values {
-	query := c.query()
+func (c *client) signedQuery(flags ...string) url.Values {
+	query := c.query(flags...)
 	if me, err := user.Current(); err == nil {
 		if sudoer := os.Getenv("SUDO_USER"); sudoer != "" {
 			query.Set("operator", sudoer+" as "+me.Username)
@@ -113,7 +113,7 @@ func (c *client) send(ctx context.Context, call call) (io.ReadCloser, error) {
 }
 
 // receive sends a call, and decodes its reply.
-func receive[T admin.Status | admin.Forced | admin.Imported](ctx context.Context, c *client, call call) (result T, text []byte, err error) {
+func receive[T admin.Reply](ctx context.Context, c *client, call call) (result T, text []byte, err error) {
 	body, err := c.send(ctx, call)
 	if err != nil {
 		return result, nil, err

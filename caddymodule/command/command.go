@@ -13,9 +13,6 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
 
-// subcommands each bring their own flags, so one need not use the admin endpoint.
-var subcommands = []func() *cobra.Command{statusCommand, endCommand, releaseCommand, usageCommand, exportCommand, importCommand, runCommand}
-
 func init() {
 	caddycmd.RegisterCommand(caddycmd.Command{
 		Name:  "arcs",
@@ -29,17 +26,22 @@ Nothing here counts as a user's activity.
 ` + exitCodeHelp,
 		CobraFunc: func(root *cobra.Command) {
 			root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return finish(cmd, misused(cmd, err)) })
-			root.RunE = func(cmd *cobra.Command, args []string) error {
-				if len(args) == 0 {
-					return cmd.Help()
-				}
-				return finish(cmd, misused(cmd, fmt.Errorf("unknown command %q", args[0])))
-			}
-			for _, subcommand := range subcommands {
-				root.AddCommand(subcommand())
-			}
+			// Each brings its own flags, so one need not use the admin endpoint.
+			group(root, statusCommand(), endCommand(), releaseCommand(), stateCommand(), discardCommand(),
+				usageCommand(), exportCommand(), importCommand(), runCommand())
 		},
 	})
+}
+
+// group makes a command that does nothing but offer others.
+func group(parent *cobra.Command, subcommands ...*cobra.Command) {
+	parent.AddCommand(subcommands...)
+	parent.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		return finish(cmd, misused(cmd, fmt.Errorf("unknown command %q", args[0])))
+	}
 }
 
 // define gives a subcommand its arguments and its work, whose error sets the exit code.

@@ -36,11 +36,12 @@ func fileArgument(args []string) string {
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [<file>]",
-		Short: "Writes a backup of the leases, queues and usage history",
+		Short: "Writes a backup of the leases, jobs, saved state and usage history",
 		Long: `
-Writes the leases, queues and usage history of one instant, while Caddy goes on
-serving. The file appears only once it is whole and verified, and only its owner
-can read it. With no file, or -, the export goes to standard output.`,
+Writes the leases, queues, jobs, saved state and usage history of one instant,
+while Caddy goes on serving. The file appears only once it is whole and verified,
+and only its owner can read it. With no file, or -, the export goes to standard
+output.`,
 	}
 	c := newClient(cmd, "all")
 	return define(cmd, cobra.MaximumNArgs(1), func(args []string) error {
@@ -86,7 +87,7 @@ func download(ctx context.Context, c *client, w io.Writer) (summary string, err 
 	var text strings.Builder
 	fmt.Fprintf(&text, "Exported and verified %s.\n", humanize.Bytes(passing.read))
 	for _, id := range slices.Sorted(maps.Keys(sizes)) {
-		fmt.Fprintf(&text, "Application %s: %s\n", shown(id), sizeText(sizes[id].Users, sizes[id].Bindings, sizes[id].Waiting))
+		printSize(&text, id, sizes[id])
 	}
 	return text.String(), nil
 }

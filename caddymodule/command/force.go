@@ -18,16 +18,7 @@ func endCommand() *cobra.Command {
 Ends a user's session, seats and places in queues, and cuts the user's requests
 and streams. It is no ban: the user's next request asks for a seat again.`,
 	}
-	c := newClient(cmd, host.DefaultApplication)
-	return define(cmd, cobra.ExactArgs(1), func(args []string) error {
-		query := c.signedQuery()
-		query.Set("user", args[0])
-		ended, _, err := receive[admin.Forced](cmd.Context(), c, call{method: http.MethodPost, route: "end", query: query})
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Ended %s in the application %s.\n", shown(ended.User), shown(ended.Application))
-		}
-		return err
-	})
+	return defineForced(cmd, []string{"user"}, func(f admin.Forced) string { return "Ended " + shown(f.User) })
 }
 
 func releaseCommand() *cobra.Command {
@@ -35,14 +26,44 @@ func releaseCommand() *cobra.Command {
 		Use:   "release <user> <resource>",
 		Short: "Frees one of a user's seats, or a place in a queue",
 	}
+	return defineForced(cmd, []string{"user", "resource"}, func(f admin.Forced) string {
+		return "Released " + shown(f.User) + " from " + shown(f.Resource)
+	})
+}
+
+func deleteStateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete <resource>",
+		Short: "Deletes a resource's state and all its savepoints",
+		Long: `
+Deletes a resource's state and all its savepoints, for good. Whoever holds the
+resource keeps it, and may save again.`,
+	}
+	return defineForced(cmd, []string{"resource"}, func(f admin.Forced) string { return "Deleted the state of " + shown(f.Resource) })
+}
+
+func discardCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "discard <job>",
+		Short: "Removes a job, its results and the state of its chunks",
+		Long: `
+Removes a job, its results and the state of its chunks, for good. Its workers
+lose the chunks that they hold.`,
+	}
+	return defineForced(cmd, []string{"job"}, func(f admin.Forced) string { return "Discarded " + shown(f.Job) })
+}
+
+// defineForced makes a command post its arguments, as these parameters, to the route of its own name.
+func defineForced(cmd *cobra.Command, parameters []string, done func(admin.Forced) string) *cobra.Command {
 	c := newClient(cmd, host.DefaultApplication)
-	return define(cmd, cobra.ExactArgs(2), func(args []string) error {
+	return define(cmd, cobra.ExactArgs(len(parameters)), func(args []string) error {
 		query := c.signedQuery()
-		query.Set("user", args[0])
-		query.Set("resource", args[1])
-		freed, _, err := receive[admin.Forced](cmd.Context(), c, call{method: http.MethodPost, route: "release", query: query})
+		for i, name := range parameters {
+			query.Set(name, args[i])
+		}
+		forced, _, err := receive[admin.Forced](cmd.Context(), c, call{method: http.MethodPost, route: cmd.Name(), query: query})
 		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Released %s from %s in the application %s.\n", shown(freed.User), shown(freed.Resource), shown(freed.Application))
+			fmt.Fprintf(cmd.OutOrStdout(), "%s in the application %s.\n", done(forced), shown(forced.Application))
 		}
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/admin"
 )
 
@@ -17,9 +18,9 @@ func importCommand() *cobra.Command {
 		Use:   "import [<file>]",
 		Short: "Fills an empty store from an export",
 		Long: `
-Fills the store of a running Caddy from an export. The store must have no users
-and no queue. Either all of the file is imported or none of it. With no file,
-or -, the export comes from standard input.`,
+Fills the store of a running Caddy from an export. The store must have no user,
+queue, job or saved state. Either all of the file is imported or none of it. With
+no file, or -, the export comes from standard input.`,
 	}
 	c := newClient(cmd, "all")
 	return define(cmd, cobra.MaximumNArgs(1), func(args []string) (err error) {
@@ -39,7 +40,7 @@ or -, the export comes from standard input.`,
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "Imported.")
 		for _, a := range imported.Applications {
-			fmt.Fprintf(cmd.OutOrStdout(), "Application %s: %s\n", shown(a.ID), sizeText(a.Users, a.Bindings, a.Waiting))
+			printSize(cmd.OutOrStdout(), a.ID, arcs.Totals{Users: a.Users, Bindings: a.Bindings, Waiting: a.Waiting, Jobs: a.JobCount, Saved: a.SavedCount})
 			if !a.Declared {
 				cmd.PrintErrf("Warning: the config does not declare the application %s, so nothing can reach its leases. Add `application %[1]s` to the global arcs block, and reload.\n", shown(a.ID))
 			}

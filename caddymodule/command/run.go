@@ -189,7 +189,9 @@ func leaseFailure(err error) error {
 		return failure{err, exitBadInput}
 	case answered && status.Status == http.StatusUnauthorized:
 		return failf(exitRunRefused, "%w (the key goes in %s)", err, keyVariable)
-	case errors.Is(err, leases.ErrUserTaken), answered && !errors.Is(err, leases.ErrUnreachable):
+	case errors.Is(err, leases.ErrUserTaken):
+		return failf(exitRunRefused, "%w (if its run was killed, caddy arcs end frees the name; without --user, each run has its own)", err)
+	case answered && !errors.Is(err, leases.ErrUnreachable):
 		return failure{err, exitRunRefused}
 	}
 	return failure{err, exitRunUnreachable}

@@ -1,16 +1,15 @@
 package command
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/admin"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
@@ -21,22 +20,24 @@ const (
 	tableEvictions = 10
 )
 
+var boundsHelp = fmt.Sprintf(", up to %d (default: %d, or with --json %[1]d)", manage.MaxListed, tableLength)
+
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Shows who holds and who waits for each resource",
+		Short: "Shows who holds and who waits for each resource, and how far jobs are",
 	}
 	c, flags := newClient(cmd, "all"), cmd.Flags()
 	asJSON := flags.Bool("json", false, "Print JSON")
 	flags.String("resource", "", "Show only this resource")
 	user := flags.String("user", "", "Show only this user")
-	bounds := fmt.Sprintf(", up to %d (default: %d, or with --json %[1]d)", manage.MaxListed, tableLength)
-	flags.Int("pools", 0, "The most resources to list for each application"+bounds)
-	flags.Int("limit", 0, "The most current, overdue and waiting users to list for each resource"+bounds)
+	flags.String("job", "", "Show only this job, and who holds its chunks")
+	flags.Int("pools", 0, "The most resources, and jobs, to list for each application"+boundsHelp)
+	flags.Int("limit", 0, "The most current, overdue and waiting users to list for each resource"+boundsHelp)
 	flags.Int("skip", 0, "Leave out this many users at the start of each of those lists")
 
 	return define(cmd, cobra.ExactArgs(0), func([]string) error {
-		query := c.query("resource", "user", "pools", "limit", "skip")
+		query := c.query("resource", "user", "job", "pools", "limit", "skip")
 		for _, bound := range []string{"pools", "limit"} {
 			if !*asJSON && !query.Has(bound) {
 				query.Set(bound, strconv.Itoa(tableLength))
@@ -46,14 +47,8 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var out bytes.Buffer
-		if !*asJSON {
-			view := statusView{w: &out, oneUser: *user != "", oneResource: query.Has("resource")}
-			view.print(status)
-		} else if err := json.Indent(&out, text, "", "  "); err != nil {
-			return err
-		}
-		if _, err := out.WriteTo(cmd.OutOrStdout()); err != nil || status.StoreError == "" {
+		tables := func(w io.Writer) { statusView{w, *user != "", query.Has("resource"), query.Has("job")}.print(status) }
+		if err := printReply(cmd, *asJSON, text, tables); err != nil || status.StoreError == "" {
 			return err
 		}
 		return failf(exitStoreFailing, "the lease store is failing, so nobody new gets a seat: %s", status.StoreError)
@@ -62,24 +57,40 @@ func statusCommand() *cobra.Command {
 
 // statusView prints a status as tables.
 type statusView struct {
-	w                    io.Writer
-	oneUser, oneResource bool
+	w                            io.Writer
+	oneUser, oneResource, oneJob bool
 }
 
 func (v statusView) print(status admin.Status) {
-	for i, application := range status.Applications {
+	for i, a := range status.Applications {
 		if i > 0 {
 			fmt.Fprintln(v.w)
 		}
-		fmt.Fprintf(v.w, "Application %s: %s\n", shown(application.ID), sizeText(application.Users, application.Bindings, application.Waiting))
-		v.printPools(application)
-		v.printMembers(application.Pools)
-		v.printEvictions(application.Evictions)
+		printSize(v.w, a.ID, arcs.Totals{Users: a.Users, Bindings: a.Bindings, Waiting: a.Waiting, Jobs: a.JobCount, Saved: a.SavedCount})
+		v.printJobs(a)
+		if !v.oneJob {
+			v.printPools(a)
+		}
+		v.printMembers(a.Pools)
+		if v.oneJob && len(a.Pools) < a.Jobs[0].Running {
+			fmt.Fprintf(v.w, "Showing %d of %d running chunks. --pools lists more.\n", len(a.Pools), a.Jobs[0].Running)
+		}
+		v.printEvictions(a.Evictions)
 	}
 }
 
-func sizeText(users, bindings, waiting int) string {
-	return fmt.Sprintf("%d %s, %d %s, %d waiting", users, english.PluralWord(users, "user", ""), bindings, english.PluralWord(bindings, "binding", ""), waiting)
+func (v statusView) printJobs(application manage.Status) {
+	var rows [][]string
+	for _, j := range application.Jobs {
+		rows = append(rows, []string{
+			shown(j.ID), strconv.Itoa(j.ChunkCount), strconv.Itoa(j.Closed), strconv.Itoa(j.Failed), strconv.Itoa(j.Running), strconv.Itoa(j.Pending),
+			cmp.Or(shown(j.Experiment), absent), timeText(j.Submitted),
+		})
+	}
+	printTable(v.w, rows, "JOB", "CHUNKS", "CLOSED", "FAILED", "RUNNING", "PENDING", "EXPERIMENT", "SUBMITTED (UTC)")
+	if !v.oneUser && !v.oneResource && !v.oneJob && len(rows) < application.JobCount {
+		fmt.Fprintf(v.w, "Showing %d of %d jobs. --pools lists more, and --job picks one.\n", len(rows), application.JobCount)
+	}
 }
 
 func (v statusView) printPools(application manage.Status) {

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -8,6 +10,11 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
 // shown quotes a name that could hide something, steer the terminal or pass for
@@ -18,6 +25,31 @@ func shown(name string) string {
 		return strconv.Quote(name)
 	}
 	return name
+}
+
+// printReply prints a reply's JSON, or else its tables, in one write.
+func printReply(cmd *cobra.Command, asJSON bool, text []byte, tables func(io.Writer)) error {
+	var out bytes.Buffer
+	if !asJSON {
+		tables(&out)
+	} else if err := json.Indent(&out, text, "", "  "); err != nil {
+		return err
+	}
+	_, err := out.WriteTo(cmd.OutOrStdout())
+	return err
+}
+
+// printSize prints the line that sums an application up.
+func printSize(w io.Writer, id string, size arcs.Totals) {
+	count := func(n int, noun string) string { return strconv.Itoa(n) + " " + english.PluralWord(n, noun, "") }
+	fmt.Fprintf(w, "Application %s: %s, %s, %d waiting", shown(id), count(size.Users, "user"), count(size.Bindings, "binding"), size.Waiting)
+	if size.Jobs > 0 {
+		fmt.Fprint(w, ", ", count(size.Jobs, "job"))
+	}
+	if size.Saved > 0 {
+		fmt.Fprint(w, ", ", count(size.Saved, "resource"), " with saved state")
+	}
+	fmt.Fprintln(w)
 }
 
 // printTable aligns rows under a header, after a blank line. It prints nothing

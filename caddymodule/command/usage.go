@@ -78,7 +78,11 @@ func printUsage(w io.Writer, reports *json.Decoder, limit uint) error {
 }
 
 func printReport(w io.Writer, report manage.Usage, limit uint) {
-	fmt.Fprintf(w, "Application %s, resource %s\n%s\n", shown(report.Application), shown(report.Resource), manage.Visible(report.Advice))
+	of := "resource"
+	if report.Shared {
+		of = "the resources that share"
+	}
+	fmt.Fprintf(w, "Application %s, %s %s\n%s\n", shown(report.Application), of, shown(report.Resource), manage.Visible(report.Advice))
 	var rows [][]string
 	all := uint(len(report.Rows))
 	for _, r := range report.Rows[all-min(all, limit):] {

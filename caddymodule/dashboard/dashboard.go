@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -96,19 +97,23 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 		return h.serveLive(w, r)
 	case "search":
 		return h.serveSearch(w, r)
+	case "saved":
+		return h.serveSaved(w, r)
+	case "state":
+		return h.serveState(w, r)
 	case "history":
 		return h.serveHistory(w, r)
 	case "csv":
 		return h.serveCSV(w, r)
 	default:
-		return fmt.Errorf("%w: data is %.100q, not live, search, history or csv", errBadRequest, data)
+		return fmt.Errorf("%w: data is %.100q, not live, search, saved, state, history or csv", errBadRequest, data)
 	}
 }
 
 // largestForm has room for three identifiers with every byte escaped.
 const largestForm = 16 << 10
 
-// act forces a release or an end.
+// act forces a release, an end, a deletion or a discard.
 func (h *Handler) act(w http.ResponseWriter, r *http.Request) error {
 	r.Body = http.MaxBytesReader(w, r.Body, largestForm)
 	if err := r.ParseForm(); err != nil {
@@ -116,18 +121,22 @@ func (h *Handler) act(w http.ResponseWriter, r *http.Request) error {
 	}
 	form := r.PostForm
 	action := form.Get("action")
-	if action != "release" && action != "end" {
-		return fmt.Errorf("%w: the form's action is %.100q, not release or end", errBadRequest, action)
+	if !slices.Contains([]string{"release", "end", "delete", "discard"}, action) {
+		return fmt.Errorf("%w: the form's action is %.100q, not release, end, delete or discard", errBadRequest, action)
 	}
 	desk, err := manage.Open(r.Context(), h.app, form.Get("application"))
 	if err != nil {
 		return err
 	}
-	log := h.logger.With(caller(r)...)
-	if action == "end" {
-		err = desk.End(r.Context(), log, form.Get("user"))
-	} else {
+	switch log := h.logger.With(caller(r)...); action {
+	case "release":
 		err = desk.Release(r.Context(), log, form.Get("user"), form.Get("resource"))
+	case "end":
+		err = desk.End(r.Context(), log, form.Get("user"))
+	case "delete":
+		err = desk.Delete(r.Context(), log, form.Get("resource"))
+	case "discard":
+		err = desk.Discard(r.Context(), log, form.Get("job"))
 	}
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)

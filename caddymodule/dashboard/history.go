@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -44,6 +45,8 @@ type history struct {
 	Points []point `json:"points"`
 	// Resources names histories that can be chosen, also of pools that are empty now.
 	Resources []string `json:"resources"`
+	// Shared names those that stand for many pools. A pool may have such a name too.
+	Shared []string `json:"shared"`
 }
 
 // point has the highest figures of one step, and the sum of its refusals.
@@ -79,10 +82,11 @@ func (h *Handler) serveHistory(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	reply := history{StepSeconds: s.step.Seconds(), Points: []point{}, Resources: recorded(leases, application.ID)}
+	reply := history{StepSeconds: s.step.Seconds(), Points: []point{}}
+	reply.Resources, reply.Shared = recorded(leases, application.ID)
 	reply.From, reply.To = s.bounds(time.Now())
-	if resource := query.Get("resource"); resource != "" {
-		for report := range desk.Usage(resource, reply.From, s.fine()) {
+	if query.Get("resource") != "" {
+		for report := range chosenUsage(desk, query, reply.From, s) {
 			reply.Advice, reply.Points = report.Advice, merge(report.Rows, s.step)
 		}
 	}
@@ -90,19 +94,35 @@ func (h *Handler) serveHistory(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// chosenUsage yields the one history that a query names, or with no resource all.
+func chosenUsage(desk *manage.Desk, query url.Values, from time.Time, s span) iter.Seq[manage.Usage] {
+	resource, shared := query.Get("resource"), query.Get("shared") == "true"
+	return func(yield func(manage.Usage) bool) {
+		for report := range desk.Usage(resource, from, s.fine()) {
+			if (resource == "" || report.Shared == shared) && !yield(report) {
+				return
+			}
+		}
+	}
+}
+
 // recorded names the API's resources that have a history, and whatever else was
 // used in the last two days. Reading 13 months of every pool would cost too much.
-func recorded(leases *engine.Engine, application string) []string {
-	names := []string{}
+func recorded(leases *engine.Engine, application string) (names, shared []string) {
+	names, shared = []string{}, []string{}
 	var recent iter.Seq[usage.Report]
 	leases.Inspect(application, func(v arcs.View) {
 		names, recent = append(names, v.APIResources()...), v.Usage("", usage.FineStep)
 	})
 	for report := range recent {
-		names = append(names, report.Resource)
+		if report.Rest {
+			shared = append(shared, report.Resource)
+		} else {
+			names = append(names, report.Resource)
+		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return slices.Compact(names), shared
 }
 
 func merge(rows []manage.UsageRow, step time.Duration) (points []point) {
@@ -126,6 +146,6 @@ func (h *Handler) serveCSV(w http.ResponseWriter, r *http.Request) error {
 	from, _ := s.bounds(time.Now())
 	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	w.Header().Set("Content-Disposition", `attachment; filename="arcs-usage.csv"`)
-	_ = manage.WriteCSV(w, desk.Usage(r.URL.Query().Get("resource"), from, s.fine())) // Only a client that has left makes it fail.
+	_ = manage.WriteCSV(w, chosenUsage(desk, r.URL.Query(), from, s)) // Only a client that has left makes it fail.
 	return nil
 }

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,8 @@ func Open(ctx context.Context, app host.App, id string) (*Desk, error) {
 }
 
 // Overview lists up to so many pools, with up to so many members of each state in each.
-// The pools of the config's gates come first, even if they are empty.
+// The pools of the config's gates come first, even if they are empty. Running chunks
+// are not among them: they count under their jobs, of which it lists as many.
 func (d *Desk) Overview(pools, members int) Application {
 	result := Application{ID: d.id, Pools: []Pool{}, Evictions: []Eviction{}}
 	pools = min(pools, MaxListed)
@@ -56,13 +58,17 @@ func (d *Desk) Overview(pools, members int) Application {
 	}
 	d.leases.Inspect(d.id, func(v arcs.View) {
 		totals := v.Totals()
-		result.Users, result.Bindings, result.Waiting, result.PoolCount = totals.Users, totals.Bindings, totals.Waiting, totals.Pools
+		result.Users, result.Bindings, result.Waiting = totals.Users, totals.Bindings, totals.Waiting
+		result.PoolCount, result.JobCount, result.SavedCount = totals.Pools-v.RunningChunks(), totals.Jobs, totals.Saved
+		others = v.Resources(min(pools, result.PoolCount))
+		for _, job := range v.Jobs(pools) {
+			result.Jobs = append(result.Jobs, presentJob(job))
+		}
 		for _, name := range gated {
 			if pool, _ := v.Pool(name); pool.Occupancy == (arcs.Occupancy{}) {
 				result.PoolCount++
 			}
 		}
-		others = v.Resources(pools)
 	})
 	others = slices.DeleteFunc(others, func(name string) bool { return slices.Contains(gated, name) })
 	names := slices.Concat(gated, others)
@@ -168,22 +174,35 @@ func exactFirst(text string, names []string) []string {
 
 // End ends a user's session, bindings and places. The log's fields say who did it.
 func (d *Desk) End(ctx context.Context, log *zap.Logger, user string) error {
-	return d.force(ctx, log, "forced end", arcs.Command{Op: arcs.End, User: strings.TrimSpace(user)})
+	user, err := checkName("user", user)
+	if err != nil {
+		return err
+	}
+	return d.force(ctx, log.With(zap.String("user", user)), "forced end", arcs.Command{Op: arcs.End, User: user}, nil)
 }
 
 // Release frees a user's binding or place. The log's fields say who did it.
 func (d *Desk) Release(ctx context.Context, log *zap.Logger, user, resource string) error {
-	resource = strings.TrimSpace(resource)
-	if err := arcs.CheckIdentifier(resource); err != nil {
-		return fmt.Errorf("%w: the resource %w", ErrBadName, err)
+	user, userErr := checkName("user", user)
+	resource, resourceErr := checkName("resource", resource)
+	if err := cmp.Or(resourceErr, userErr); err != nil {
+		return err
 	}
-	return d.force(ctx, log.With(zap.String("resource", resource)), "forced release", arcs.Command{Op: arcs.Release, User: strings.TrimSpace(user), Resource: resource})
+	return d.force(ctx, log.With(zap.String("resource", resource), zap.String("user", user)), "forced release",
+		arcs.Command{Op: arcs.Release, User: user, Resource: resource}, fmt.Errorf("%w: %q neither holds nor waits for %q", ErrNotFound, user, resource))
 }
 
-func (d *Desk) force(ctx context.Context, log *zap.Logger, message string, c arcs.Command) error {
-	if err := arcs.CheckIdentifier(c.User); err != nil {
-		return fmt.Errorf("%w: the user %w", ErrBadName, err)
+// checkName trims an identifier, and says why it is none.
+func checkName(of, name string) (string, error) {
+	name = strings.TrimSpace(name)
+	if err := arcs.CheckIdentifier(name); err != nil {
+		return "", fmt.Errorf("%w: the %s %w", ErrBadName, of, err)
 	}
+	return name, nil
+}
+
+// force runs an operator's command and logs it, unless the rules refuse it.
+func (d *Desk) force(ctx context.Context, log *zap.Logger, message string, c arcs.Command, refused error) error {
 	c.Application, c.Reason = d.id, arcs.ReasonOperator
 	result, err := d.leases.Do(ctx, c)
 	switch {
@@ -192,8 +211,8 @@ func (d *Desk) force(ctx context.Context, log *zap.Logger, message string, c arc
 	case result.Code == arcs.NoSuchUser:
 		return fmt.Errorf("%w: the application %s has no user %q", ErrNotFound, d.id, c.User)
 	case result.Code == arcs.Refused:
-		return fmt.Errorf("%w: %q neither holds nor waits for %q", ErrNotFound, c.User, c.Resource)
+		return refused
 	}
-	log.Info(message, zap.String("application", d.id), zap.String("user", c.User), zap.Error(err))
+	log.Info(message, zap.String("application", d.id), zap.Error(err))
 	return err
 }

@@ -2,8 +2,10 @@ package manage
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -13,6 +15,8 @@ const maxInStatus = 10 * MaxListed
 // Selection picks part of an application. An empty name matches all.
 type Selection struct {
 	User, Resource string
+	// Job picks one job, with its running chunks as the pools. It goes with neither of those.
+	Job string
 	// Up to Pools pools are listed, each with up to Limit members of each state
 	// after the first Skip. A User's memberships are bounded by Pools alone.
 	Pools, Limit, Skip int
@@ -31,9 +35,11 @@ func (d *Desk) ID() string { return d.id }
 // Status reads a selection, and reports whether the application has what it names.
 func (d *Desk) Status(s Selection) (status Status, found bool) {
 	s.Pools, s.Limit = min(s.Pools, MaxListed), min(s.Limit, MaxListed)
-	if s.User == "" && s.Resource == "" {
+	if s.Job != "" {
+		return d.jobStatus(s)
+	} else if s.User == "" && s.Resource == "" {
 		status.Application = d.Overview(s.Pools, 0)
-		status.Cut = len(status.Pools) < status.PoolCount
+		status.Cut = len(status.Pools) < status.PoolCount || len(status.Jobs) < status.JobCount
 		d.listMembers(&status, s)
 		return status, true
 	}
@@ -51,6 +57,22 @@ func (d *Desk) Status(s Selection) (status Status, found bool) {
 	d.listMembers(&status, s)
 	gated := slices.ContainsFunc(host.GatesOf(d.app, d.id), func(g host.Gate) bool { return g.OnePool && g.Resource == s.Resource })
 	return status, gated || pool.Current+pool.Overdue+pool.Waiting > 0
+}
+
+func (d *Desk) jobStatus(s Selection) (status Status, found bool) {
+	var job work.Summary
+	var running []string
+	if d.leases.Inspect(d.id, func(v arcs.View) { job, running, found = v.Job(s.Job, s.Pools) }); !found {
+		return status, false
+	}
+	status.Application, status.Cut = d.Overview(0, 0), len(running) < job.Running
+	status.Jobs = []Job{presentJob(job)}
+	status.Evictions = slices.DeleteFunc(status.Evictions, func(e Eviction) bool { return !strings.HasPrefix(e.Resource, s.Job+"/") })
+	for _, chunk := range running {
+		status.Pools = append(status.Pools, d.Pool(chunk, 0))
+	}
+	d.listMembers(&status, s)
+	return status, true
 }
 
 func (d *Desk) listMembers(status *Status, s Selection) {

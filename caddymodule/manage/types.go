@@ -12,12 +12,18 @@ import (
 // Application is the overview of one application.
 type Application struct {
 	ID string `json:"id"`
-	// These include overdue holders. Pools may list fewer than PoolCount.
+	// These include overdue holders. Pools may list fewer than PoolCount, which
+	// leaves out the running chunks of jobs.
 	Users     int    `json:"users"`
 	Bindings  int    `json:"bindings"`
 	Waiting   int    `json:"waiting"`
 	PoolCount int    `json:"pool_count"`
 	Pools     []Pool `json:"pools"`
+	// Jobs has the unfinished first, and may list fewer than JobCount.
+	JobCount int   `json:"job_count,omitempty"`
+	Jobs     []Job `json:"jobs,omitempty"`
+	// SavedCount counts the resources that have saved state.
+	SavedCount int `json:"saved_count,omitempty"`
 	// Evictions are the latest since Caddy started, newest first.
 	Evictions []Eviction `json:"evictions"`
 }

@@ -80,8 +80,9 @@ func (s *source) collect(metrics chan<- prometheus.Metric) {
 		totals, groups := s.read(application.ID)
 		send(users, float64(totals.Users), application.ID)
 		send(bindings, float64(totals.Bindings), application.ID)
-		for name, group := range groups {
-			s.counters.expect(application.ID, name)
+		for resource, group := range groups {
+			s.counters.expect(application.ID, resource)
+			name := label(resource)
 			send(holders, float64(group.Current), application.ID, name)
 			send(overdue, float64(group.Overdue), application.ID, name)
 			send(waiting, float64(group.Waiting), application.ID, name)
@@ -102,7 +103,7 @@ func (s *source) collect(metrics chan<- prometheus.Metric) {
 	}
 }
 
-// read returns the figures of each resource label. A Capacity that is not known is negative.
+// read returns the figures of each group. A Capacity that is not known is negative.
 func (s *source) read(application string) (totals arcs.Totals, groups map[string]arcs.Pool) {
 	groups = map[string]arcs.Pool{}
 	gates := host.GatesOf(s.app, application)

@@ -2,17 +2,32 @@
 package metrics
 
 import (
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
 const prefix = "caddy_arcs_"
 
 // poolLabels never name a user, and the rules bound their resources.
 var poolLabels = []string{"application", "resource"}
+
+// label gives each arcs.Event.Group its own. A name that would pass for the
+// rest's label is quoted, and so is one that would pass for that.
+func label(group string) string {
+	switch {
+	case group == "":
+		return usage.RestOfAPI
+	case strings.Trim(group, `"\`) == usage.RestOfAPI:
+		return strconv.Quote(group)
+	}
+	return group
+}
 
 // Counters live as long as their engine, so that a reload resets nothing.
 type Counters struct {
@@ -46,12 +61,12 @@ func (c *Counters) Count(events []arcs.Event) {
 	for i := range events {
 		switch e := &events[i]; e.Type {
 		case arcs.Bound:
-			c.grants.WithLabelValues(e.Application, e.Group).Inc()
+			c.grants.WithLabelValues(e.Application, label(e.Group)).Inc()
 			if e.FromQueue {
-				c.waits.WithLabelValues(e.Application, e.Group).Observe(e.Waited.Seconds())
+				c.waits.WithLabelValues(e.Application, label(e.Group)).Observe(e.Waited.Seconds())
 			}
 		case arcs.Evicted:
-			c.evictions.WithLabelValues(e.Application, e.Group).Inc()
+			c.evictions.WithLabelValues(e.Application, label(e.Group)).Inc()
 		default:
 		}
 	}
@@ -59,7 +74,7 @@ func (c *Counters) Count(events []arcs.Event) {
 
 // Refused is part of engine.Observer.
 func (c *Counters) Refused(application, group string) {
-	c.refusals.WithLabelValues(application, group).Inc()
+	c.refusals.WithLabelValues(application, label(group)).Inc()
 }
 
 // Committed is part of engine.Observer.
@@ -68,7 +83,7 @@ func (c *Counters) Committed(took time.Duration) { c.commits.Observe(took.Second
 // expect makes a pool's counters show as 0, so that a rate sees their first rise.
 func (c *Counters) expect(application, group string) {
 	for _, counter := range []*prometheus.CounterVec{c.grants, c.refusals, c.evictions} {
-		counter.WithLabelValues(application, group)
+		counter.WithLabelValues(application, label(group))
 	}
 }
 

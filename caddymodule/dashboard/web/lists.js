@@ -19,7 +19,7 @@ function showPools(list, pools, {application, chosen, held}) {
 function fillMember(row, member, found) {
 	const [who, place, time, since, actions] = row.children, [name, detail] = who.children, [release, end] = actions.children;
 	const waits = member.state === "waiting", user = visible(member.user);
-	row.member = member;
+	row.subject = member;
 	setText(name, user);
 	end.ariaLabel = `End ${user}`;
 	release.hidden = !member.resource;
@@ -85,9 +85,9 @@ function showEvictions(evictions) {
 }
 
 // setOptions leaves a menu alone unless it changes, since it may be open.
-function setOptions(select, values, chosen) {
+function setOptions(select, values, chosen, label = visible) {
 	if (JSON.stringify([...select.options].map(option => option.value)) !== JSON.stringify(values)) {
-		select.replaceChildren(...values.map(value => new Option(visible(value), value)));
+		select.replaceChildren(...values.map(value => new Option(label(value), value)));
 	}
 	if (select.value !== chosen) select.value = chosen;
 }

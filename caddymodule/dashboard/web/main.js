@@ -24,7 +24,7 @@ function render({asked} = {}) {
 	document.body.classList.toggle("searching", searching);
 	byId("results").hidden = !searching;
 	byId("pool").hidden = searching || !pool;
-	byId("welcome").hidden = searching || Boolean(pool);
+	byId("welcome").hidden = searching || Boolean(pool || application.job_count || application.saved_count);
 	byId("history").hidden = searching || !view.charted;
 
 	setText(byId("totals"), `${count(application.users, "user")} · ${count(application.pool_count, "pool")}`);
@@ -36,7 +36,8 @@ function render({asked} = {}) {
 	const found = (matches?.users ?? []).flatMap(({user, members}) => members.length ? members : [{user}]);
 	behind.push(showFoundUsers(found, {held: held(byId("results"))}));
 	if (pool && !searching) behind.push(...showPool(pool, held(byId("pool"))));
-	byId("steady").hidden = !behind.includes(true) || byId("confirm").open;
+	behind.push(showJobs(application, {held: held(byId("job-list")), searching}), showSaved(application, {held: held(byId("saved")), searching}));
+	byId("steady").hidden = !behind.includes(true) || Boolean(document.querySelector("dialog[open]"));
 	showEvictions(application.evictions);
 }
 
@@ -67,9 +68,11 @@ const refreshLive = feed({
 		const moved = application.id !== live?.application.id || pool?.resource !== live?.pool?.resource;
 		// A pool's first holder starts its chart.
 		const begun = pool?.current > 0 && !live?.pool?.current && !charted?.points.length;
+		const switched = application.id !== live?.application.id, savedChanged = application.saved_count !== live?.application.saved_count;
 		[live, heardAt] = [reply, new Date()];
 		// Until something is in use, the server chooses what to show.
-		if (pool) Object.assign(view, {application: application.id, resource: pool.resource, pages: reply.pages});
+		if (pool) Object.assign(view, {resource: pool.resource, pages: reply.pages});
+		if (pool || application.job_count || application.saved_count) view.application = application.id;
 		setOptions(byId("application"), reply.applications, application.id);
 		byId("application").hidden = reply.applications.length < 2;
 		document.title = pool ? `${visible(pool.resource)} · Seats` : "Seats";
@@ -77,11 +80,14 @@ const refreshLive = feed({
 		else showStatus("Live", "");
 		if (moved) {
 			// A focused row would stay, and seem to belong to the new pool.
-			if (document.activeElement.closest("tr")) byId("pool-title").focus();
+			if (document.activeElement.closest("#pool tr, #results tr")) byId("pool-title").focus();
+			if (switched && document.activeElement.closest("#job-list, #saved-list")) document.activeElement.blur();
 			[matches, view.charted] = [null, pool?.resource ?? ""];
 			refreshSearch({asked: true});
 		}
 		if (moved || begun) refreshHistory();
+		if (switched) turnSaved([]);
+		else if (savedChanged) refreshSaved();
 		render({asked: asked || moved});
 	},
 	fail(fault) {
@@ -104,17 +110,22 @@ const refreshSearch = feed({
 	fail: fault => setText(byId("results-summary"), fault.message),
 });
 
+// A history that many pools share may have the name of a pool. No name has this mark.
+const sharedMark = "\t";
+const historyLabel = key => key.startsWith(sharedMark) ? `Shared: ${visible(key.slice(1))}` : visible(key);
+const chartedQuery = () => view.charted.startsWith(sharedMark) ? {resource: view.charted.slice(1), shared: true} : {resource: view.charted};
 const historyQuery = data => ({data, application: live.application.id, range: byId("range").value});
 const refreshHistory = feed({
 	every: 60_000,
-	query: () => live && {...historyQuery("history"), resource: view.charted},
+	query: () => live && {...historyQuery("history"), ...chartedQuery()},
 	show(reply) {
-		if (!view.charted && reply.resources.length) {
-			view.charted = reply.resources[0];
+		const recorded = [...reply.resources, ...reply.shared.map(name => sharedMark + name)];
+		if (!view.charted && recorded.length) {
+			view.charted = recorded[0];
 			return refreshHistory();
 		}
-		setOptions(byId("history-pool"), [...new Set([...reply.resources, view.charted])], view.charted);
-		byId("csv").href = addressOf({...historyQuery("csv"), resource: view.charted});
+		setOptions(byId("history-pool"), [...new Set([...recorded, view.charted])], view.charted, historyLabel);
+		byId("csv").href = addressOf({...historyQuery("csv"), ...chartedQuery()});
 		byId("csv-all").href = addressOf(historyQuery("csv"));
 		setText(byId("advice"), reply.advice);
 		showHistoryNote(reply.points.length ? "" : "No use of this pool is recorded in this range.");
@@ -169,12 +180,16 @@ addEventListener("click", ({target}) => {
 		byId("search").value = "";
 		search();
 		byId("pool-title").focus();
+	} else if (target.dataset.action === "view") {
+		viewState(live.application.id, target.closest("tr").subject);
 	} else if (target.dataset.action) {
-		confirmAction(target.dataset.action, live.application.id, target.closest("tr").member, () => {
+		const heading = target.closest("section").querySelector("h2");
+		confirmAction(target.dataset.action, live.application.id, target.closest("tr, li").subject, () => {
 			// The row is about to go, so the focus needs another home.
-			byId(view.text ? "results-title" : "pool-title").focus({preventScroll: true});
+			heading.focus({preventScroll: true});
 			refreshLive({asked: true});
 			refreshSearch({asked: true});
+			refreshSaved({asked: true});
 		});
 	}
 });

@@ -18,7 +18,7 @@ function trackPointer(onLeave) {
 }
 
 // Pointing at one table or its pager holds every list, since those above it would move it.
-const isHeld = list => byId("confirm").open || Boolean(pointed?.matches("table, .pager") || pointed?.contains(list));
+const isHeld = list => Boolean(document.querySelector("dialog[open]")) || Boolean(pointed?.matches("table, .pager") || pointed?.contains(list));
 
 // syncRows makes a list show the items. A row belongs to one key for life. If
 // held, rows are only filled in. The row with the focus is never moved or

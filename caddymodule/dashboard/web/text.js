@@ -14,11 +14,13 @@ function showMessage(element, text) {
 }
 
 // Characters that hide or reorder text would let one name pass for another.
-const visible = name => name.replace(/[\p{Bidi_Control}\p{Zl}\p{Zp}\u00ad\u200b\u2060\ufeff]/gu,
+// Only saved state has control characters, and its tabs and line ends stay.
+const visible = name => name.replace(/(?!\t|\r?\n)[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u00ad\u200b\u2060\ufeff]/gu,
 	character => `<U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}>`);
 
 const number = new Intl.NumberFormat().format;
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const bytes = n => n < 1000 ? `${number(n)} B` : `${number(Math.round(n / 100) / 10)} kB`;
 
 function duration(seconds) {
 	const minutes = Math.floor(seconds / 60), hours = Math.floor(minutes / 60);
