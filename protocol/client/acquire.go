@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 const (
-	// longestWait is the server's limit for one Bind.
+	// longestWait is the server's limit for one call.
 	longestWait = 300 * time.Second
 	// waitOverlap is how long two Binds wait together. The server keeps a user's
 	// place for as long as any of them waits.
@@ -28,74 +27,22 @@ type Options struct {
 	Data string
 }
 
-// claim keeps a session's dealings with one resource in order. The server would
-// answer a second Bind with the first one's grant.
-type claim struct {
-	lease *Lease
-	over  chan struct{}
-}
-
 // Acquire returns a lease on the resource, or ErrFull. ctx bounds only this call.
 func (s *Session) Acquire(ctx context.Context, resource string, options Options) (*Lease, error) {
-	// JSON would replace such bytes, and make two names one.
-	if !utf8.ValidString(resource) || !utf8.ValidString(options.Data) {
-		return nil, fmt.Errorf("%w: the resource and its data must be UTF-8", ErrConfig)
-	}
 	resource = strings.TrimSpace(resource) // as Info will name it
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(s.ctx, func() { cancel(context.Cause(s.ctx)) })()
-	if s.ctx.Err() != nil {
-		return nil, context.Cause(s.ctx)
-	}
-	c, err := s.claim(ctx, resource)
-	if err != nil {
+	ctx, cancel := s.within(ctx)
+	defer cancel()
+	if err := s.reserve(ctx, resource, 0); err != nil {
 		return nil, err
 	}
-
 	bind := call{Method: "Bind", ResourceID: resource, Capacity: options.Capacity, Data: options.Data}
 	lease, err := s.bind(ctx, bind, time.Now().Add(options.Wait))
-	s.mu.Lock()
-	c.lease = lease
-	s.mu.Unlock()
-	go func() {
-		defer s.unclaim(resource)
-		if lease != nil {
-			lease.watch()
-		} else if !errors.Is(err, ErrFull) {
+	s.keep(resource, lease, func() {
+		if !errors.Is(err, ErrFull) {
 			s.undo(bind)
 		}
-	}()
+	})
 	return lease, err
-}
-
-func (s *Session) claim(ctx context.Context, resource string) (*claim, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for earlier := s.claims[resource]; earlier != nil; earlier = s.claims[resource] {
-		if earlier.lease != nil && earlier.lease.Err() == nil {
-			return nil, fmt.Errorf("%w: %q", ErrHeld, resource)
-		}
-		s.mu.Unlock()
-		select {
-		case <-earlier.over:
-		case <-time.After(clockCheck): // It may have become a lease.
-		case <-ctx.Done():
-		}
-		s.mu.Lock()
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-	}
-	s.claims[resource] = &claim{over: make(chan struct{})}
-	return s.claims[resource], nil
-}
-
-func (s *Session) unclaim(resource string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	close(s.claims[resource].over)
-	delete(s.claims, resource)
 }
 
 // bind ends every wait with a Bind that does not wait. That one dates the lease,
@@ -153,34 +100,5 @@ func (s *Session) queue(ctx context.Context, bind call, until time.Time) error {
 				return err
 			}
 		}
-	}
-}
-
-// undo frees a grant whose reply never came, which check-ins would keep for good.
-func (s *Session) undo(bind call) {
-	results, err := s.insist(call{Method: "Info", ResourceID: bind.ResourceID})
-	if err != nil || len(results[0].Resources) == 0 {
-		return
-	}
-	if results, err = s.insist(bind); err == nil && results[0].Success == done {
-		_, _ = s.insist(call{Method: "Release", ResourceID: bind.ResourceID, Fence: results[0].Fence}) // Nobody is left to tell.
-	}
-}
-
-// insist retries for as long as the session lasts.
-func (s *Session) insist(c call) ([]result, error) {
-	for s.ctx.Err() == nil {
-		if results, _, err := s.retry(s.ctx, c); !errors.Is(err, ErrUnreachable) {
-			return results, err
-		}
-		sleep(s.ctx, clockCheck)
-	}
-	return nil, context.Cause(s.ctx)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -203,8 +203,8 @@ func TestGrantWithoutReplyIsFreed(t *testing.T) {
 		_, err := server.begin(t).Acquire(ctx, "r", Options{})
 		expect(t, err, context.Canceled)
 		synctest.Wait()
-		if releases := server.received("Release"); len(releases) != 1 || releases[0].Fence != 7 {
-			t.Errorf("got %+v, want one fenced Release", releases)
+		if ends := server.received("Finish"); len(ends) != 1 || ends[0].Fence != 7 || ends[0].Outcome != Suspend {
+			t.Errorf("got %+v, want one fenced suspend", ends)
 		}
 	})
 }

@@ -13,6 +13,16 @@ var (
 	ErrHeld        = errors.New("this session already holds the resource")
 	ErrUserTaken   = errors.New("another session has this user's name")
 	ErrUnreachable = errors.New("the lease service is unreachable")
+	ErrInDoubt     = errors.New("a reply was lost, and the call may or may not have taken effect")
+
+	ErrNoUser  = errors.New("no such user")
+	ErrNoReply = errors.New("no reply came")
+
+	ErrShared     = errors.New("the resource has other holders, or is a finished chunk")
+	ErrIncomplete = errors.New("the close counted as a failure")
+	ErrNoJob      = errors.New("no such job")
+	ErrJobDiffers = errors.New("a job of this name has other terms")
+	ErrJobDone    = errors.New("the job has no chunk left")
 )
 
 // Causes with which a lease's context ends. Test for them with errors.Is.

@@ -25,6 +25,12 @@ type Lease struct {
 	cancel            context.CancelCauseFunc
 	// confirmed is when the last call that proved the lease was sent.
 	confirmed atomic.Pointer[instant]
+	// chunk is nil unless Claim made the lease.
+	chunk *Chunk
+	// finishing counts the calls of Finish under way.
+	finishing atomic.Int32
+	// mayHaveFinished says that a Finish went unanswered, and finished that one was taken.
+	mayHaveFinished, finished atomic.Bool
 
 	// inUse ends when the holder says that its work has stopped.
 	inUse     context.Context
@@ -75,7 +81,19 @@ func (l *Lease) extend(sent instant) {
 	}
 }
 
+// noteGone ends a lease whose grant is gone, unless a Finish is about to say why.
+func (l *Lease) noteGone() {
+	if l.finishing.Load() == 0 {
+		l.cancel(l.lost())
+	}
+}
+
+func (l *Lease) lost() error {
+	return fmt.Errorf("%w: %q was released on the server", ErrLost, l.resource)
+}
+
 // Release cancels the lease's context and frees this grant, never a later one.
+// It abandons a chunk, which uses an attempt. After Finish it does nothing.
 // If the server cannot be reached, the session goes on trying.
 func (l *Lease) Release(ctx context.Context) error {
 	l.cancel(ErrReleased)
@@ -98,6 +116,9 @@ func (l *Lease) watch() {
 		sleep(l.ctx, min(l.reliableFor(), clockCheck))
 	}
 	sleep(l.inUse, min(l.Remaining(), l.session.config.Threshold/4))
+	if l.finished.Load() {
+		return
+	}
 	_, err := l.session.insist(call{Method: "Release", ResourceID: l.resource, Fence: l.Fence})
 	if l.session.ctx.Err() == nil {
 		l.releaseErr = err

@@ -1,5 +1,6 @@
 // Package client holds ARCS leases from Go. A Session checks in by itself, and
 // each Lease has a context that ends when the lease can no longer be relied on.
+// Sessions can also ask each other for things, and work through the chunks of a job.
 package client
 
 import (
@@ -45,8 +46,10 @@ type Session struct {
 	cancel context.CancelCauseFunc
 
 	mu sync.Mutex
-	// claims has the resources that are being acquired, held or given back.
-	claims map[string]*claim
+	// reserved has the resources that are being acquired, held or given back.
+	reserved map[string]*reservation
+	// doubted has the jobs for which a Claim went unanswered.
+	doubted map[string]bool
 }
 
 // Begin starts a session, which lasts until End. ctx bounds only this call.
@@ -63,7 +66,7 @@ func Begin(ctx context.Context, config Config) (*Session, error) {
 	config.Key = strings.TrimSpace(config.Key)
 	config.User = cmp.Or(config.User, rand.Text())
 	config.Threshold = cmp.Or(config.Threshold, DefaultThreshold)
-	s := &Session{config: config, token: rand.Text(), claims: map[string]*claim{}}
+	s := &Session{config: config, token: rand.Text(), reserved: map[string]*reservation{}, doubted: map[string]bool{}}
 	s.http = s.newHTTPClient()
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 
@@ -97,6 +100,20 @@ func (s *Session) End(ctx context.Context) error {
 	return err
 }
 
+// within returns a context that also ends with the session.
+func (s *Session) within(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	end := func() { cancel(context.Cause(s.ctx)) }
+	if s.ctx.Err() != nil {
+		end()
+	}
+	stop := context.AfterFunc(s.ctx, end)
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
 func (s *Session) keepAlive() {
 	ticker := time.NewTicker(max(s.config.Threshold/checkInsPerThreshold, time.Millisecond))
 	defer ticker.Stop()
@@ -117,18 +134,19 @@ func (s *Session) confirm() {
 	// The reply says nothing of a lease that is granted after this.
 	leases := s.leases()
 	results, sent, err := s.retry(s.ctx, call{Method: "CheckIn"})
-	if err != nil || s.endedBy(results[0]) || len(leases) == 0 {
+	if err != nil || s.endedBy(results[0]) || len(leases) == 0 && !s.hasDoubts() {
 		return
 	}
 	if results, _, err = s.retry(s.ctx, call{Method: "Info"}); err != nil {
 		return
 	}
+	s.freeStrays(results[0])
 	grants := results[0].grants()
 	for _, l := range leases {
 		if grants[l.resource] == l.granted {
 			l.extend(sent)
 		} else {
-			l.cancel(fmt.Errorf("%w: %q was released on the server", ErrLost, l.resource))
+			l.noteGone()
 		}
 	}
 }
@@ -136,17 +154,21 @@ func (s *Session) confirm() {
 // endedBy cancels the session if the result says that the server no longer has it.
 func (s *Session) endedBy(r result) bool {
 	if r.Success < refused {
-		s.cancel(fmt.Errorf("%w: the server ended the session of %q", ErrLost, s.config.User))
+		s.cancel(s.lost())
 	}
 	return r.Success < refused
+}
+
+func (s *Session) lost() error {
+	return fmt.Errorf("%w: the server ended the session of %q", ErrLost, s.config.User)
 }
 
 func (s *Session) leases() (leases []*Lease) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, c := range s.claims {
-		if c.lease != nil {
-			leases = append(leases, c.lease)
+	for _, r := range s.reserved {
+		if r.lease != nil {
+			leases = append(leases, r.lease)
 		}
 	}
 	return leases

@@ -1,0 +1,122 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Chunk is a lease on one of a job's chunks.
+type Chunk struct {
+	*Lease
+	Job, Experiment string
+	// ID counts from 0, and Attempt from 1.
+	ID, ChunkCount, Attempt int
+	Description
+	// Saved is what earlier holders left.
+	Saved
+}
+
+// Claim leases the lowest chunk that is unfinished, and free or overdue. It gives
+// ErrFull if every such chunk stays held for the whole wait, ErrJobDone once all
+// are finished, and ErrNoJob. ctx bounds only this call.
+func (s *Session) Claim(ctx context.Context, job string, wait time.Duration) (*Chunk, error) {
+	job = strings.TrimSpace(job) // as its chunks' names will have it
+	ctx, cancel := s.within(ctx)
+	defer cancel()
+	for until := time.Now().Add(wait); ; {
+		r, err := s.awaitChunk(ctx, job, until)
+		switch {
+		case err != nil:
+			return nil, err
+		case s.endedBy(r):
+			return nil, context.Cause(s.ctx)
+		case r.Success == done:
+			if chunk, err := s.adopt(ctx, job, r); !errors.Is(err, errGrantGone) {
+				return chunk, err
+			}
+		case r.ChunkCount == 0:
+			return nil, fmt.Errorf("%w: %q", ErrNoJob, job)
+		case r.Remaining == 0:
+			return nil, fmt.Errorf("%w: %q", ErrJobDone, job)
+		default:
+			return nil, fmt.Errorf("%w: the %d chunks that remain of %q are held", ErrFull, r.Remaining, job)
+		}
+	}
+}
+
+// awaitChunk gives back what an unanswered Claim got before it makes another, which
+// would otherwise be granted a second chunk.
+func (s *Session) awaitChunk(ctx context.Context, job string, until time.Time) (result, error) {
+	var unanswered bool
+	return s.await(ctx, until, func(wait float64) ([]result, error) {
+		if unanswered {
+			if err := s.awaitStrays(ctx); err != nil {
+				return nil, err
+			}
+		}
+		// A silent connection hides a grant for as long as the call may wait.
+		results, err := s.send(ctx, call{Method: "Claim", JobID: job, Wait: min(wait, s.config.Threshold.Seconds())})
+		if unanswered = mayHaveArrived(err); unanswered {
+			s.doubt(job)
+		}
+		return results, err
+	}, func(r result) bool { return r.Success == refused && r.Remaining > 0 })
+}
+
+func (s *Session) awaitStrays(ctx context.Context) error {
+	results, err := s.send(ctx, call{Method: "Info"})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.attemptTimeout())
+	defer cancel()
+	for _, stray := range s.freeStrays(results[0]) {
+		select {
+		case <-stray.over:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// errGrantGone never reaches a caller, for whom Claim tries again.
+var errGrantGone = errors.New("the grant ended before it became a lease")
+
+// adopt makes a lease of a Claim's grant, or gives the grant back.
+func (s *Session) adopt(ctx context.Context, job string, grant result) (*Chunk, error) {
+	giveBack := func() { s.giveBack(grant.ResourceID, grant.Fence) }
+	if err := s.reserve(ctx, grant.ResourceID, grant.Fence); errors.Is(err, ErrHeld) {
+		return nil, errGrantGone
+	} else if err != nil {
+		go giveBack()
+		return nil, err
+	}
+	lease, err := s.prove(ctx, grant)
+	defer s.keep(grant.ResourceID, lease, giveBack)
+	if err != nil {
+		return nil, err
+	}
+	lease.chunk = &Chunk{
+		Lease: lease, Job: job, Experiment: grant.Experiment, ID: grant.ChunkID, ChunkCount: grant.ChunkCount, Attempt: grant.Attempt,
+		Description: grant.Description, Saved: grant.Saved,
+	}
+	return lease.chunk, nil
+}
+
+// prove dates a lease, and reads the time of its grant in the same step as Load
+// checks its fence. The savepoint's name only keeps the state from being sent again.
+func (s *Session) prove(ctx context.Context, grant result) (*Lease, error) {
+	results, sent, err := s.retry(ctx,
+		call{Method: "Load", ResourceID: grant.ResourceID, Fence: grant.Fence, Savepoint: "-"},
+		call{Method: "Info", ResourceID: grant.ResourceID})
+	if err != nil {
+		return nil, err
+	} else if results[0].Success != done {
+		return nil, errGrantGone
+	}
+	return s.newLease(grant.ResourceID, grant, results[1], sent)
+}

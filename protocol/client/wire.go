@@ -1,0 +1,85 @@
+package client
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+)
+
+// Result codes. Those below refused say that the session is not ours.
+const (
+	refused = 0
+	done    = 1
+)
+
+type call struct {
+	Method                  string
+	UserID, Token, ToUserID string  `json:",omitempty"`
+	ResourceID, Data        string  `json:",omitempty"`
+	JobID, Savepoint        string  `json:",omitempty"`
+	Text, State             *string `json:",omitempty"`
+	Threshold, Wait         float64 `json:",omitempty"`
+	Capacity                *int    `json:",omitempty"`
+	Fence, RequestID        uint64  `json:",omitempty"`
+	From                    int     `json:",omitempty"`
+	*Job
+	*Ending
+
+	// anonymous leaves out the session's user and token.
+	anonymous bool
+}
+
+// check refuses bytes that JSON would replace, which could make two names one.
+func (c *call) check() error {
+	texts := []string{c.ToUserID, c.ResourceID, c.Data, c.JobID, c.Savepoint}
+	for _, text := range []*string{c.Text, c.State} {
+		if text != nil {
+			texts = append(texts, *text)
+		}
+	}
+	if c.Ending != nil {
+		texts = append(texts, c.Error, string(c.Outputs))
+	}
+	if c.Job != nil {
+		texts = append(append(texts, c.Experiment, c.Callback), c.Requires...)
+		for _, d := range c.Chunks {
+			texts = append(texts, d.Location, d.StartTime, d.EndTime, d.Source)
+		}
+	}
+	if slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }) {
+		return fmt.Errorf("%w: the text given to %s must be UTF-8", ErrConfig, c.Method)
+	}
+	return nil
+}
+
+type result struct {
+	Success, Seat int
+	Fence         uint64
+	Resources     []struct{ UserID, ResourceID, InitialTimestamp string }
+
+	Reply    string
+	Requests []Request
+
+	Saved
+	// Error is text from Finish, and an object for a call that failed in an array.
+	Error json.RawMessage
+
+	ResourceID, Experiment      string
+	ChunkID, Attempt, Remaining int
+	Description
+
+	Progress
+	Next   int
+	Chunks []Report
+}
+
+// grants gives the time at which each resource in Info's result was granted.
+// Info shows no fence, so this is what tells one grant from the next.
+func (r result) grants() map[string]string {
+	grants := make(map[string]string, len(r.Resources))
+	for _, binding := range r.Resources {
+		grants[binding.ResourceID] = binding.InitialTimestamp
+	}
+	return grants
+}
