@@ -18,7 +18,7 @@ func NewRestorer() *Restorer { return &Restorer{state: NewState()} }
 
 // Add takes the next chunk, or says how it contradicts the earlier ones.
 func (r *Restorer) Add(c *Chunk) error {
-	r.state.now = max(r.state.now, c.Time)
+	r.state.now, r.state.fenceFloor = max(r.state.now, c.Time), max(r.state.fenceFloor, c.FenceFloor)
 	if h := c.Application; h != nil {
 		if r.state.byName[h.Name] != nil {
 			return fmt.Errorf("application %q comes twice", h.Name)

@@ -25,6 +25,8 @@ type Chunk struct {
 	Feed        events.Stored      `cbor:"10,keyasint,omitzero"`
 	Requests    []messages.Request `cbor:"11,keyasint,omitempty"`
 	Work        []work.Part        `cbor:"12,keyasint,omitempty"`
+	// FenceFloor comes with Time, in the first chunk.
+	FenceFloor uint64 `cbor:"13,keyasint,omitempty"`
 }
 
 type storedApplication struct {
@@ -70,7 +72,7 @@ const (
 // Snapshot returns the state as it is now. Any goroutine may read it later.
 // Each chunk is only valid until the next.
 func (s *State) Snapshot() iter.Seq[*Chunk] {
-	now := s.now
+	now, fenceFloor := s.now, s.fenceFloor
 	applications := make([]frozenApplication, len(s.applications))
 	for i, a := range s.applications {
 		history := a.usage.Freeze()
@@ -80,7 +82,7 @@ func (s *State) Snapshot() iter.Seq[*Chunk] {
 		}
 	}
 	return func(yield func(*Chunk) bool) {
-		if !yield(&Chunk{Time: now}) {
+		if !yield(&Chunk{Time: now, FenceFloor: fenceFloor}) {
 			return
 		}
 		for i := range applications {

@@ -12,6 +12,8 @@ type State struct {
 	now  Time
 	wall Wall
 	skew Time
+	// fenceFloor is where the fences of a new application start. An import sets it.
+	fenceFloor uint64
 	// applications keeps its order, so that every node's events do too.
 	applications []*application
 	byName       map[string]*application
@@ -155,10 +157,21 @@ func (s *State) Inherit(old *State) {
 	}
 }
 
+// SkipFences moves past the fences that the source of an export may have given
+// out since. Those are unknown, but no log grants a million a second, so the
+// time in microseconds is above them all.
+func (s *State) SkipFences(now Wall) {
+	s.fenceFloor = max(s.fenceFloor, uint64(max(now, 0))*1000)
+	for _, a := range s.applications {
+		a.lastFence = max(a.lastFence, s.fenceFloor)
+	}
+}
+
 func (s *State) application(name string) *application {
 	a := s.byName[name]
 	if a == nil {
 		a = newApplication(s, name)
+		a.lastFence = s.fenceFloor
 		s.applications = append(s.applications, a)
 		s.byName[name] = a
 		a.usage.Advance(time.Duration(s.now), int64(s.wall), levels{a})

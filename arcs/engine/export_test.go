@@ -97,11 +97,13 @@ func (r *rig) expectContents(want string) {
 	}
 }
 
-func (r *rig) expectFence(want uint64) {
+// expectFence takes the number of a grant since an import that began at the given time.
+func (r *rig) expectFence(imported time.Time, grant uint64) {
 	r.Helper()
+	floor := uint64(imported.UnixMicro())
 	r.expect(arcs.Success, begin("newcomer", 0))
-	if result, err := r.try(bind("newcomer", fmt.Sprint("new", want), 1)); err != nil || result.Fence != want {
-		r.Fatalf("a grant gave %+v, %v; want fence %d", result, err, want)
+	if result, err := r.try(bind("newcomer", fmt.Sprint("new", grant), 1)); err != nil || result.Fence < floor || result.Fence%1000 != grant {
+		r.Fatalf("a grant gave %+v, %v; want grant %d past %d", result, err, grant, floor)
 	}
 }
 
@@ -128,6 +130,7 @@ func TestImportGivesWhatWasExported(t *testing.T) {
 				target := &rig{T: t, data: storetest.NewMemory(), snapshotBytes: snapshotBytes}
 				target.start()
 				defer target.stop()
+				imported := time.Now()
 				target.restore(r.export(""))
 				for range 3 {
 					target.expectContents(want)
@@ -137,14 +140,14 @@ func TestImportGivesWhatWasExported(t *testing.T) {
 					time.Sleep(5 * time.Second)
 					target.crash(time.Second)
 				}
-				target.expectFence(4)
+				target.expectFence(imported, 1)
 				target.expect(arcs.Success, end("alice"))
 				target.expect(arcs.Refused, queueing("carol"))
 				target.expect(arcs.Success, queueing("bob"))
 				want = target.contents()
 				target.crash(time.Second)
 				target.expectContents(want)
-				target.expectFence(6)
+				target.expectFence(imported, 3)
 			})
 		})
 	}
@@ -350,7 +353,9 @@ func TestImportKeepsTheStoresOwnHistoryAndFences(t *testing.T) {
 
 		// The backup is of this very store, so nothing in it is news.
 		hours, fine := r.history(time.Hour), r.history(usage.FineStep)
+		var imported time.Time
 		for range 2 {
+			imported = time.Now()
 			r.restore(file)
 			if got := r.history(time.Hour); !reflect.DeepEqual(got, hours) {
 				t.Fatalf("the hours are\n%+v, want\n%+v", got, hours)
@@ -360,7 +365,39 @@ func TestImportKeepsTheStoresOwnHistoryAndFences(t *testing.T) {
 			}
 			r.crash(time.Second)
 		}
-		r.expectFence(5)
+		r.expectFence(imported, 1)
+	})
+}
+
+func TestARestoredBackupIssuesNoFenceAgain(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.populate()
+		file := r.export("")
+		highest := map[string]uint64{}
+		grant := func(on *rig) {
+			for _, application := range []string{app, "begun after the backup"} {
+				session, lock := begin("writer", 0), bind("writer", "ledger", 1)
+				session.Application, lock.Application = application, application
+				on.expect(arcs.Success, session)
+				result, err := on.try(lock)
+				if err != nil || result.Fence <= highest[application] || result.Fence >= 1<<53 {
+					t.Fatalf("%s: got %+v, %v after the fence %d", application, result, err, highest[application])
+				}
+				highest[application] = result.Fence
+			}
+		}
+		grant(r)
+		for range 2 {
+			time.Sleep(time.Second)
+			target := &rig{T: t, data: storetest.NewMemory(), snapshotBytes: 1}
+			target.start()
+			target.restore(file)
+			target.expect(arcs.Success, begin("someone", 0))
+			time.Sleep(5 * time.Second)
+			target.crash(time.Second)
+			grant(target)
+			target.stop()
+		}
 	})
 }
 

@@ -33,8 +33,8 @@ type staging struct {
 }
 
 // Import fills a store that has no users, queue, job or saved state. Usage history that it has
-// is kept, and fences go on rising from the higher of the two. Holders who were
-// current get a full threshold, as after a restart.
+// is kept, and new fences are above any that either store has given out. Holders who
+// were current get a full threshold, as after a restart.
 func (e *Engine) Import(backup *Backup) error {
 	if !e.importing.TryLock() {
 		return ErrInterrupted
@@ -98,6 +98,7 @@ func (e *Engine) stage(b *batch) error {
 	}
 	imported := s.restorer.State()
 	imported.Inherit(e.state)
+	imported.SkipFences(b.Moment.Wall)
 	imported.Advance(arcs.Moment{Time: imported.Now(), Wall: b.Moment.Wall, Outage: true})
 	imported.TakeEvents()
 	e.state = imported
