@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // discardWriter keeps the cost of recording a reply out of a benchmark.
@@ -65,4 +66,15 @@ func BenchmarkInfoOfTenThousandBindings(b *testing.B) {
 	b.Run("Basic", func(b *testing.B) { benchmarkPost(b, service, plainType, "Info") })
 	b.Run("JSON", func(b *testing.B) { benchmarkPost(b, service, jsonType, jsonInfo) })
 	b.Run("SOAP", func(b *testing.B) { benchmarkPost(b, service, soap11Type, envelope("<Info/>")) })
+}
+
+// BenchmarkPair sets the two calls that work a chunk beside the two that hold a resource.
+func BenchmarkPair(b *testing.B) {
+	service := newService()
+	service.result = arcs.Result{Code: arcs.Success, Fence: 123456, Work: &work.Answer{ChunkCount: 1000, Remaining: 500, Resource: "j/500", Chunk: 500, Attempt: 1}}
+	for _, text := range []string{"Bind|UserID=ann|ResourceID=doc", "Release|UserID=ann|ResourceID=doc", "Claim|UserID=ann|JobID=j", finishDoc + "close"} {
+		call := parseCall(text)
+		b.Run(call.method+"/Basic", func(b *testing.B) { benchmarkPost(b, service, plainType, call.basic()) })
+		b.Run(call.method+"/JSON", func(b *testing.B) { benchmarkPost(b, service, jsonType, call.json()) })
+	}
 }

@@ -63,6 +63,10 @@ func (c *call) setHeaders(header http.Header) error {
 		if position < 0 {
 			return fmt.Errorf("%s takes no header %s", c.method.Name, quote(key))
 		}
+		// A blank line or an empty field leaves the argument to the header.
+		if bit := uint32(1) << position; c.given&bit == 0 {
+			c.seen &^= bit
+		}
 		for _, value := range values {
 			if err := c.set(position, value); err != nil {
 				return err

@@ -13,10 +13,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 	"unicode/utf16"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 	"github.com/caddy-arcs/caddy-arcs/protocol"
 )
 
@@ -51,6 +53,8 @@ type fakeService struct {
 	runs          int
 	waited        time.Duration
 	subscriptions []events.Subscription
+	query         *work.Query
+	progress      *work.Progress
 }
 
 func newService() *fakeService {
@@ -71,7 +75,8 @@ func (s *fakeService) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, 
 	answers := make([]arcs.Answer, len(calls))
 	for i := range calls {
 		s.calls++
-		s.last, answers[i] = calls[i].Command, arcs.Answer{Result: s.result, Report: s.report}
+		s.last, answers[i] = calls[i].Command, arcs.Answer{Result: s.result, Report: s.report, Progress: s.progress}
+		s.query = calls[i].Progress
 	}
 	return answers, s.err
 }
@@ -92,7 +97,7 @@ func (s *fakeService) Callback(url string) (string, error) {
 	if !strings.HasPrefix(url, hooks) {
 		return "", errors.New("it is not listed")
 	}
-	return strings.TrimSuffix(url, "#"), nil
+	return strings.TrimRightFunc(url, func(r rune) bool { return r == '#' || unicode.IsSpace(r) }), nil
 }
 
 func waiting(_ http.ResponseWriter, r *http.Request) (context.Context, func()) {
