@@ -50,8 +50,8 @@ type binding struct {
 	holding
 	fence           uint64
 	initial, update Wall
-	// data is set, if only to "", while Bind holds the binding.
-	data text
+	// api is nil unless Bind holds the binding.
+	api *apiHold
 	// gate is nil unless a gate holds the binding.
 	gate *gateSeat
 	due  Time
@@ -60,7 +60,21 @@ type binding struct {
 	capacity int32
 }
 
-func (b *binding) byAPI() bool { return b.data.value != nil }
+// apiHold is Bind's side of a binding. Frozen views share it, so it is replaced
+// and never changed.
+type apiHold struct {
+	data string
+	// waits counts the calls that were given the binding, as long as all of them
+	// waited, and so may yet be undone. Otherwise it is 0.
+	waits int
+}
+
+// plainHold is what most bindings have.
+var plainHold = new(apiHold)
+
+func (b *binding) byAPI() bool { return b.api != nil }
+
+func (b *binding) hold() apiHold { return *cmp.Or(b.api, plainHold) }
 
 // pool is a resource while someone holds it or waits for it.
 type pool struct {

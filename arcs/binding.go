@@ -40,7 +40,12 @@ func (a *application) bind(c *Command) Result {
 	}
 
 	b := a.bindings.At(bs)
-	capacity, data, granted := b.capacity, b.data.String(), !b.byAPI() && b.gate == nil
+	capacity, hold := b.capacity, b.hold()
+	if granted := !b.byAPI() && b.gate == nil; c.Queue && (granted || hold.waits > 0) {
+		hold.waits++
+	} else {
+		hold.waits = 0
+	}
 	if !b.byAPI() {
 		capacity = 1
 	}
@@ -48,16 +53,14 @@ func (a *application) bind(c *Command) Result {
 		capacity = c.Capacity
 	}
 	if c.Given.Has(GivenData) {
-		data = strings.Clone(c.Data)
+		hold.data = strings.Clone(c.Data)
 	}
 	a.clearAPI(bs)
-	a.setAPI(bs, capacity, data)
+	a.setAPI(bs, capacity, hold)
 	b.update = a.state.wall
 	a.refileBinding(bs, tolerance)
 	a.settleUser(us)
-	result := a.held(bs)
-	result.Granted = granted
-	return result
+	return a.held(bs)
 }
 
 func (a *application) release(c *Command) Result {
@@ -72,12 +75,23 @@ func (a *application) release(c *Command) Result {
 		a.touch(us, a.state.now)
 	}
 	code := Refused
-	if bs != 0 && (c.Fence == 0 || c.Fence == a.bindings.At(bs).fence) {
+	if bs != 0 && (c.Fence == 0 || c.Fence == a.bindings.At(bs).fence) && (c.Reason != ReasonUndone || a.undoWait(bs)) {
 		a.removeBinding(bs, Released, c.Reason)
 		code = Success
 	}
 	a.settleUser(us)
 	return Result{Code: code}
+}
+
+// undoWait takes back one waiting call's share in a binding, and reports whether
+// no caller at all can have heard of it.
+func (a *application) undoWait(bs slot) bool {
+	b := a.bindings.At(bs)
+	hold := b.hold()
+	if hold.waits > 1 {
+		b.api = &apiHold{hold.data, hold.waits - 1}
+	}
+	return hold.waits == 1 && b.gate == nil
 }
 
 // capacityOf is the limit that a Bind sets itself, before any imposed one.
@@ -103,7 +117,7 @@ func (a *application) capacityOf(c *Command) int {
 func (a *application) checkData(c *Command, bs slot, victims []slot) error {
 	growth := len(c.Data)
 	if bs != 0 {
-		growth -= len(a.bindings.At(bs).data.String())
+		growth -= len(a.bindings.At(bs).hold().data)
 	}
 	room := a.room(c)
 	if room.Check(growth) != nil {
@@ -121,7 +135,7 @@ func (a *application) dataFreedBy(victims []slot) (bytes int) {
 	for _, victim := range victims {
 		if b := a.bindings.At(victim); b.byAPI() {
 			for _, bs := range a.users.At(b.user).bindings() {
-				bytes += len(a.bindings.At(bs).data.String())
+				bytes += len(a.bindings.At(bs).hold().data)
 			}
 		}
 	}
@@ -140,11 +154,13 @@ func (b *binding) imposedEntry(bs slot) ranked.Entry {
 	return ranked.Entry{Key: int64(b.imposes()), Tie: b.fence, Slot: bs}
 }
 
-func (a *application) setAPI(bs slot, capacity int32, data string) {
+func (a *application) setAPI(bs slot, capacity int32, hold apiHold) {
 	b := a.bindings.At(bs)
 	a.unfileDisplaceable(bs)
-	b.capacity, b.data = capacity, textOf(data)
-	a.dataBytes += len(data)
+	if b.capacity, b.api = capacity, plainHold; hold != *plainHold {
+		b.api = new(hold)
+	}
+	a.dataBytes += len(hold.data)
 	if capacity < 0 {
 		p := a.pools.At(b.pool)
 		if p.imposed == nil {
@@ -156,12 +172,12 @@ func (a *application) setAPI(bs slot, capacity int32, data string) {
 
 func (a *application) clearAPI(bs slot) {
 	b := a.bindings.At(bs)
-	a.dataBytes -= len(b.data.String())
+	a.dataBytes -= len(b.hold().data)
 	if b.capacity < 0 {
 		a.pools.At(b.pool).imposed.Remove(b.imposedEntry(bs))
 	}
 	if b.byAPI() {
-		b.capacity, b.data = 0, text{}
+		b.capacity, b.api = 0, nil
 		a.fileDisplaceable(bs)
 	}
 	a.disturb(b.pool)

@@ -89,7 +89,8 @@ type Command struct {
 
 	// Gate is the gate's resource as its config writes it, placeholders and all.
 	Gate string `cbor:"10,keyasint,omitempty"`
-	// Queue gives a user who is refused a place, by Priority, higher first.
+	// Queue gives a user who is refused a place, by Priority, higher first. In a
+	// Bind or a Claim it says that the caller waits, and may leave before it hears.
 	Queue    bool  `cbor:"11,keyasint,omitempty"`
 	Priority int32 `cbor:"12,keyasint,omitempty"`
 	// Allow says that the gate passes a user who is refused, without a seat.
@@ -208,8 +209,6 @@ type Result struct {
 	// Fence and Seat describe the binding after a successful Bind or Enter.
 	Fence uint64
 	Seat  int
-	// Granted says that a Bind or a Claim made a new binding.
-	Granted bool
 	// WalkedIn says that an Enter took its seat just now, without queueing for it.
 	WalkedIn bool
 	// Mail and Work have the rest of what those commands answer, and may be nil.

@@ -107,7 +107,7 @@ func (a *application) claim(c *Command) Result {
 // claimable returns the lowest chunk that is open to a Claim, and the Bind that
 // takes it: as a lock, since a second holder would stop the worker from saving.
 func (a *application) claimable(c *Command, j *work.Job, now Time) (chunk work.Chunk, bind Command, found bool) {
-	bind = Command{Op: Bind, User: c.User, Given: GivenCapacity, Capacity: -1, Limits: c.Limits, Work: c.Work}
+	bind = Command{Op: Bind, User: c.User, Given: GivenCapacity, Capacity: -1, Limits: c.Limits, Queue: c.Queue, Work: c.Work}
 	for from := int32(0); ; from = chunk.Number + 1 {
 		if chunk, found = j.Next(from, int64(now), a.chunkDeadline); !found {
 			return chunk, bind, false

@@ -162,6 +162,6 @@ func (r reading) row() BindingRow {
 	}
 	return BindingRow{
 		User: r.user.name, Resource: r.resource, Initial: b.initial.Time(), Update: b.update.Time(),
-		Capacity: capacity, Data: b.data.String(),
+		Capacity: capacity, Data: b.hold().data,
 	}
 }

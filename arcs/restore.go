@@ -42,7 +42,8 @@ func (r *Restorer) Add(c *Chunk) error {
 		if u.Number > a.lastUser {
 			return fmt.Errorf("user %d is past the last user, %d", u.Number, a.lastUser)
 		}
-		a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session, token: textOf(u.Token)})
+		us := a.insertUser(user{name: u.Name, number: u.Number, initial: u.Initial, activity: u.Activity, begun: u.Begun, session: u.Session})
+		a.users.At(us).setToken(u.Token)
 	}
 	for _, name := range c.Resources {
 		if a.poolByName.find(name) != 0 {
@@ -117,7 +118,7 @@ func (a *application) restoreBinding(b *storedBinding) error {
 	}
 	bs := a.insertBinding(binding{holding: h, fence: b.Fence, seat: b.Seat, initial: b.Initial, update: b.Update})
 	if b.ByAPI {
-		a.setAPI(bs, b.Capacity, b.Data)
+		a.setAPI(bs, b.Capacity, apiHold{b.Data, b.Waits})
 	}
 	if b.Gate != nil {
 		a.setGate(bs, *b.Gate)

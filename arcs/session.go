@@ -20,7 +20,7 @@ func (a *application) begin(c *Command) Result {
 		u.begun, u.session = true, idleness{}
 		a.emitSession(Began, us, "")
 	}
-	u.token = textOf(c.Token)
+	u.setToken(c.Token)
 	if c.Given.Has(GivenThreshold) {
 		previous := u.session.deadline()
 		// A window that a gate vouched for must suit the new threshold.
@@ -93,7 +93,7 @@ func (a *application) endSession(us slot, why Reason) {
 	if u.begun {
 		a.emitSession(Ended, us, why)
 		a.endMail(u.name)
-		u.begun, u.session, u.token = false, idleness{}, text{}
+		u.begun, u.session, u.token = false, idleness{}, nil
 		var latest *gateSeat
 		for _, bs := range a.newestFirst(us) {
 			if seat := a.bindings.At(bs).gate; latest == nil || seat.Traffic.Since > latest.Traffic.Since {

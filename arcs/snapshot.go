@@ -1,6 +1,7 @@
 package arcs
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
@@ -60,6 +61,7 @@ type storedBinding struct {
 	Capacity int32       `cbor:"8,keyasint,omitempty"`
 	Data     string      `cbor:"9,keyasint,omitempty"`
 	Gate     *storedSeat `cbor:"10,keyasint,omitempty"`
+	Waits    int         `cbor:"11,keyasint,omitempty"`
 }
 
 const (
@@ -117,7 +119,7 @@ func (w *chunker) write(f frozen) bool {
 	for us, u := range f.users.All() {
 		users++
 		userPlace[us] = users
-		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session, u.token.String()})
+		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session, *cmp.Or(u.token, new(""))})
 		if !w.grew(u.name) {
 			return false
 		}
@@ -134,7 +136,7 @@ func (w *chunker) write(f frozen) bool {
 		stored := storedBinding{
 			User: userPlace[b.user], Resource: poolPlace[b.pool], Fence: b.fence, Seat: b.seat,
 			Initial: b.initial, Update: b.update,
-			ByAPI: b.byAPI(), Capacity: b.capacity, Data: b.data.String(),
+			ByAPI: b.byAPI(), Capacity: b.capacity, Data: b.hold().data, Waits: b.hold().waits,
 		}
 		if b.gate != nil {
 			stored.Gate = &b.gate.storedSeat

@@ -11,7 +11,7 @@ type user struct {
 	// session counts only if begun. Otherwise it keeps a gate's threshold for Info.
 	session idleness
 	// token is the hash of the session's, if it has one.
-	token text
+	token *string
 	due   Time
 	// The bindings are in several, from the second on, or else in only.
 	several *[]slot
@@ -21,25 +21,6 @@ type user struct {
 	begun bool
 	// filedAsHolder says which of the two sets of users has this one.
 	filedAsHolder bool
-}
-
-// text is a string in half the space. It is replaced, and never changed.
-type text struct{ value *string }
-
-func textOf(s string) text {
-	if s == "" {
-		return text{&noText}
-	}
-	return text{new(s)}
-}
-
-var noText string
-
-func (t text) String() string {
-	if t.value == nil {
-		return ""
-	}
-	return *t.value
 }
 
 // bindings has those that gates hold first.

@@ -21,9 +21,6 @@ const (
 type waiter struct {
 	// polls counts them all, and binds those that are a Bind's.
 	polls, binds int
-	// told is the latest fence that a Bind's caller got, and untold the latest
-	// that was granted to one who had left.
-	told, untold uint64
 	// offered is closed and replaced at each offer.
 	offered chan struct{}
 }

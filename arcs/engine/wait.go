@@ -26,7 +26,7 @@ func (e *Engine) Wait(ctx context.Context, c arcs.Command, longest time.Duration
 	defer cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	switch c.Op {
+	switch c.Queue = c.Op == arcs.Bind || c.Op == arcs.Claim; c.Op {
 	case arcs.Bind:
 		return e.waitToBind(ctx, patience, c)
 	case arcs.Claim:
@@ -108,7 +108,7 @@ func (e *Engine) waitToClaim(ctx, patience context.Context, c arcs.Command) (arc
 	job := subject{application: c.Application, resource: c.Work.Job}
 	result, err := e.repeat(patience, &c, job, func(r arcs.Result) bool { return r.Code == arcs.Refused && r.Work != nil && r.Work.Remaining > 0 })
 	left := context.Cause(ctx)
-	if left != nil && result.Granted {
+	if left != nil && result.Code == arcs.Success {
 		c.Resource = result.Work.Resource
 		e.clearUp(undoOf(&c, arcs.Release, result.Fence))
 	}
@@ -116,31 +116,21 @@ func (e *Engine) waitToClaim(ctx, patience context.Context, c arcs.Command) (arc
 }
 
 func (e *Engine) waitToBind(ctx, patience context.Context, c arcs.Command) (arcs.Result, error) {
-	c.Queue = true
 	w := e.addWaiter(subjectOf(&c))
 	defer e.removeWaiter(subjectOf(&c))
 	w.binds++
 	result, err := e.repeat(patience, &c, subjectOf(&c), func(r arcs.Result) bool { return r.Code == arcs.Refused })
-	left := context.Cause(ctx)
-	if left == nil && result.Code == arcs.Success {
-		w.told = max(w.told, result.Fence)
-	} else if result.Granted {
-		w.untold = max(w.untold, result.Fence)
-	}
+	w.binds--
 
-	// The last of a user's waits clears up after them all.
-	if w.binds--; w.binds > 0 {
-		return result, cmp.Or(left, err)
-	}
-	if err == nil && result.Code == arcs.Refused {
-		e.options.Observer.Refused(c.Application, e.state.Group(c.Application, c.Resource))
-	}
-	// This goes first, before a new wait can be told of the grant.
-	if untold := w.untold; untold > w.told {
-		w.untold = 0
-		e.clearUp(undoOf(&c, arcs.Release, untold))
-	}
-	if result.Code != arcs.Success && result.Code != arcs.WrongToken {
+	left := context.Cause(ctx)
+	switch {
+	case result.Code == arcs.Success && left != nil:
+		e.clearUp(undoOf(&c, arcs.Release, result.Fence))
+	case result.Code != arcs.Success && result.Code != arcs.WrongToken && w.binds == 0:
+		// The last of a user's waits gives up the place that they shared.
+		if err == nil && result.Code == arcs.Refused {
+			e.options.Observer.Refused(c.Application, e.state.Group(c.Application, c.Resource))
+		}
 		e.clearUp(undoOf(&c, arcs.Unqueue, 0))
 	}
 	return result, cmp.Or(left, err)
