@@ -32,6 +32,7 @@ func TestNodesShare(t *testing.T) {
 			{"a snapshot", testSnapshot},
 			{"the writes", testQuietNode},
 			{"a restart in turn", testRollingRestart},
+			{"requests, chunks and saved state", testHandover},
 		} {
 			t.Run(test.name, func(t *testing.T) { test.run(t, db) })
 		}

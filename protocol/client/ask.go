@@ -36,7 +36,7 @@ func (s *Session) Ask(ctx context.Context, user, text string, wait time.Duration
 	ctx, cancel := s.within(ctx)
 	defer cancel()
 	r, err := s.await(ctx, time.Now().Add(wait), func(wait float64) ([]result, error) {
-		return s.send(ctx, call{Method: "Ask", ToUserID: user, Text: &text, Wait: wait})
+		return s.send(ctx, call{Method: "Ask", ToUserID: user, Text: text, Wait: wait})
 	}, func(r result) bool { return r.Success == refused })
 	switch {
 	case err != nil:
@@ -74,7 +74,7 @@ func (s *Session) Requests(ctx context.Context, wait time.Duration) ([]Request, 
 func (s *Session) Reply(ctx context.Context, request uint64, text string) (heard bool, err error) {
 	ctx, cancel := s.within(ctx)
 	defer cancel()
-	r, unanswered, err := s.retryDoubting(ctx, call{Method: "Reply", RequestID: request, Text: &text})
+	r, unanswered, err := s.retryDoubting(ctx, call{Method: "Reply", RequestID: request, Text: text})
 	switch {
 	case err != nil:
 		return false, err

@@ -13,9 +13,10 @@ type Saved struct {
 
 // Save stores the resource's state for whoever holds it next, and under the
 // savepoint's name too unless that is empty. It gives ErrLost or ErrShared, and
-// changes nothing, unless this grant is the resource's only one.
+// changes nothing, unless this grant is the resource's only one. State is text that
+// is not empty, so encode binary data.
 func (l *Lease) Save(ctx context.Context, state, savepoint string) error {
-	_, err := l.asHolder(ctx, call{Method: "Save", State: &state, Savepoint: savepoint})
+	_, err := l.asHolder(ctx, call{Method: "Save", State: state, Savepoint: savepoint})
 	return err
 }
 

@@ -18,7 +18,7 @@ type call struct {
 	UserID, Token, ToUserID string  `json:",omitempty"`
 	ResourceID, Data        string  `json:",omitempty"`
 	JobID, Savepoint        string  `json:",omitempty"`
-	Text, State             *string `json:",omitempty"`
+	Text, State             string  `json:",omitempty"`
 	Threshold, Wait         float64 `json:",omitempty"`
 	Capacity                *int    `json:",omitempty"`
 	Fence, RequestID        uint64  `json:",omitempty"`
@@ -32,12 +32,7 @@ type call struct {
 
 // check refuses bytes that JSON would replace, which could make two names one.
 func (c *call) check() error {
-	texts := []string{c.ToUserID, c.ResourceID, c.Data, c.JobID, c.Savepoint}
-	for _, text := range []*string{c.Text, c.State} {
-		if text != nil {
-			texts = append(texts, *text)
-		}
-	}
+	texts := []string{c.ToUserID, c.ResourceID, c.Data, c.JobID, c.Savepoint, c.Text, c.State}
 	if c.Ending != nil {
 		texts = append(texts, c.Error, string(c.Outputs))
 	}
