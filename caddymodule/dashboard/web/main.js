@@ -87,7 +87,7 @@ const refreshLive = feed({
 		}
 		if (moved || begun) refreshHistory();
 		if (switched) turnSaved([]);
-		else if (savedChanged) refreshSaved();
+		else if (savedChanged) refreshSaved({asked});
 		render({asked: asked || moved});
 	},
 	fail(fault) {
