@@ -96,11 +96,12 @@ func (l *Lease) fateOf(ctx context.Context, ending Ending) error {
 		return ErrInDoubt
 	}
 	page, err := l.session.page(ctx, l.chunk.Job, l.chunk.ID)
-	if errors.Is(err, ErrNoJob) {
+	switch {
+	case errors.Is(err, ErrNoJob):
 		return ErrInDoubt
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if len(page.Chunks) == 0 || page.Chunks[0].ID != l.chunk.ID {
+	case len(page.Chunks) == 0 || page.Chunks[0].ID != l.chunk.ID:
 		return l.lost()
 	}
 	switch latest := page.Chunks[0]; {
