@@ -1,10 +1,8 @@
 package main
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/harness"
@@ -12,102 +10,52 @@ import (
 
 const subscriptions = 1000
 
-// jsonCall is a call of the JSON protocol.
-type jsonCall struct {
-	Method                           string
-	UserID, ResourceID               string `json:",omitempty"`
-	SubscriptionID, Filter, Callback string `json:",omitempty"`
-	Capacity, Wait                   int    `json:",omitempty"`
-}
-
-// json prebuilds a request whose calls must all succeed.
-func (a apiServer) json(body []jsonCall, array bool) exchange {
-	text, err := json.Marshal(body)
-	harness.Check(a.session, err)
-	if !array {
-		text = text[1 : len(text)-1]
-	}
-	request := harness.Request{Method: http.MethodPost, Path: "/default", Header: harness.Header{"Content-Type": "application/json"}, Body: string(text)}
-	e := newExchange(a.session, a.Server, request, "")
-	e.succeeds = len(body)
-	return e
-}
-
-// extensionCases measures arrays, waiting, and what subscriptions cost a grant.
+// extensionCases measures arrays, tokens, waiting, and what subscriptions cost a grant.
 func extensionCases(s *session, _ options) []*benchCase {
-	subscriber := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	s.Cleanup(subscriber.Close)
-	plain := startAPI(s, "")
-	watched := startAPI(s, harness.Global("application default {\ncallbacks "+subscriber.URL+"\ncallback_secret 0123456789abcdef0123456789abcdef\n}"))
-
+	callback, global := s.startSubscriber()
+	plain, watched := s.startAPI("", ""), s.startAPI(global, "")
+	plain.begin(anyone)
+	watched.begin(anyone)
 	// Each subscriber follows the evictions of its own document, of which there are none.
-	var subscribe []jsonCall
-	for i := range subscriptions {
-		filter := fmt.Sprintf(`type == "evicted" && resource.startsWith("doc:%d/")`, i)
-		subscribe = append(subscribe, jsonCall{Method: "Subscribe", SubscriptionID: fmt.Sprint(i), Filter: filter, Callback: subscriber.URL})
-	}
-	playOnce(s, watched.Server, 1, func(int) []exchange { return []exchange{watched.json(subscribe, true)} })
+	watched.play(subscriptions, watched.subscribe(harness.Basic, anyone, `type == "evicted" && resource.startsWith("doc:`+anyDigits+`/")`, callback))
 
-	single := plain.arrayCase("JSON, 0 subscriptions", 1, false)
-	cases := []*benchCase{single, watched.arrayCase(fmt.Sprintf("JSON, %d subscriptions", subscriptions), 1, false)}
-	for _, size := range []int{1, 100, 1000} {
-		cases = append(cases, plain.arrayCase(fmt.Sprintf("arrays of %d", size), size, true))
+	withToken := func(call harness.Call) exchange {
+		return plain.result(plain.request(jsonProtocol, call).With("Arcs-Token", "secret-"+anyone), 1)
 	}
-	for _, c := range cases[1:] {
-		c.baseline = single
-	}
-	return append(cases, plain.handoverCase())
-}
+	plain.play(apiClients, withToken(harness.Begin(anyGuest, threshold)))
+	guarded := bindAndRelease(anyGuest, newPool(), apiClients)
 
-// arrayCase binds and releases, with so many calls in each request.
-func (a apiServer) arrayCase(name string, size int, array bool) *benchCase {
-	c := httpCase("Bind and Release, "+name, a.Server, apiClients, func(client int) (script []exchange) {
-		a.api.Expect(1, harness.Begin(userName(client), threshold))
-		pair := []jsonCall{
-			{Method: "Bind", UserID: userName(client), ResourceID: name, Capacity: apiClients},
-			{Method: "Release", UserID: userName(client), ResourceID: name},
-		}
-		for request := range 2 {
-			calls := make([]jsonCall, size)
-			for i := range calls {
-				calls[i] = pair[(request*size+i)%2]
-			}
-			script = append(script, a.json(calls, array))
-		}
-		return script
-	})
-	c.callsEach = size
-	return c
+	alone := plain.load("Bind and Release, one client", 1, 1, plain.script(harness.Basic, bindAndRelease(anyone, newPool(), 1)...)...)
+	return append(against(plain.bindCase("JSON", jsonProtocol),
+		watched.bindCase(fmt.Sprintf("JSON, %d subscriptions", subscriptions), jsonProtocol),
+		plain.load("Bind and Release, JSON with a token", apiClients, apiClients, withToken(guarded[0]), withToken(guarded[1])),
+		plain.arrayCase("", 2), plain.arrayCase("", arraySize), plain.arrayCase("", longestArray),
+	), alone, plain.handoverCase())
 }
 
 // handover passes one lock back and forth. Its time runs from the holder's Release
 // to the reply to the waiter's Bind.
 type handover struct {
 	// Each script is a waiting Bind and a Release.
-	holder, waiter *httpClient
+	holder, waiter *scriptClient
 	granted        chan error
 }
 
 func (a apiServer) handoverCase() *benchCase {
-	program := func(user string) *httpClient {
+	program := func(user string) *scriptClient {
 		a.api.Expect(1, harness.Begin(user, threshold))
-		return &httpClient{addr: a.Addr, script: []exchange{
-			a.json([]jsonCall{{Method: "Bind", UserID: user, ResourceID: "baton", Wait: 60}}, false),
-			a.json([]jsonCall{{Method: "Release", UserID: user, ResourceID: "baton"}}, false),
+		return &scriptClient{addr: a.addr, script: []exchange{
+			a.result(a.request(harness.Basic, harness.Bind(user, "baton", "")).With("Arcs-Wait", "60"), 1),
+			a.result(a.request(harness.Basic, harness.Release(user, "baton")), 1),
 		}}
 	}
 	h := &handover{holder: program("holder"), waiter: program("waiter"), granted: make(chan error, 1)}
 	a.api.Expect(1, harness.Bind("holder", "baton", ""))
 	h.holder.next = 1
-	return &benchCase{name: "Release to the waiter's grant", clients: []client{h}, pids: []int{a.PID()}}
+	return a.newCase("Release to the waiter's grant", h)
 }
 
-func (h *handover) connect(deadline time.Time) error {
-	if err := h.holder.connect(deadline); err != nil {
-		return err
-	}
-	return h.waiter.connect(deadline)
-}
+func (h *handover) connect() error { return cmp.Or(h.holder.connect(), h.waiter.connect()) }
 
 func (h *handover) close() {
 	h.holder.close()
@@ -118,7 +66,7 @@ func (h *handover) close() {
 func (h *handover) prepare() {
 	waiter := h.waiter
 	go func() { h.granted <- waiter.call() }()
-	time.Sleep(2 * time.Millisecond)
+	time.Sleep(2 * ms)
 }
 
 func (h *handover) call() error {

@@ -2,58 +2,46 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
-const fewHolders = 1_000
-
-// growthCases compares calls on a crowded resource with the same calls on a
-// small one. A call that scanned the holders would show here.
+// growthCases compares calls on a crowded resource with the same calls on a small
+// one. Memory is read under that load, when it includes the collector's headroom.
 func growthCases(s *session, o options) (cases []*benchCase) {
-	small, large := crowdCases(s, fewHolders), crowdCases(s, o.holders)
+	small, large := s.startCrowd(fewHolders).cases(), s.startCrowd(o.crowd()).cases()
 	for i := range small {
-		large[i].baseline = small[i]
-		cases = append(cases, small[i], large[i])
+		s.target(fmt.Sprintf("%s / %d, time", large[i].name, fewHolders), atMost(2), func() estimate { return small[i].of(rate).over(large[i].of(rate)) })
+		cases = append(cases, against(small[i], large[i])...)
 	}
-	return cases
+
+	medium := s.startCrowd(o.holders).cases()[0]
+	gate := s.startCaddy(harness.Site(fmt.Sprintf("arcs_gate seats %d {\nuser {header.X-User}\n}\nrespond %s", o.holders, appPage)))
+	gated := gate.holders(fmt.Sprintf("gate, %d seats", o.holders), o.holders, visitTo("/"))
+	memory := func(kind string, holders int, c *benchCase) {
+		s.target(fmt.Sprintf("resident bytes a holder, %d %s", holders, kind), atMost(500), func() estimate {
+			return c.of(resident).less(small[0].of(resident), 1).scaled(1 / float64(holders-fewHolders))
+		})
+	}
+	memory("at a gate", o.holders, gated)
+	memory("by the API", o.holders, medium)
+	memory("by the API", o.crowd(), large[0])
+	medium.baseline = small[0]
+	return append(cases, medium, gated)
 }
 
-// crowdCases starts a server on which one resource has this many holders.
-func crowdCases(s *session, holders int) []*benchCase {
-	const resource = "crowd"
-	full, roomy := fmt.Sprint(holders), fmt.Sprint(holders+apiClients)
-	a := startAPI(s, harness.Global(fmt.Sprintf("application default {\nmax_users %d\n}", holders+2*apiClients)))
-	eachHolder := func(calls func(user string) []harness.Call) func(int) []exchange {
-		return func(client int) (script []exchange) {
-			for n := client; n < holders; n += apiClients {
-				for _, call := range calls(userName(n)) {
-					script = append(script, a.basic(call, "1"))
-				}
-			}
-			return script
-		}
-	}
-	playOnce(s, a.Server, apiClients, eachHolder(func(user string) []harness.Call {
-		return []harness.Call{harness.Begin(user, threshold), harness.Bind(user, resource, full)}
-	}))
-	newcomer := func(kind string, client int) string {
-		user := fmt.Sprintf("%s-%02d", kind, client)
-		a.api.Expect(1, harness.Begin(user, threshold))
-		return user
-	}
-
-	suffix := fmt.Sprintf(", %d holders", holders)
+func (c crowd) cases() []*benchCase {
+	const passer = "passer-" + anyDigits
+	refused := c.result(c.request(harness.Basic, harness.Bind(anyGuest, "crowd", strconv.Itoa(c.size))), 0)
+	c.begin("second-" + anyGuest)
+	info := c.exchange(c.request(harness.Basic, harness.Call{Method: "Info", UserID: anyone}), "\tcrowd\t").partly()
 	return []*benchCase{
-		httpCase("Bind and Release"+suffix, a.Server, apiClients, func(client int) []exchange {
-			user := newcomer("guest", client)
-			return []exchange{a.basic(harness.Bind(user, resource, roomy), "1"), a.basic(harness.Release(user, resource), "1")}
-		}),
-		httpCase("refused Bind"+suffix, a.Server, apiClients, func(client int) []exchange {
-			return []exchange{a.basic(harness.Bind(newcomer("rival", client), resource, full), "0")}
-		}),
-		httpCase("CheckIn"+suffix, a.Server, apiClients, eachHolder(func(user string) []harness.Call {
-			return []harness.Call{harness.CheckIn(user)}
-		})),
+		c.calls(c.named("Bind and Release"), harness.Basic, bindAndRelease("second-"+anyGuest, "crowd", c.size+fewHolders)...),
+		c.load(c.named("refused Bind"), apiClients, apiClients, refused),
+		c.calls(c.named("Begin and End"), harness.Basic, harness.Begin(passer, threshold), harness.End(passer)),
+		c.load(c.named("CheckIn"), apiClients, c.size, c.script(harness.Basic, harness.CheckIn(anyone))...),
+		c.load(c.named("Info of a user"), apiClients, c.size, info),
+		c.load(c.named("gate"), gateClients, gateClients, c.visit),
 	}
 }

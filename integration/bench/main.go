@@ -1,14 +1,19 @@
-// Command bench measures the built binary against bare Caddy. Figures compare
-// only within one run, so every case runs once in each round, and each ratio is
-// taken between measurements of the same round.
+// Command bench measures caddy-arcs beside bare Caddy and its peers, and holds
+// the results to their targets. docs/performance.md describes the method.
 package main
 
 import (
+	"cmp"
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"regexp"
+	"runtime"
+	"slices"
 	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
 // options are the command's flags.
@@ -17,58 +22,111 @@ type options struct {
 	rounds   int
 	users    int
 	holders  int
+	cases    *regexp.Regexp
+	profiles string
 }
 
-// A suite starts its servers, checks that they enforce their limits, and
-// returns what to measure.
+// crowd is the size of the largest states.
+func (o options) crowd() int { return 5 * o.holders }
+
+// A suite starts its servers, checks that they enforce their limits, and returns
+// what to measure. In each round every case runs once, for the duration.
 type suite struct {
-	name    string
-	prepare func(*session, options) []*benchCase
+	group, name string
+	prepare     func(*session, options) []*benchCase
+	rounds      int
+	duration    time.Duration
 }
+
+const ms = time.Millisecond
 
 var suites = []suite{
-	{"gate", gateCases},
-	{"socket", socketCases},
-	{"refusal", refusalCases},
-	{"api", apiCases},
-	{"extensions", extensionCases},
-	{"growth", growthCases},
-	{"dashboard", dashboardCases},
-	{"cluster", clusterCases},
+	{"targets", "gate", gateCases, 200, 50 * ms},
+	{"targets", "cluster", clusterCases, 200, 50 * ms},
+	{"targets", "handler", handlerCases, 40, ms},
+	{"targets", "refusal", refusalCases, 60, 100 * ms},
+	{"targets", "leases", leaseCases, 20, 200 * ms},
+	{"targets", "growth", growthCases, 10, 250 * ms},
+	{"targets", "delays", delayCases, 3, time.Second},
+	{"targets", "restart", restartCases, 5, ms},
+
+	{"survey", "methods", methodCases, 8, 75 * ms},
+	{"survey", "shapes", shapeCases, 10, 150 * ms},
+	{"survey", "options", optionCases, 30, 50 * ms},
+	{"survey", "pages", pageCases, 15, 50 * ms},
+	{"survey", "socket", socketCases, 20, 100 * ms},
+	{"survey", "extensions", extensionCases, 8, 200 * ms},
+	{"survey", "dashboard", dashboardCases, 5, 300 * ms},
+	{"survey", "operations", operationCases, 3, ms},
+	{"survey", "stores", storeCases, 10, 200 * ms},
 }
 
 func main() {
 	log.SetFlags(0)
-	var o options
-	flag.DurationVar(&o.duration, "duration", 2*time.Second, "how long each case runs in a round")
-	flag.IntVar(&o.rounds, "rounds", 5, "how often each case runs")
+	o := options{cases: regexp.MustCompile("")}
+	selected := regexp.MustCompile("targets")
+	var names []string
+	for _, suite := range suites {
+		names = append(names, suite.name)
+	}
+	flag.TextVar(selected, "run", selected, fmt.Sprintf("run the groups (targets, survey) or suites %v that match this `regexp`", names))
+	flag.TextVar(o.cases, "cases", o.cases, "run only the cases that match this `regexp`, and their baselines")
+	flag.DurationVar(&o.duration, "duration", 0, "how long each case runs in a round, instead of the suite's own choice")
+	flag.IntVar(&o.rounds, "rounds", 0, "how often each case runs, instead of the suite's own choice")
 	flag.IntVar(&o.users, "users", 10_000, "users at the gate")
-	flag.IntVar(&o.holders, "holders", 200_000, "holders of the large resource; half as many wait in the queue, up to 100,000")
-	pattern := flag.String("run", "", "run only the suites (gate, socket, refusal, api, extensions, growth, dashboard, cluster) that match this `regexp`")
+	flag.IntVar(&o.holders, "holders", 200_000, "holders in a large state; half as many wait in a queue, and the largest states have five times as many")
+	flag.StringVar(&o.profiles, "profiles", "", "run each of Caddy's cases once more, and write its CPU profile to this `directory`")
+	build := flag.Bool("build", true, "bring the programs in bin/bench up to date first")
 	flag.Parse()
 
-	selected, err := regexp.Compile(*pattern)
-	if err != nil {
-		log.Fatalf("-run: %v", err)
+	if o.duration < 0 || o.rounds < 0 || o.users < gateClients || o.holders <= fewHolders || o.crowd() >= anyNumber {
+		log.Fatalf("-duration and -rounds cannot be negative, -users must be at least %d, and -holders from %d to %d", gateClients, fewHolders+1, anyNumber/5)
 	}
-	if o.duration <= 0 || o.rounds < 1 || o.users < gateClients || o.holders < apiClients {
-		log.Fatalf("-duration and -rounds must be positive, -users at least %d and -holders at least %d", gateClients, apiClients)
+	suites = slices.DeleteFunc(suites, func(s suite) bool { return !selected.MatchString(s.group) && !selected.MatchString(s.name) })
+	if len(suites) == 0 {
+		log.Fatalf("-run: no suite matches %q", selected)
 	}
 
 	s := newSession()
-	var cases []*benchCase
+	fmt.Printf("%s/%s, %d cores shared with the load generator, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	s.findPrograms(*build)
+	var verdicts []verdict
 	for _, suite := range suites {
-		if selected.MatchString(suite.name) {
-			log.Printf("preparing %s", suite.name)
-			cases = append(cases, suite.prepare(s, o)...)
+		verdicts = append(verdicts, suite.run(s, o)...)
+	}
+	reportVerdicts(os.Stdout, verdicts)
+	s.exit()
+}
+
+// run ends by stopping the suite's servers, so that they cannot disturb the next.
+func (suite suite) run(s *session, o options) (verdicts []verdict) {
+	defer s.cleanUp()
+	start := time.Now()
+	log.Printf("running %s", suite.name)
+	o.rounds, o.duration = cmp.Or(o.rounds, suite.rounds), cmp.Or(o.duration, suite.duration)
+	s.targets = nil
+	cases := choose(suite.prepare(s, o), o.cases)
+	measureAll(s, cases, o)
+	fmt.Printf("\n%s: %d rounds of %v, %.0f s in all\n", suite.name, o.rounds, o.duration, time.Since(start).Seconds())
+	reportCases(os.Stdout, cases)
+	for _, t := range s.targets {
+		verdicts = append(verdicts, verdict{t.work, t.goal, t.measure()})
+	}
+	for _, c := range cases {
+		if o.profiles != "" && c.caddy != nil && o.cases.MatchString(c.name) {
+			harness.Check(s, c.profile(s, o.profiles, suite.name))
 		}
 	}
-	if len(cases) == 0 {
-		s.Fatalf("-run: no suite matches %q", *pattern)
+	return verdicts
+}
+
+// choose also leaves out the cases of missing peers, which are nil.
+func choose(cases []*benchCase, names *regexp.Regexp) []*benchCase {
+	wanted := map[*benchCase]bool{}
+	for _, c := range cases {
+		if c != nil && names.MatchString(c.name) {
+			wanted[c], wanted[c.baseline] = true, true
+		}
 	}
-	if err := measureAll(cases, o); err != nil {
-		s.Fatalf("%v", err)
-	}
-	report(os.Stdout, cases, o)
-	s.exit()
+	return slices.DeleteFunc(cases, func(c *benchCase) bool { return c == nil || !wanted[c] })
 }

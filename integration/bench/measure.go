@@ -4,107 +4,156 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"log"
 	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
 // A client makes one call after another, and checks each reply.
 type client interface {
-	// connect is called before each measurement, and close after it.
-	connect(deadline time.Time) error
 	call() error
+}
+
+// A connector is a client that keeps a connection from round to round.
+type connector interface {
+	connect() error
 	close()
+}
+
+// A preparer is a client with untimed work to do before each call. It is the
+// only client of its case.
+type preparer interface {
+	prepare()
 }
 
 // benchCase is one row of the report.
 type benchCase struct {
 	name    string
 	clients []client
-	// pids are the processes whose CPU time the calls cost.
+	// pids are all the processes that serve the calls, except the app behind a proxy.
 	pids []int
+	// caddy is the one to profile, if any.
+	caddy *harness.Server
 	// callsEach is how many calls a request has, if more than one.
 	callsEach int
 	// baseline is the case that this one is compared with, if any.
 	baseline *benchCase
 	// refresh, if set, runs before each measurement.
 	refresh func()
-	samples []sample
+	// during, if set, runs beside the clients, who go on until it returns.
+	during func(time.Duration)
+	// timed, if set, takes the measurement instead of clients.
+	timed func() sample
+
+	samples   []sample
+	latencies []time.Duration
 }
 
-// sample is one case in one round. Times are in microseconds.
+// sample is one case in one round. Times are in seconds, and memory in bytes.
 type sample struct {
-	rate, p50, p99, cpu float64
+	calls, elapsed, longest, cpu, resident, allocations float64
 }
 
-// stallLimit is how long a server may keep a client waiting.
-const stallLimit = time.Minute
-
-func measureAll(cases []*benchCase, o options) error {
-	order := slices.Clone(cases)
-	// Round 0 is a short warm-up, and is not kept.
-	for round := range o.rounds + 1 {
-		duration := o.duration / 4
-		if round > 0 {
-			duration = o.duration
-			log.Printf("round %d of %d", round, o.rounds)
+// against makes the first case the baseline of the others, and returns them all.
+func against(baseline *benchCase, others ...*benchCase) []*benchCase {
+	for _, c := range others {
+		if c != nil {
+			c.baseline = baseline
 		}
-		for _, c := range order {
-			sample, err := c.measure(duration)
-			if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
-			}
-			if round > 0 {
-				c.samples = append(c.samples, sample)
-			}
-		}
-		// No case always runs before its baseline.
-		slices.Reverse(order)
 	}
+	return append([]*benchCase{baseline}, others...)
+}
+
+// action is a client that does one slow thing at a time, such as a restart.
+type action struct{ before, timed func() }
+
+func (a action) prepare() {
+	if a.before != nil {
+		a.before()
+	}
+}
+
+func (a action) call() error {
+	a.timed()
 	return nil
 }
 
-func (c *benchCase) measure(duration time.Duration) (sample, error) {
+func measureAll(s *session, cases []*benchCase, o options) {
+	for _, c := range cases {
+		for _, client := range c.clients {
+			if client, ok := client.(connector); ok {
+				harness.Check(s, client.connect())
+				s.Cleanup(client.close)
+			}
+		}
+		c.measure(s, o.duration) // A warm-up.
+	}
+	// In a fixed order, one case would always inherit the same one's background work.
+	order := slices.Clone(cases)
+	for range o.rounds {
+		rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+		for _, c := range order {
+			sample, latencies := c.measure(s, o.duration)
+			c.samples, c.latencies = append(c.samples, sample), append(c.latencies, latencies...)
+		}
+	}
+}
+
+func (c *benchCase) measure(s *session, duration time.Duration) (sample, []time.Duration) {
+	defer time.AfterFunc(duration+harness.Patience, func() { s.Fatalf("%s: no reply", c.name) }).Stop()
 	if c.refresh != nil {
 		c.refresh()
 	}
-	for _, client := range c.clients {
-		if err := client.connect(time.Now().Add(duration + stallLimit)); err != nil {
-			return sample{}, err
-		}
-		defer client.close()
+	if c.timed != nil {
+		return c.timed(), nil
+	}
+	during := c.during
+	if during == nil {
+		during = time.Sleep
 	}
 
+	var stop atomic.Bool
 	latencies := make([][]time.Duration, len(c.clients))
-	cpuBefore, start := cpuSeconds(c.pids), time.Now()
+	cpuBefore, _ := usage(c.pids)
+	start := time.Now()
+	go func() {
+		during(duration)
+		stop.Store(true)
+	}()
 	err := inParallel(len(c.clients), func(i int) (err error) {
-		latencies[i], err = callFor(c.clients[i], duration)
+		latencies[i], err = callUntil(c.clients[i], &stop)
 		return err
 	})
-	elapsed, cpu := time.Since(start), cpuSeconds(c.pids)-cpuBefore
+	elapsed := time.Since(start)
+	cpu, resident := usage(c.pids)
 	if err != nil {
-		return sample{}, err
+		s.Fatalf("%s: %v", c.name, err)
 	}
 
 	all := slices.Concat(latencies...)
-	slices.Sort(all)
-	calls := float64(len(all) * max(c.callsEach, 1))
-	percentile := func(p int) float64 { return all[len(all)*p/100].Seconds() * 1e6 }
-	return sample{rate: calls / elapsed.Seconds(), p50: percentile(50), p99: percentile(99), cpu: cpu * 1e6 / calls}, nil
+	if _, ok := c.clients[0].(preparer); ok {
+		elapsed = sum(all)
+	}
+	return sample{
+		calls: float64(len(all) * max(c.callsEach, 1)), elapsed: elapsed.Seconds(), longest: slices.Max(all).Seconds(),
+		cpu: cpu - cpuBefore, resident: resident,
+	}, all
 }
 
-// callFor makes at least one call, and returns how long each took. What a client
-// does to prepare a call is left out.
-func callFor(c client, duration time.Duration) ([]time.Duration, error) {
-	var latencies []time.Duration
+// callUntil makes at least one call, and returns how long each took.
+func callUntil(c client, stop *atomic.Bool) (latencies []time.Duration, err error) {
+	p, prepares := c.(preparer)
 	start := time.Now()
-	for sent := time.Duration(0); sent < duration; {
-		if p, ok := c.(interface{ prepare() }); ok {
+	for sent := time.Duration(0); len(latencies) == 0 || !stop.Load(); {
+		if prepares {
 			p.prepare()
 			sent = time.Since(start)
 		}
@@ -129,28 +178,26 @@ func inParallel(n int, job func(i int) error) error {
 	return cmp.Or(faults...)
 }
 
-// cpuSeconds adds up the processes' user and system time. Without Linux's
+// usage adds up the processes' CPU seconds and resident bytes. Without Linux's
 // /proc, or with no process, it gives NaN.
-func cpuSeconds(pids []int) float64 {
-	const ticksPerSecond, userField, systemField = 100, 11, 12
+func usage(pids []int) (cpu, resident float64) {
+	const ticksPerSecond, userField, systemField, pagesField = 100, 11, 12, 21
 	if len(pids) == 0 {
-		return math.NaN()
+		return math.NaN(), math.NaN()
 	}
-	var ticks float64
 	for _, pid := range pids {
 		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 		if err != nil {
-			return math.NaN()
+			return math.NaN(), math.NaN()
 		}
 		// Fields are counted from after the program's name, which may hold spaces.
 		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-		for _, field := range []int{userField, systemField} {
-			n, err := strconv.ParseFloat(fields[field], 64)
-			if err != nil {
-				return math.NaN()
-			}
-			ticks += n
+		field := func(i int) float64 {
+			n, _ := strconv.ParseFloat(fields[i], 64) // The kernel writes only digits here.
+			return n
 		}
+		cpu += (field(userField) + field(systemField)) / ticksPerSecond
+		resident += field(pagesField) * float64(os.Getpagesize())
 	}
-	return ticks / ticksPerSecond
+	return cpu, resident
 }

@@ -4,58 +4,51 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"runtime"
 	"slices"
 	"text/tabwriter"
 )
 
-func report(w io.Writer, cases []*benchCase, o options) {
-	fmt.Fprintf(w, "%s/%s, %d cores shared with the load generator, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	fmt.Fprintf(w, "Medians of %d rounds of %v. Ratios are to the baseline, with their lowest and highest round.\n\n", o.rounds, o.duration)
-
-	rate := func(s sample) float64 { return s.rate }
-	cpu := func(s sample) float64 { return s.cpu }
+func newTable(w io.Writer, heading string) *tabwriter.Writer {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "case\tclients\tcalls/s\tp50 µs\tp99 µs\tCPU µs\trate ratio\tCPU ratio\tbaseline")
+	fmt.Fprintln(table, heading)
+	return table
+}
+
+func reportCases(w io.Writer, cases []*benchCase) {
+	table := newTable(w, "case\tclients\tcalls/s\t p50 µs\t p99 µs\t CPU µs\tRSS MB\trate ratio\tCPU ratio\tbaseline")
+	defer table.Flush()
 	for _, c := range cases {
-		fmt.Fprintf(table, "%s\t%7d\t%7s\t%6s\t%6s\t%6s\t", c.name, len(c.clients), c.figure(rate),
-			c.figure(func(s sample) float64 { return s.p50 }), c.figure(func(s sample) float64 { return s.p99 }), c.figure(cpu))
+		slices.Sort(c.latencies)
+		fmt.Fprintf(table, "%s\t%7d\t%7s\t%7s\t%7s\t%7s\t%6s\t", c.name, len(c.clients), figure(c.of(rate).mean()),
+			figure(c.percentile(50)), figure(c.percentile(99)), figure(c.cpuEach()*1e6), figure(c.of(resident).mean()/1e6))
 		if c.baseline == nil {
 			fmt.Fprintln(table, "\t\t")
 		} else {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", c.ratio(rate), c.ratio(cpu), c.baseline.name)
+			fmt.Fprintf(table, "%s\t%s\t%s\n", c.of(rate).over(c.baseline.of(rate)), figure(c.cpuEach()/c.baseline.cpuEach()), c.baseline.name)
 		}
 	}
-	table.Flush()
 }
 
-func (c *benchCase) values(of func(sample) float64) []float64 {
-	values := make([]float64, len(c.samples))
-	for round, s := range c.samples {
-		values[round] = of(s)
-	}
-	return values
+// cpuEach is taken over all rounds, since one may be only a few clock ticks long.
+func (c *benchCase) cpuEach() float64 {
+	return sum(c.of(func(s sample) float64 { return s.cpu })) / sum(c.of(func(s sample) float64 { return s.calls }))
 }
 
-func (c *benchCase) figure(of func(sample) float64) string {
-	if m := median(c.values(of)); !math.IsNaN(m) {
-		return fmt.Sprintf("%.0f", m)
+// percentile is in microseconds, and needs the latencies sorted.
+func (c *benchCase) percentile(p int) float64 {
+	if len(c.latencies) == 0 {
+		return math.NaN()
 	}
-	return "-"
+	return c.latencies[len(c.latencies)*p/100].Seconds() * 1e6
 }
 
-func (c *benchCase) ratio(of func(sample) float64) string {
-	ratios := c.values(of)
-	for round, baseline := range c.baseline.values(of) {
-		ratios[round] /= baseline
+func reportVerdicts(w io.Writer, verdicts []verdict) {
+	if len(verdicts) == 0 {
+		return
 	}
-	if m := median(ratios); !math.IsNaN(m) {
-		return fmt.Sprintf("%.2f (%.2f-%.2f)", m, slices.Min(ratios), slices.Max(ratios))
+	table := newTable(w, "\nwork\ttarget\tmeasured (spread)\toutcome")
+	defer table.Flush()
+	for _, v := range verdicts {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", v.work, v.goal.text, v.measured, v.outcome())
 	}
-	return "-"
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

@@ -13,6 +13,11 @@ import (
 
 // session stands in for a test, so that the harness can clean up after a run.
 type session struct {
+	// programs is the directory of what the peers module builds.
+	programs string
+	// targets are those of the suite that is running.
+	targets []target
+
 	failed   atomic.Bool
 	mu       sync.Mutex
 	cleanups []func()
@@ -20,7 +25,6 @@ type session struct {
 
 func newSession() *session {
 	s := &session{}
-	s.Cleanup(harness.RemoveBinary)
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
 	go func() { s.Fatalf("%v", <-interrupts) }()
@@ -66,10 +70,14 @@ func (s *session) nextCleanup() (cleanup func()) {
 	return cleanup
 }
 
-func (s *session) exit() {
+func (s *session) cleanUp() {
 	for cleanup := s.nextCleanup(); cleanup != nil; cleanup = s.nextCleanup() {
 		cleanup()
 	}
+}
+
+func (s *session) exit() {
+	s.cleanUp()
 	if s.Failed() {
 		os.Exit(1)
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
@@ -17,7 +16,7 @@ import (
 func socketCases(s *session, _ options) (cases []*benchCase) {
 	app := httptest.NewServer(http.HandlerFunc(echoFrames))
 	s.Cleanup(app.Close)
-	server := harness.Start(s, harness.Site(fmt.Sprintf(`
+	server := s.startCaddy(harness.Site(fmt.Sprintf(`
 		handle /bare {
 			reverse_proxy %s
 		}
@@ -27,30 +26,25 @@ func socketCases(s *session, _ options) (cases []*benchCase) {
 			}
 			reverse_proxy %[1]s
 		}`, app.URL, gateClients)))
-	playOnce(s, server, gateClients, eachUser(gateClients, func(user string) exchange {
-		return newExchange(s, server, harness.Visit(user, "/gate"), "")
-	}))
-	server.Expect(http.StatusTooManyRequests, harness.Visit("one-too-many", "/gate"))
+	server.fillSeats(gateClients, visitTo("/gate"), "")
 
 	echoes := func(name, path string, size uint16) *benchCase {
-		c := &benchCase{name: fmt.Sprintf("%s, %d bytes", name, size), pids: []int{server.PID()}}
+		c := server.newCase(fmt.Sprintf("%s, %d bytes", name, size))
 		frame := binaryFrame(size)
 		for n := range gateClients {
 			upgrade := harness.Visit(userName(n), path)
 			upgrade.Header["Connection"], upgrade.Header["Upgrade"] = "Upgrade", "websocket"
 			c.clients = append(c.clients, &socketClient{
-				httpClient: httpClient{addr: server.Addr},
-				upgrade:    newExchange(s, server, upgrade, "").request,
-				frame:      frame,
-				echo:       make([]byte, len(frame)),
+				scriptClient: scriptClient{addr: server.addr},
+				upgrade:      server.exchange(upgrade, "").request,
+				frame:        frame,
+				echo:         make([]byte, len(frame)),
 			})
 		}
 		return c
 	}
 	for _, size := range []uint16{128, 60_000} {
-		bare, gated := echoes("bare WebSocket", "/bare", size), echoes("gated WebSocket", "/gate", size)
-		gated.baseline = bare
-		cases = append(cases, bare, gated)
+		cases = append(cases, against(echoes("bare WebSocket", "/bare", size), echoes("gated WebSocket", "/gate", size))...)
 	}
 	return cases
 }
@@ -79,12 +73,12 @@ func echoFrames(w http.ResponseWriter, r *http.Request) {
 
 // socketClient sends one message after another, and waits for each echo.
 type socketClient struct {
-	httpClient
+	scriptClient
 	upgrade, frame, echo []byte
 }
 
-func (c *socketClient) connect(deadline time.Time) error {
-	if err := c.httpClient.connect(deadline); err != nil {
+func (c *socketClient) connect() error {
+	if err := c.scriptClient.connect(); err != nil {
 		return err
 	}
 	if _, err := c.conn.Write(c.upgrade); err != nil {
