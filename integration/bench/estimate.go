@@ -61,6 +61,8 @@ func (a series) scaled(by float64) estimate { return around(a.mean()*by, a.margi
 // over is the ratio of the means. Its spread comes from pairs of the same round,
 // so that a change in the machine's speed cancels out.
 func (a series) over(b series) estimate {
+	both := min(len(a), len(b))
+	a, b = a[:both], b[:both]
 	ratio := a.mean() / b.mean()
 	return around(ratio, a.less(b, ratio).margin()/math.Abs(b.mean()))
 }

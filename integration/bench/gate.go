@@ -44,7 +44,7 @@ func newProxy(s *session, o options) proxy {
 
 // limiterEvents is above what any user sends in a window. caddy-ratelimit keeps
 // room for that many, so a lavish number would cost it memory.
-func limiterEvents(o options) int { return max(1, 1_000_000/o.users) }
+func limiterEvents(o options) int { return max(1, 100_000/o.users) }
 
 // cases compares holders' requests with the bare proxy, which comes first, and
 // with forward_auth. The store's processes are counted for the gate alone.
@@ -58,6 +58,7 @@ func (p proxy) cases(where string, server service, o options, store ...int) []*b
 	var forwarded *benchCase
 	if p.seats != nil {
 		forwarded = server.with(p.seats.pids...).holders("forward_auth with Valkey", o.users, visitTo("/auth"))
+		forwarded.brief = true
 	}
 	for _, c := range []*benchCase{gated, asked} {
 		s.rateTarget(c.name+where+" / reverse_proxy", atLeast(0.97), c, bare)
@@ -76,6 +77,7 @@ func gateCases(s *session, o options) []*benchCase {
 	once := harness.Visit(anyone, "/once")
 	server.play(gateClients, server.exchange(once, appPage), server.refusal(once, ""))
 	limited := server.load("caddy-ratelimit", gateClients, o.users, server.exchange(harness.Visit(anyone, "/rate"), appPage))
+	limited.brief = true
 	haproxy := haproxyCase(s, o, p.app)
 	s.rateTarget("gate / caddy-ratelimit", noGoal, cases[1], limited)
 	s.rateTarget("gate / HAProxy with a stick table", noGoal, cases[1], haproxy)
@@ -120,5 +122,7 @@ listen seats
 	server app %s
 `, d.addr, 2*o.users, o.users, app), 0o600))
 	d.run(haproxyPeer.path(), "-db", "-f", config)
-	return d.holders("HAProxy with a stick table", o.users, visitTo("/"))
+	c := d.holders("HAProxy with a stick table", o.users, visitTo("/"))
+	c.brief = true
+	return c
 }

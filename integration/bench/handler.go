@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	handlerCalls  = 30_000
-	limiterWindow = 100 * time.Millisecond
+	handlerCalls  = 20_000
+	limiterWindow = 10 * ms
 )
 
 // timing is the reply of the stopwatch in peers/caddy.
@@ -23,7 +23,7 @@ type timing struct {
 }
 
 // handlerCases times the gate's handler and caddy-ratelimit's inside a running
-// Caddy. What it costs to make the requests is measured too, and subtracted.
+// Caddy. What the stopwatch itself takes and allocates is subtracted.
 func handlerCases(s *session, o options) (cases []*benchCase) {
 	const user = "{http.request.header.X-User}"
 	route := func(path, handler string) string {
@@ -62,14 +62,12 @@ func handlerCases(s *session, o options) (cases []*benchCase) {
 		cases = append(cases, pair[:]...)
 		return pair
 	}
-	none, gate, limiter := onCores("requests alone", "/none"), onCores("with the gate", "/gate"), onCores("with caddy-ratelimit", "/rate")
+	none, gate, limiter := onCores("no handler", "/none"), onCores("the gate", "/gate"), onCores("caddy-ratelimit", "/rate")
 	own := func(handler [2]*benchCase, cores int, figure func(sample) float64) series {
 		return handler[cores-1].of(figure).less(none[cores-1].of(figure), 1)
 	}
 	describe := func(name string, handler [2]*benchCase, allocating, scaling goal) {
-		for i, c := range handler {
-			c.baseline = none[i]
-		}
+		handler[1].baseline = handler[0]
 		s.target(name+", ns", noGoal, func() estimate { return own(handler, 1, timeEach).scaled(1e9) })
 		s.target(name+", allocations", allocating, func() estimate {
 			// As in Go's benchmarks, the runtime's own few are rounded away.
@@ -81,6 +79,5 @@ func handlerCases(s *session, o options) (cases []*benchCase) {
 	s.target("gate's handler / caddy-ratelimit's, time", atMost(0.5), func() estimate { return own(gate, 1, timeEach).over(own(limiter, 1, timeEach)) })
 	describe("gate's handler", gate, atMost(2), atLeast(1.5))
 	describe("caddy-ratelimit's handler", limiter, noGoal, noGoal)
-	s.rateTarget("requests alone, rate on 2 cores / on 1", noGoal, none[1], none[0])
 	return cases
 }

@@ -41,8 +41,8 @@ type suite struct {
 const ms = time.Millisecond
 
 var suites = []suite{
-	{"targets", "gate", gateCases, 200, 50 * ms},
-	{"targets", "cluster", clusterCases, 200, 50 * ms},
+	{"targets", "gate", gateCases, 200, 100 * ms},
+	{"targets", "cluster", clusterCases, 200, 100 * ms},
 	{"targets", "handler", handlerCases, 40, ms},
 	{"targets", "refusal", refusalCases, 60, 100 * ms},
 	{"targets", "leases", leaseCases, 20, 200 * ms},

@@ -46,6 +46,8 @@ type benchCase struct {
 	callsEach int
 	// baseline is the case that this one is compared with, if any.
 	baseline *benchCase
+	// brief cases leave after a quarter of the rounds, since their ratios need no fine resolution.
+	brief bool
 	// refresh, if set, runs before each measurement.
 	refresh func()
 	// during, if set, runs beside the clients, who go on until it returns.
@@ -98,7 +100,10 @@ func measureAll(s *session, cases []*benchCase, o options) {
 	}
 	// In a fixed order, one case would always inherit the same one's background work.
 	order := slices.Clone(cases)
-	for range o.rounds {
+	for round := range o.rounds {
+		if round > o.rounds/4 {
+			order = slices.DeleteFunc(order, func(c *benchCase) bool { return c.brief })
+		}
 		rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 		for _, c := range order {
 			sample, latencies := c.measure(s, o.duration)

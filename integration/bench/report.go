@@ -15,11 +15,11 @@ func newTable(w io.Writer, heading string) *tabwriter.Writer {
 }
 
 func reportCases(w io.Writer, cases []*benchCase) {
-	table := newTable(w, "case\tclients\tcalls/s\t p50 µs\t p99 µs\t CPU µs\tRSS MB\trate ratio\tCPU ratio\tbaseline")
+	table := newTable(w, "case\tclients\t  calls/s\t p50 µs\t p99 µs\t CPU µs\tRSS MB\trate ratio\tCPU ratio\tbaseline")
 	defer table.Flush()
 	for _, c := range cases {
 		slices.Sort(c.latencies)
-		fmt.Fprintf(table, "%s\t%7d\t%7s\t%7s\t%7s\t%7s\t%6s\t", c.name, len(c.clients), figure(c.of(rate).mean()),
+		fmt.Fprintf(table, "%s\t%7d\t%9s\t%7s\t%7s\t%7s\t%6s\t", c.name, len(c.clients), figure(c.of(rate).mean()),
 			figure(c.percentile(50)), figure(c.percentile(99)), figure(c.cpuEach()*1e6), figure(c.of(resident).mean()/1e6))
 		if c.baseline == nil {
 			fmt.Fprintln(table, "\t\t")

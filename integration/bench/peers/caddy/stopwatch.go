@@ -15,10 +15,13 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
+// batchSize requests are made, untimed, and then served. So few stay in the cache.
+const batchSize = 100
+
 func init() { caddy.RegisterModule(stopwatch{}) }
 
 // stopwatch times another handler, with no network and nothing behind it. With
-// no handler it times the making of the requests, for the caller to subtract.
+// no handler it measures itself, for the caller to subtract.
 type stopwatch struct {
 	HandlerRaw json.RawMessage `json:"of,omitempty" caddy:"namespace=http.handlers inline_key=handler"`
 
@@ -60,41 +63,61 @@ func (s *stopwatch) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhtt
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(t.Cores))
 
 	var before, after runtime.MemStats
-	var passed atomic.Int64
+	var passed, nanoseconds, ready atomic.Int64
 	var workers sync.WaitGroup
 	runtime.ReadMemStats(&before)
-	start := time.Now()
 	for core := range t.Cores {
-		share := users[core*t.Users/t.Cores : (core+1)*t.Users/t.Cores]
-		workers.Go(func() { passed.Add(s.repeat(r, share, t.Calls/t.Cores)) })
+		workers.Go(func() {
+			own, calls := users[core*t.Users/t.Cores:(core+1)*t.Users/t.Cores], t.Calls/t.Cores
+			for first := 0; first < calls; first += batchSize {
+				requests, cancel := newRequests(r, own, first, min(batchSize, calls-first))
+				// The cores start together, or they would never contend.
+				for ready.Add(1); ready.Load() < int64((first/batchSize+1)*t.Cores); {
+					runtime.Gosched()
+				}
+				start := time.Now()
+				through := s.serveAll(requests)
+				nanoseconds.Add(int64(time.Since(start)))
+				passed.Add(through)
+				cancel()
+			}
+		})
 	}
 	workers.Wait()
-	elapsed := time.Since(start)
 	runtime.ReadMemStats(&after)
+	elapsed := time.Duration(nanoseconds.Load() / int64(t.Cores))
 	return json.NewEncoder(w).Encode(timing{elapsed.Seconds(), after.Mallocs - before.Mallocs, passed.Load()})
 }
 
-// repeat makes each request afresh, as the server would, since a handler may
-// leave state in one. It returns how many got through.
-func (s *stopwatch) repeat(outer *http.Request, users []http.Header, calls int) (passed int64) {
+// newRequests makes each afresh, as the server would, since a handler may leave
+// state in one.
+func newRequests(outer *http.Request, users []http.Header, first, n int) (requests []*http.Request, cancelAll func()) {
+	connection, cancelAll := context.WithCancel(context.WithoutCancel(outer.Context()))
+	server := connection.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	w := httptest.NewRecorder()
+	for i := range n {
+		ctx, cancel := context.WithCancel(connection)
+		_ = cancel // cancelAll does it.
+		r := outer.WithContext(ctx)
+		r.Method, r.Header, r.Body, r.ContentLength = http.MethodGet, users[(first+i)%len(users)], http.NoBody, 0
+		requests = append(requests, caddyhttp.PrepareRequest(r, caddy.NewReplacer(), w, server))
+	}
+	return requests, cancelAll
+}
+
+// serveAll returns how many requests got through.
+func (s *stopwatch) serveAll(requests []*http.Request) (passed int64) {
 	next := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error {
 		passed++
 		return nil
 	})
-	connection := context.WithoutCancel(outer.Context())
-	server := connection.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	w := httptest.NewRecorder()
-	for call := range calls {
-		ctx, cancel := context.WithCancel(connection)
-		r := outer.WithContext(ctx)
-		r.Method, r.Header, r.Body, r.ContentLength = http.MethodGet, users[call%len(users)], http.NoBody, 0
-		r = caddyhttp.PrepareRequest(r, caddy.NewReplacer(), w, server)
+	for _, r := range requests {
 		if s.handler == nil {
 			passed++
 		} else {
 			_ = s.handler.ServeHTTP(w, r, next) // A refusal shows in the count.
 		}
-		cancel()
 	}
 	return passed
 }
