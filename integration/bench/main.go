@@ -52,7 +52,7 @@ var suites = []suite{
 
 	{"survey", "methods", methodCases, 8, 75 * ms},
 	{"survey", "shapes", shapeCases, 10, 150 * ms},
-	{"survey", "options", optionCases, 30, 50 * ms},
+	{"survey", "options", optionCases, 20, 100 * ms},
 	{"survey", "pages", pageCases, 15, 50 * ms},
 	{"survey", "socket", socketCases, 20, 100 * ms},
 	{"survey", "extensions", extensionCases, 8, 200 * ms},

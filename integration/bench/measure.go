@@ -145,7 +145,8 @@ func (c *benchCase) measure(s *session, duration time.Duration) (sample, []time.
 
 	all := slices.Concat(latencies...)
 	if _, ok := c.clients[0].(preparer); ok {
-		elapsed = sum(all)
+		// The CPU time would include the preparing.
+		elapsed, cpu = sum(all), math.NaN()
 	}
 	return sample{
 		calls: float64(len(all) * max(c.callsEach, 1)), elapsed: elapsed.Seconds(), longest: slices.Max(all).Seconds(),

@@ -76,7 +76,8 @@ func optionCases(s *session, _ options) []*benchCase {
 		{name: "passive, logout, release unmatched", options: byHeader + "passive /poll\nlogout /logout\nrelease /save"},
 		{name: "passive", options: byHeader + "passive header X-Act 1", header: acts},
 		{name: "release, so a grant each time", options: byHeader + "release header X-Act 1", header: acts},
-		{name: "logout", options: byHeader + "logout header X-Act 1", header: acts},
+		// A logout would free the same user's seats at the other gates.
+		{name: "logout, with no seat", options: "user leaver-{header.X-User}\nlogout header X-Act 1", header: acts},
 		{name: "anonymous pass", options: "user {header.X-Absent}\nanonymous pass"},
 		{name: "visitor cookie", options: "user {arcs.visitor}"},
 	}
@@ -88,8 +89,10 @@ func optionCases(s *session, _ options) []*benchCase {
 			v.header = harness.Header{"Cookie": visitorCookie(g)}
 		}
 		request := v.request(anyone)
-		g.play(optionUsers, g.exchange(request.With("X-Act", "0"), appPage))
-		cases = append(cases, g.load(v.name, gateClients, optionUsers, g.exchange(request, appPage)))
+		c := g.load(v.name, gateClients, optionUsers, g.exchange(request, appPage))
+		// While other cases run, cached answers expire and short thresholds pass.
+		c.refresh = func() { g.play(optionUsers, g.exchange(request.With("X-Act", "0"), appPage)) }
+		cases = append(cases, c)
 	}
 	plain := gates[0]
 	plain.fillSeats(optionUsers, variants[0].request, appPage)

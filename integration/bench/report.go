@@ -31,7 +31,12 @@ func reportCases(w io.Writer, cases []*benchCase) {
 
 // cpuEach is taken over all rounds, since one may be only a few clock ticks long.
 func (c *benchCase) cpuEach() float64 {
-	return sum(c.of(func(s sample) float64 { return s.cpu })) / sum(c.of(func(s sample) float64 { return s.calls }))
+	const leastSeconds = 0.1
+	cpu := sum(c.of(func(s sample) float64 { return s.cpu }))
+	if cpu < leastSeconds {
+		return math.NaN()
+	}
+	return cpu / sum(c.of(func(s sample) float64 { return s.calls }))
 }
 
 // percentile is in microseconds, and needs the latencies sorted.
