@@ -21,8 +21,14 @@ type Browser struct {
 // Start starts the Chromium on PATH, or skips the test if there is none.
 func Start(t testing.TB) *Browser {
 	t.Helper()
+	// A killed Chromium leaves its temporary files behind. One is a socket, for
+	// whose path the test's own directory is too long.
+	scratch, err := os.MkdirTemp("", "arcs-") //nolint:usetesting // See above.
+	h.Check(t, err)
+	t.Cleanup(func() { os.RemoveAll(scratch) })
 	ctx, stopProcess := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(findChromium(t)),
+		chromedp.Env("TMPDIR="+scratch),
 		chromedp.StartTimeout(h.Patience),
 		chromedp.WindowSize(1280, 800),
 		chromedp.DisableGPU,
