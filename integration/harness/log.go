@@ -20,7 +20,7 @@ func (s *Server) Output() string {
 	s.t.Helper()
 	var all strings.Builder
 	for _, run := range s.runs {
-		all.WriteString(run.output(s.t))
+		all.WriteString(outputOf(s.t, run))
 	}
 	return all.String()
 }

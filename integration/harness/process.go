@@ -4,7 +4,10 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
 )
 
 // Command prepares a program that is killed at the end of the test, if it is
@@ -13,60 +16,30 @@ func Command(t T, program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.SysProcAttr = dieWithParent()
+	cmd.SysProcAttr = testproc.DieWithParent(syscall.SIGKILL)
 	// The user's HTTP proxy cannot reach this machine's loopback address.
 	cmd.Env = append(os.Environ(), "no_proxy=localhost,127.0.0.1")
 	return cmd
 }
 
-// process is one run of a server.
-type process struct {
-	cmd     *exec.Cmd
-	logFile string
-	exited  chan struct{}
-	err     error // set before exited is closed
+// FreePort reserves a loopback port until the end of the test.
+func FreePort(t T) string {
+	t.Helper()
+	return testproc.FreePort(t)
 }
 
-// spawn starts cmd with its output in a new file in dir.
-func spawn(cmd *exec.Cmd, dir string) (*process, error) {
-	log, err := os.CreateTemp(dir, "*.log")
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	p := &process{cmd: cmd, logFile: log.Name(), exited: make(chan struct{})}
-	go func() {
-		p.err = cmd.Wait()
-		close(p.exited)
-	}()
-	return p, nil
-}
-
-func (p *process) running() bool {
-	select {
-	case <-p.exited:
-		return false
-	default:
-		return true
-	}
-}
-
-func (p *process) awaitExit(t T) {
+func awaitExit(t T, run *testproc.Process) {
 	t.Helper()
 	select {
-	case <-p.exited:
+	case <-run.Exited:
 	case <-time.After(Patience):
-		t.Fatalf("%s did not exit", p.cmd)
+		t.Fatalf("%s did not exit", run.Cmd)
 	}
 }
 
-func (p *process) output(t T) string {
+func outputOf(t T, run *testproc.Process) string {
 	t.Helper()
-	output, err := os.ReadFile(p.logFile)
+	output, err := run.Output()
 	Check(t, err)
-	return string(output)
+	return output
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
 )
 
 // Site returns a Caddyfile site block on the server's own loopback port.
@@ -37,7 +39,7 @@ type Server struct {
 	t          T
 	client     *http.Client
 	configFile string
-	runs       []*process
+	runs       []*testproc.Process
 }
 
 // New prepares a server without starting it. The config is a Caddyfile or JSON.
@@ -46,12 +48,12 @@ type Server struct {
 func New(t T, config string) *Server {
 	t.Helper()
 	s := &Server{t: t, Port: FreePort(t), Dir: t.TempDir(), client: newClient(t)}
-	s.Addr = loopback(s.Port)
+	s.Addr = testproc.Loopback(s.Port)
 	s.URL = "http://" + s.Addr
 	s.WorkDir = s.Dir
 	s.Env = []string{
 		"PORT=" + s.Port,
-		"CADDY_ADMIN=" + loopback(FreePort(t)),
+		"CADDY_ADMIN=" + testproc.Loopback(FreePort(t)),
 		"XDG_DATA_HOME=" + filepath.Join(s.Dir, "data"),
 		"XDG_CONFIG_HOME=" + filepath.Join(s.Dir, "config"),
 		"GORACE=atexit_sleep_ms=0",
@@ -163,15 +165,15 @@ func (s *Server) Start() {
 func (s *Server) TryStart() error {
 	s.t.Helper()
 	os.Remove(s.pidFile())
-	run, err := spawn(s.caddy("run", "--config", s.configFile, "--pidfile", s.pidFile()), s.Dir)
+	run, err := testproc.Start(s.caddy("run", "--config", s.configFile, "--pidfile", s.pidFile()), s.Dir)
 	Check(s.t, err)
 	s.runs = append(s.runs, run)
 	s.t.Cleanup(s.Kill)
 	Eventually(s.t, "Caddy serves or exits", func() bool {
-		return !run.running() || strings.Contains(run.output(s.t), "serving initial configuration")
+		return !run.Running() || strings.Contains(outputOf(s.t, run), "serving initial configuration")
 	})
-	if !run.running() {
-		return fmt.Errorf("caddy run: %w\n%s", run.err, run.output(s.t))
+	if !run.Running() {
+		return fmt.Errorf("caddy run: %w\n%s", run.Err, outputOf(s.t, run))
 	}
 	return nil
 }
@@ -182,21 +184,21 @@ func (s *Server) Stop() {
 	s.client.CloseIdleConnections()
 	_, err := s.Run("stop")
 	Check(s.t, err)
-	s.lastRun().awaitExit(s.t)
-	Check(s.t, s.lastRun().err)
+	awaitExit(s.t, s.lastRun())
+	Check(s.t, s.lastRun().Err)
 }
 
 // Kill is kill -9. It returns when the process is gone.
 func (s *Server) Kill() {
 	s.t.Helper()
 	run := s.lastRun()
-	if !run.running() {
+	if !run.Running() {
 		return
 	}
 	if caddy, err := os.FindProcess(s.PID()); err == nil {
 		_ = caddy.Kill() // It may have just exited; awaitExit decides.
 	}
-	run.awaitExit(s.t)
+	awaitExit(s.t, run)
 	s.client.CloseIdleConnections()
 }
 
@@ -206,9 +208,9 @@ func (s *Server) PID() int {
 	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
 		return pid
 	}
-	return s.lastRun().cmd.Process.Pid
+	return s.lastRun().Cmd.Process.Pid
 }
 
 func (s *Server) pidFile() string { return filepath.Join(s.Dir, "pid") }
 
-func (s *Server) lastRun() *process { return s.runs[len(s.runs)-1] }
+func (s *Server) lastRun() *testproc.Process { return s.runs[len(s.runs)-1] }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
 )
 
 // process is a server that can be started again and again.
@@ -17,9 +19,8 @@ type process struct {
 	// fatal is the signal that ends it without a chance to save anything.
 	fatal syscall.Signal
 
-	cmd    *exec.Cmd
-	log    string
-	exited chan struct{}
+	// latest is nil until the first start.
+	latest *testproc.Process
 }
 
 func newProcess(t T, directory string, fatal syscall.Signal) *process {
@@ -50,17 +51,9 @@ func (p *process) run(program string, args ...string) {
 func (p *process) start(program string, args ...string) {
 	p.t.Helper()
 	p.kill()
-	log, err := os.CreateTemp(p.directory, "*.log")
+	latest, err := testproc.Start(p.command(program, args...), p.directory)
 	check(p.t, err)
-	defer log.Close()
-	cmd, exited := p.command(program, args...), make(chan struct{})
-	cmd.Stdout, cmd.Stderr = log, log
-	check(p.t, cmd.Start())
-	p.cmd, p.log, p.exited = cmd, log.Name(), exited
-	go func() {
-		_ = cmd.Wait() // It only ever ends by a signal or a fault.
-		close(exited)
-	}()
+	p.latest = latest
 }
 
 // await polls until the server is ready.
@@ -69,28 +62,21 @@ func (p *process) await(ready func() error) {
 	deadline := time.Now().Add(patience)
 	for err := ready(); err != nil; err = ready() {
 		if !p.running() || time.Now().After(deadline) {
-			log, _ := os.ReadFile(p.log)
-			p.t.Fatalf("%s is not ready: %v\n%s", p.cmd, err, log)
+			log, _ := p.latest.Output()
+			p.t.Fatalf("%s is not ready: %v\n%s", p.latest.Cmd, err, log)
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
 }
 
-func (p *process) running() bool {
-	select {
-	case <-p.exited:
-		return false
-	default:
-		return p.cmd != nil
-	}
-}
+func (p *process) running() bool { return p.latest != nil && p.latest.Running() }
 
 func (p *process) kill() {
 	if !p.running() {
 		return
 	}
-	if p.cmd.Process.Signal(p.fatal) != nil {
-		_ = p.cmd.Process.Kill() // Windows has no other signal.
+	if p.latest.Cmd.Process.Signal(p.fatal) != nil {
+		_ = p.latest.Cmd.Process.Kill() // Windows has no other signal.
 	}
-	<-p.exited
+	<-p.latest.Exited
 }

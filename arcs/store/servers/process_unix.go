@@ -5,6 +5,8 @@ package servers
 import (
 	"os"
 	"syscall"
+
+	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
 )
 
 const nobody = 65534
@@ -20,12 +22,12 @@ func disown(t T, paths ...string) {
 }
 
 func attributes(directory string, fatal syscall.Signal) *syscall.SysProcAttr {
-	attributes := dieWithParent(fatal)
+	attributes := testproc.DieWithParent(fatal)
 	if info, err := os.Stat(directory); err == nil && os.Geteuid() == 0 && info.Sys().(*syscall.Stat_t).Uid == nobody {
 		attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
 	return attributes
 }
 
-func (p *process) pause()  { check(p.t, p.cmd.Process.Signal(syscall.SIGSTOP)) }
-func (p *process) resume() { check(p.t, p.cmd.Process.Signal(syscall.SIGCONT)) }
+func (p *process) pause()  { check(p.t, p.latest.Cmd.Process.Signal(syscall.SIGSTOP)) }
+func (p *process) resume() { check(p.t, p.latest.Cmd.Process.Signal(syscall.SIGCONT)) }

@@ -7,12 +7,17 @@ import (
 
 // Relay stands between clients and a server, as a network that can fail.
 type Relay struct {
-	listener net.Listener
-	server   string
+	t               T
+	address, server string
 
-	mu    sync.Mutex
-	links map[*link]struct{}
-	cut   bool
+	mu sync.Mutex
+	// listener is nil while the relay refuses.
+	listener net.Listener
+	links    map[*link]struct{}
+	cut      bool
+	stalled  bool
+	// resumed wakes the links that a stall holds up.
+	resumed sync.Cond
 }
 
 // link is one client's connection.
@@ -24,23 +29,15 @@ type link struct {
 // StartRelay forwards connections to a host and port.
 func StartRelay(t T, server string) *Relay {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	r := &Relay{listener: listener, server: server, links: map[*link]struct{}{}}
-	t.Cleanup(func() {
-		listener.Close()
-		r.Drop()
-	})
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go r.serve(client)
-		}
-	}()
+	r := &Relay{t: t, address: freeAddress(t), server: server, links: map[*link]struct{}{}}
+	r.resumed.L = &r.mu
+	r.Mend()
+	t.Cleanup(r.Refuse)
 	return r
 }
 
 // Address returns the host and port for clients.
-func (r *Relay) Address() string { return r.listener.Addr().String() }
+func (r *Relay) Address() string { return r.address }
 
 // Drop closes the present connections.
 func (r *Relay) Drop() {
@@ -49,6 +46,26 @@ func (r *Relay) Drop() {
 	for l := range r.links {
 		l.client.Close()
 	}
+}
+
+// Refuse closes the present connections, and refuses new ones until Mend.
+func (r *Relay) Refuse() {
+	r.mu.Lock()
+	if r.listener != nil {
+		r.listener.Close()
+	}
+	r.listener, r.stalled = nil, false
+	r.resumed.Broadcast()
+	r.mu.Unlock()
+	r.Drop()
+}
+
+// Stall acts as if every packet were dropped. As with TCP, what was sent
+// meanwhile arrives after Mend, though its sender may have given up long ago.
+func (r *Relay) Stall() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stalled = true
 }
 
 // Cut silences the present connections for good, and those made before Mend.
@@ -61,11 +78,24 @@ func (r *Relay) Cut() {
 	}
 }
 
-// Mend lets new connections work.
+// Mend lets new connections work, and stalled ones go on.
 func (r *Relay) Mend() {
+	r.t.Helper()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.cut = false
+	r.cut, r.stalled = false, false
+	r.resumed.Broadcast()
+	if r.listener != nil {
+		return
+	}
+	listener, err := net.Listen("tcp", r.address)
+	check(r.t, err)
+	r.listener = listener
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go r.serve(client)
+		}
+	}()
 }
 
 func (r *Relay) serve(client net.Conn) {
@@ -77,6 +107,9 @@ func (r *Relay) serve(client net.Conn) {
 	r.mu.Lock()
 	l := &link{client: client, silent: r.cut}
 	r.links[l] = struct{}{}
+	if r.listener == nil {
+		client.Close() // Refuse came while we dialled.
+	}
 	r.mu.Unlock()
 
 	go r.forward(l, server, client)
@@ -90,10 +123,17 @@ func (r *Relay) serve(client net.Conn) {
 func (r *Relay) forward(l *link, from, to net.Conn) {
 	defer to.Close()
 	buffer := make([]byte, 32<<10)
-	for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
+	for {
+		n, err := from.Read(buffer)
 		r.mu.Lock()
+		for r.stalled {
+			r.resumed.Wait()
+		}
 		silent := l.silent
 		r.mu.Unlock()
+		if err != nil {
+			return
+		}
 		if !silent {
 			_, _ = to.Write(buffer[:n]) // The other direction notices a closed connection.
 		}

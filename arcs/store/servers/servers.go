@@ -3,23 +3,18 @@
 package servers
 
 import (
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
 )
 
 // T is the part of testing.TB that the servers need, so that a program can use
 // them too. If it also has Skipf, a missing server skips the test.
-type T interface {
-	Helper()
-	Cleanup(func())
-	Fatalf(format string, args ...any)
-}
+type T = testproc.T
 
 // patience bounds every wait. Only a fault reaches it, even on a loaded machine.
 const patience = 2 * time.Minute
@@ -57,31 +52,10 @@ func (s software) find(t T, programs ...string) string {
 	return ""
 }
 
-// Ports come from below every system's ephemeral range, where no outgoing
-// connection can take one while its server is down.
-const (
-	firstPort = 12000
-	portCount = 4000
-)
-
-// freeAddress reserves a loopback address for the test, by holding a twin port.
+// freeAddress reserves a loopback address for the test.
 func freeAddress(t T) string {
 	t.Helper()
-	loopback := func(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
-	for range 100 {
-		port := firstPort + rand.IntN(portCount)
-		twin, err := net.Listen("tcp", loopback(port+portCount))
-		if err != nil {
-			continue
-		}
-		t.Cleanup(func() { twin.Close() })
-		if probe, err := net.Listen("tcp", loopback(port)); err == nil {
-			probe.Close()
-			return loopback(port)
-		}
-	}
-	t.Fatalf("found no free port from %d to %d", firstPort, firstPort+portCount-1)
-	return ""
+	return testproc.Loopback(testproc.FreePort(t))
 }
 
 // newDirectory is not inside a test's own, which only its user can enter.

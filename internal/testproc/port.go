@@ -1,10 +1,17 @@
-package harness
+package testproc
 
 import (
 	"math/rand/v2"
 	"net"
 	"strconv"
 )
+
+// T is the part of testing.TB that FreePort needs.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Fatalf(format string, args ...any)
+}
 
 // Ports come from below every system's ephemeral range, where no outgoing
 // connection can take one while its server is down.
@@ -22,12 +29,12 @@ func FreePort(t T) string {
 	t.Helper()
 	for range 100 {
 		port := firstPort + rand.IntN(portCount)
-		twin, err := net.Listen("tcp", loopback(strconv.Itoa(port+portCount)))
+		twin, err := net.Listen("tcp", Loopback(strconv.Itoa(port+portCount)))
 		if err != nil {
 			continue
 		}
 		t.Cleanup(func() { twin.Close() })
-		if probe, err := net.Listen("tcp", loopback(strconv.Itoa(port))); err == nil {
+		if probe, err := net.Listen("tcp", Loopback(strconv.Itoa(port))); err == nil {
 			probe.Close()
 			return strconv.Itoa(port)
 		}
@@ -36,4 +43,5 @@ func FreePort(t T) string {
 	return ""
 }
 
-func loopback(port string) string { return net.JoinHostPort("127.0.0.1", port) }
+// Loopback returns the address of a port on this machine.
+func Loopback(port string) string { return net.JoinHostPort("127.0.0.1", port) }
