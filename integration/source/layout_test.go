@@ -1,0 +1,120 @@
+package source
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+const module = "github.com/caddy-arcs/caddy-arcs"
+
+// layout is the table in docs/architecture.md, from the top. "." is the root package.
+var layout = []string{"integration", "release", "xcaddy", ".", "caddymodule", "protocol", "arcs/engine", "arcs/store", "arcs", "internal"}
+
+// computation is all that the rules may import from outside themselves.
+var computation = []string{
+	"bytes", "cmp", "container/heap", "crypto/sha256", "crypto/subtle", "encoding/base64", "encoding/binary", "encoding/hex",
+	"errors", "fmt", "iter", "maps", "math", "math/bits", "slices", "sort", "strconv", "strings", "time", "unicode", "unicode/utf8",
+	"github.com/tidwall/btree",
+}
+
+func within(name, folder string) bool { return name == folder || strings.HasPrefix(name, folder+"/") }
+
+// level returns a folder's row in the layout, or -1.
+func level(folder string) int {
+	return slices.IndexFunc(layout, func(row string) bool { return within(folder, row) })
+}
+
+// isRules leaves out event filters, which the engine runs beside the rules.
+func isRules(folder string) bool {
+	return level(folder) == level("arcs") && !within(folder, "arcs/events/filter")
+}
+
+// objection says what is wrong with one file's import, if anything.
+func objection(file, imported string) string {
+	from, isTest := path.Dir(file), strings.HasSuffix(file, "_test.go")
+	to, ours := path.Clean("."+strings.TrimPrefix(imported, module)), within(imported, module)
+	switch {
+	case level(from) < 0:
+		return "its folder is not in the layout"
+	case level(from) > level("caddymodule") && within(imported, "github.com/caddyserver"):
+		return "nothing below caddymodule may know Caddy"
+	case isRules(from) && isTest && to == "arcs/store":
+		// Tests of the rules check that a snapshot's chunks fit the store's limit.
+	case ours && level(to) < level(from):
+		return "imports point only down the layout"
+	case isRules(from) && !isTest && !slices.Contains(computation, imported) && (!ours || !isRules(to)):
+		return "the rules do no I/O, and import only what is listed as computation"
+	}
+	return ""
+}
+
+// TestImports reads every file, whatever its build constraints.
+func TestImports(t *testing.T) {
+	t.Parallel()
+	checkout, seen := os.DirFS(h.Root(t)), map[int]bool{}
+	h.Check(t, fs.WalkDir(checkout, ".", func(file string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == "testdata" || entry.Name() == ".git"):
+			return fs.SkipDir
+		case path.Ext(file) != ".go":
+			return nil
+		}
+		seen[level(path.Dir(file))] = true
+		for _, imported := range importsOf(t, checkout, file) {
+			if why := objection(file, imported); why != "" {
+				t.Errorf("%s imports %s: %s", file, imported, why)
+			}
+		}
+		return nil
+	}))
+	for i, row := range layout {
+		if !seen[i] {
+			t.Errorf("found no Go file in %s", row)
+		}
+	}
+}
+
+func importsOf(t *testing.T, checkout fs.FS, file string) (imports []string) {
+	t.Helper()
+	text, err := fs.ReadFile(checkout, file)
+	h.Check(t, err)
+	syntax, err := parser.ParseFile(token.NewFileSet(), file, text, parser.ImportsOnly)
+	h.Check(t, err)
+	for _, spec := range syntax.Imports {
+		imported, err := strconv.Unquote(spec.Path.Value)
+		h.Check(t, err)
+		imports = append(imports, imported)
+	}
+	return imports
+}
+
+func TestWrongImportsAreNoticed(t *testing.T) {
+	t.Parallel()
+	for _, wrong := range []struct{ file, imported, why string }{
+		{"arcs/store/file/a.go", module + "/arcs/engine", "only down"},
+		{"arcs/engine/a_test.go", module + "/protocol", "only down"},
+		{"arcs/a.go", module + "/arcs/store", "only down"},
+		{"caddymodule/a.go", module, "only down"},
+		{"protocol/a.go", "github.com/caddyserver/caddy/v2", "know Caddy"},
+		{"arcs/a.go", "os", "no I/O"},
+		{"arcs/usage/a.go", "net/http", "no I/O"},
+		{"arcs/a.go", module + "/arcs/events/filter", "no I/O"},
+		{"arcs/a.go", module + "/internal/testproc", "no I/O"},
+		{"elsewhere/a.go", "fmt", "not in the layout"},
+	} {
+		if got := objection(wrong.file, wrong.imported); !strings.Contains(got, wrong.why) {
+			t.Errorf("%s imports %s: got %q, want %q", wrong.file, wrong.imported, got, wrong.why)
+		}
+	}
+}
