@@ -197,3 +197,10 @@ func TestTornWriteOfAnySectors(t *testing.T) {
 		})
 	}
 }
+
+// Believing this one would remove every segment as trimmed.
+func TestManifestThatListsNoBatchIsRefused(t *testing.T) {
+	files, _ := sample(t)
+	manifest := encodeHeader(manifestMagic, headerFields{9, 5, 4, 3})
+	wantRefused(t, t.TempDir(), files.with(manifestName, manifest), store.ErrDamaged, manifestName, "the oldest segment after the newest")
+}

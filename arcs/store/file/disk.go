@@ -3,9 +3,12 @@ package file
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 const (
@@ -45,6 +48,17 @@ func (osDisk) open(path string, flag int) (writer, error) {
 func (osDisk) remove(path string) error { return os.Remove(path) }
 
 func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
+
+// advise adds what to do about an error of the file system.
+func (s *Store) advise(err error) error {
+	switch _, fromSystem := errors.AsType[syscall.Errno](err); {
+	case !fromSystem:
+		return err
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; make %s and its files writable for the user that Caddy runs as", err, s.dir)
+	}
+	return fmt.Errorf("%w; check that %s is a directory on a working disk with free space", err, s.dir)
+}
 
 // replace durably puts a whole new file at path.
 func (s *Store) replace(path string, fill func(io.Writer) error) error {

@@ -8,13 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/gofrs/flock"
-
-	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 )
-
-const lockName = "lock"
 
 // Open locks and verifies the store in dir, or creates one if dir holds none.
 // It changes nothing in a store that it refuses with store.ErrLocked,
@@ -28,20 +22,10 @@ func open(dir string, d disk, segmentBytes int) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	s := &Store{dir: dir, disk: d, segmentBytes: segmentBytes}
-	s.lock = flock.New(s.path(lockName))
-	if locked, err := s.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("locking %s: %w", s.lock.Path(), err)
-	} else if !locked {
-		return nil, fmt.Errorf("%w: %s is locked; stop the other Caddy, or give this one its own directory with `store file <directory>`",
-			store.ErrLocked, s.lock.Path())
-	}
-	if err := s.load(); err != nil {
-		s.closeFile()
-		return nil, errors.Join(err, s.lock.Unlock())
+	s := &Store{dir: dir, disk: d, segmentBytes: segmentBytes, newDirs: missingDirs(dir)}
+	if err := s.lockAndLoad(); err != nil {
+		s.removeNewDirs()
+		return nil, s.advise(err)
 	}
 	if s.manifest.newest > s.tail.number {
 		s.awaitSpare = func() error { return nil }
@@ -49,6 +33,20 @@ func open(dir string, d disk, segmentBytes int) (*Store, error) {
 		s.prepareSpare()
 	}
 	return s, nil
+}
+
+func (s *Store) lockAndLoad() (err error) {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	if s.lock, err = lockDir(s.dir); err != nil {
+		return err
+	}
+	if err := s.load(); err != nil {
+		s.closeFile()
+		return errors.Join(err, s.release(s.created))
+	}
+	return nil
 }
 
 // inventory is what a directory holds of ours.
@@ -114,6 +112,7 @@ func (s *Store) load() error {
 }
 
 func (s *Store) create() error {
+	s.created = true
 	// Any ancestor may be new. Those that are not may be unreadable or refuse
 	// a sync, and a broken disk fails the manifest anyway.
 	for dir := s.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -157,6 +156,9 @@ func (s *Store) verifyLog(newest uint64) error {
 	case next <= s.manifest.reached:
 		return damaged(s.segmentPath(max(s.tail.number, s.manifest.oldest)),
 			fmt.Sprintf("ends the log at batch %d, though it had reached %d", next-1, s.manifest.reached))
+	case len(s.segments) == 0 && (s.manifest.oldest != 1 || s.manifest.first != 1):
+		// Trimming always keeps a batch.
+		return damaged(s.path(manifestName), "lists no segment that has a batch")
 	}
 	return nil
 }

@@ -25,6 +25,10 @@ const (
 
 // SaveSnapshot implements store.Store.
 func (s *Store) SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error {
+	return s.advise(s.saveSnapshot(ctx, index, chunks))
+}
+
+func (s *Store) saveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error {
 	if index > s.last.Load() {
 		return fmt.Errorf("snapshot at batch %d in %s: %w", index, s.dir, store.ErrRewound)
 	}

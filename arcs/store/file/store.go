@@ -9,8 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gofrs/flock"
-
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 )
 
@@ -19,8 +17,12 @@ type Store struct {
 	dir          string
 	disk         disk
 	segmentBytes int
-	lock         *flock.Flock
+	lock         dirLock
 	last         atomic.Uint64 // the last durable batch
+
+	// What Open made: the store's files, and directories, deepest first.
+	created bool
+	newDirs []string
 
 	// Owned by the goroutine that appends.
 	tail       position     // where the last batch ends
@@ -67,21 +69,21 @@ func (s *Store) Append(_ context.Context, index uint64, batch []byte) error {
 		return fmt.Errorf("batch %d in %s, which expects %d: %w", index, s.dir, next, store.ErrConflict)
 	}
 	if err := s.settle(); err != nil {
-		return err
+		return s.advise(err)
 	}
 	at := s.tail
 	s.record = encodeRecord(s.record, at.offset, index, batch)
 	rotating := at.offset+len(s.record) > s.segmentBytes
 	if rotating {
 		if err := s.needSpare(); err != nil {
-			return err
+			return s.advise(err)
 		}
 		at = position{at.number + 1, headerBytes}
 		s.record = encodeRecord(s.record, at.offset, index, batch)
 	}
 	if err := s.write(at, s.record); err != nil {
 		s.repairs = append(s.repairs, repair{at, make([]byte, len(s.record))})
-		return err
+		return s.advise(err)
 	}
 	s.tail = position{at.number, at.offset + len(s.record)}
 	s.last.Store(index)
@@ -130,7 +132,7 @@ func (s *Store) settle() error {
 // Read implements store.Store.
 func (s *Store) Read(ctx context.Context, from uint64, each func(index uint64, batch []byte) error) error {
 	if err := s.settle(); err != nil {
-		return err
+		return s.advise(err)
 	}
 	end := s.last.Load() + 1
 	if from == end {
@@ -198,5 +200,5 @@ func (s *Store) firstIndex() uint64 {
 func (s *Store) Close() error {
 	_ = s.awaitSpare() // The next Open tries again.
 	s.closeFile()
-	return errors.Join(s.updateManifest(func(*manifest) {}), s.lock.Unlock())
+	return errors.Join(s.advise(s.updateManifest(func(*manifest) {})), s.lock.Unlock())
 }
