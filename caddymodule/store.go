@@ -97,8 +97,14 @@ func (s *FileStore) Open(context.Context) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return opened, nil
+	return undoneIfUnused{opened}, nil
 }
+
+// undoneIfUnused lets a config that fails leave no new store behind. Caddy starts
+// apps in any order, so another can still fail once the store has been made.
+type undoneIfUnused struct{ *file.Store }
+
+func (s undoneIfUnused) Close() error { return s.CloseOrUndo() }
 
 var (
 	_ StoreModule           = (*FileStore)(nil)
