@@ -51,7 +51,10 @@ type reading struct {
 func (s *State) Report(application, userName, resource string, wall Wall) Report {
 	users, bindings := func() []*user { return nil }, func() []reading { return nil }
 	if a := s.byName[application]; a != nil {
-		ps := a.poolByName[resource]
+		var ps slot
+		if resource != "" {
+			ps = a.poolByName[resource]
+		}
 		switch {
 		case resource != "" && ps == 0:
 		case userName == "" && (ps == 0 || a.pools.At(ps).holders.Len() > mostCopied):

@@ -5,6 +5,37 @@ import (
 	"fmt"
 )
 
+// No store reaches these, and the rules' sums would overflow not far past them.
+const (
+	latestTime    Time = 4e18 // 126 years of service
+	latestWall    Wall = 1e14 // the year 5138
+	highestNumber      = 4e18
+)
+
+// Check says why a stored moment cannot be one that an engine wrote.
+func (m Moment) Check() error {
+	if m.Time < 0 || m.Time > latestTime || m.Wall > latestWall || m.Wall < -latestWall {
+		return fmt.Errorf("the lease time %d or the wall time %d is out of range", m.Time, m.Wall)
+	}
+	return nil
+}
+
+// checkRange refuses clocks and counters that could not go on rising.
+func (c *Chunk) checkRange() error {
+	err, highest := Moment{Time: c.Time}.Check(), uint64(0)
+	if h := c.Application; h != nil {
+		err = errors.Join(err, Moment{Time: Time(h.Usage.Now), Wall: Wall(h.Usage.Wall)}.Check())
+		highest = max(h.LastFence, h.LastUser, h.LastArrival, h.Usage.LastEpisode)
+	}
+	if c.Feed.Header != nil {
+		highest = max(highest, c.Feed.Header.LastID)
+	}
+	if highest > highestNumber {
+		return fmt.Errorf("the counter %d is out of range", highest)
+	}
+	return err
+}
+
 // Restorer builds a State from a snapshot's chunks, in order.
 type Restorer struct {
 	state   *State
@@ -18,6 +49,9 @@ func NewRestorer() *Restorer { return &Restorer{state: NewState()} }
 
 // Add takes the next chunk, or says how it contradicts the earlier ones.
 func (r *Restorer) Add(c *Chunk) error {
+	if err := c.checkRange(); err != nil {
+		return err
+	}
 	r.state.now = max(r.state.now, c.Time)
 	if h := c.Application; h != nil {
 		if r.state.byName[h.Name] != nil {

@@ -1,6 +1,7 @@
 package arcs_test
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -89,6 +90,10 @@ func TestContradictoryChunksAreRefused(t *testing.T) {
 		{"missing resource", "no resource", func(c, _ *arcs.Chunk) { c.Resources = nil }},
 		{"fence not yet given", "past the last fence", func(c, _ *arcs.Chunk) { c.Application.LastFence = 1 }},
 		{"user number not yet given", "past the last user", func(c, _ *arcs.Chunk) { c.Application.LastUser = 1 }},
+		{"no fence left", "out of range", func(c, _ *arcs.Chunk) { c.Application.LastFence = math.MaxUint64 }},
+		{"no episode left", "out of range", func(c, _ *arcs.Chunk) { c.Application.Usage.LastEpisode = math.MaxUint64 }},
+		{"no event left", "out of range", func(c, _ *arcs.Chunk) { c.Feed.Header.LastID = math.MaxUint64 }},
+		{"no time left", "out of range", func(c, _ *arcs.Chunk) { c.Time = math.MaxInt64 }},
 		{"held neither way", "neither", func(c, _ *arcs.Chunk) { c.Bindings[0].ByAPI = false }},
 		{"only places", "before any application", func(c, _ *arcs.Chunk) { *c = arcs.Chunk{Places: c.Places} }},
 		{"queue of no resource", "names no resource", func(c, _ *arcs.Chunk) { c.Queues[0].Resource = 2 }},

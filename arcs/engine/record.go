@@ -88,6 +88,9 @@ func decodeBatch(index uint64, data []byte) (*batch, error) {
 	if err == nil && b.Index != index {
 		err = damaged(fmt.Errorf("batch %d stands in its place", b.Index))
 	}
+	if impossible := b.Moment.Check(); err == nil && impossible != nil {
+		err = damaged(impossible)
+	}
 	for i := 0; err == nil && i < len(b.Commands); i++ {
 		if op := b.Commands[i].Op; !op.Known() {
 			err = newer(fmt.Errorf("operation %d", op))
