@@ -70,7 +70,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			return err
 		}
 	}
-	return nil
+	return host.EndOfDirective(d)
 }
 
 func (a *App) parseStore(d *caddyfile.Dispenser) error {

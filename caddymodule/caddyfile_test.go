@@ -43,6 +43,9 @@ func TestCaddyfileMistakes(t *testing.T) {
 		mention string
 	}{
 		{`{|arcs on|}`, 2, "takes only a block"},
+		{`{|arcs {|} store file x|}`, 3, "after the closing brace"},
+		{`:80 {|arcs_api {|} allow ::1|}`, 3, "after the closing brace"},
+		{`:80 {|arcs_dashboard {|} admins alice|}`, 3, "after the closing brace"},
 		{`{|arcs {|stor file|}|}`, 3, `"stor": use store or application`},
 		{`{|arcs {|api_key k|}|}`, 3, "application default"},
 		{`{|arcs {|store|}|}`, 3, "one of: etcd, file, postgres"},

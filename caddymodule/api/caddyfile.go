@@ -6,6 +6,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
 func init() {
@@ -42,7 +43,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			return d.Errf("unknown arcs_api option %q: only allow goes here, and api_key goes in an application of the global arcs block", d.Val())
 		}
 	}
-	return nil
+	return host.EndOfDirective(d)
 }
 
 var _ caddyfile.Unmarshaler = (*Handler)(nil)

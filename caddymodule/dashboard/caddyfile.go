@@ -6,6 +6,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
 func init() {
@@ -51,7 +52,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			return d.Errf("unknown arcs_dashboard option %q: the options are allow and admins", d.Val())
 		}
 	}
-	return nil
+	return host.EndOfDirective(d)
 }
 
 var _ caddyfile.Unmarshaler = (*Handler)(nil)
