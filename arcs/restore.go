@@ -7,8 +7,8 @@ import (
 
 // No store reaches these, and the rules' sums would overflow not far past them.
 const (
-	latestTime    Time = 4e18 // 126 years of service
-	latestWall    Wall = 1e14 // the year 5138
+	latestTime    Time = 4.6e18 // 145 years of service
+	latestWall    Wall = 1e14   // the year 5138
 	highestNumber      = 4e18
 )
 
