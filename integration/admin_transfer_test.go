@@ -119,6 +119,7 @@ func TestRefusedImportsChangeNothing(t *testing.T) {
 	expectUnchanged(t, source.server.API("/default"), before)
 
 	server, op := startManaged(t, "respond ok")
+	server.API("/default").Expect(1, h.Begin("visitor", ""), h.End("visitor"))
 	server.Stop() // A new store makes its first files in the background.
 	server.Start()
 	stored := readStore(t, server.StoreDir())
