@@ -13,6 +13,7 @@ func (e *Engine) applyProposed(size int) {
 		p.fail(err)
 	}
 	e.applyCalls(p.groups)
+	e.expectCallers(p.groups)
 	e.finishBatch(&p.batch, p.checksum, size)
 	e.clock.wrote(e.state, p.stamped)
 	if p.Moment.Outage || p.Import != nil {
@@ -36,7 +37,7 @@ func (e *Engine) applyForeign(b *batch, data []byte) {
 	_ = e.beginBatch(b, len(b.Commands)) // Its writer heard of an import that was refused.
 	e.finishBatch(b, checksumOf(data), len(data))
 	e.clock.followed(e.state, e.uptime())
-	e.turn.passed(b.Index, e.uptime())
+	e.turn.passed(b, e.uptime(), e.proposed != nil || len(e.queue) > 0)
 }
 
 // beginBatch applies a batch as far as its first n commands. Its error is an import's.

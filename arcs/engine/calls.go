@@ -25,10 +25,12 @@ type call struct {
 	result  arcs.Result
 }
 
-// group is the calls that share a batch.
+// group is calls that share a batch, and are answered together.
 type group struct {
 	calls []call
 	bytes int
+	// callers counts those that came with one call.
+	callers int
 	// began is the uptime at which the first call came.
 	began time.Duration
 	// part, if set, is all that the group has.
@@ -66,11 +68,11 @@ func (e *Engine) Do(_ context.Context, c arcs.Command) (arcs.Result, error) {
 // reads after every earlier call, with an empty user or resource matching all,
 // and then counts as its user's activity.
 func (e *Engine) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error) {
-	answers, queued, bytes := make([]arcs.Answer, len(calls)), make([]call, len(calls)), 0
+	answers, queued := make([]arcs.Answer, len(calls)), make([]call, len(calls))
 	for i := range calls {
 		queued[i] = e.callFor(&calls[i], &answers[i])
-		bytes += storedBytes(&calls[i].Command)
 	}
+	groups := divide(queued)
 
 	e.mu.Lock()
 	if len(calls) == 1 && calls[0].Info && e.readWhileFailing(&queued[0]) {
@@ -80,22 +82,40 @@ func (e *Engine) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error
 		e.mu.Unlock()
 		return nil, err
 	}
-	if last := len(e.queue) - 1; last >= 0 && e.queue[last].bytes+bytes > partBytes {
-		e.queue[last].bytes = partBytes
-	}
-	groups, places := make([]*group, len(calls)), make([]int, len(calls))
-	for i, c := range queued {
-		groups[i], places[i] = e.enqueue(c)
+	for _, g := range groups {
+		g.began, e.queue = e.uptime(), append(e.queue, g)
 	}
 	e.mu.Unlock()
+	e.nudge()
 
-	for i, g := range groups {
+	rest := answers
+	for _, g := range groups {
 		if <-g.done; g.err != nil {
 			return nil, g.err
 		}
-		answers[i].Result = g.calls[places[i]].result
+		// Only the last group can have been joined by other callers.
+		n := min(len(g.calls), len(rest))
+		for i := range n {
+			rest[i].Result = g.calls[i].result
+		}
+		rest = rest[n:]
 	}
 	return answers, nil
+}
+
+// divide puts calls in as few groups of their own as fit. That copies nothing,
+// and lets each array be answered while the rest of its batch is applied.
+func divide(calls []call) (groups []*group) {
+	var g *group
+	for i := range calls {
+		bytes := storedBytes(&calls[i].command)
+		if g == nil || g.bytes+bytes > partBytes {
+			g = &group{done: make(chan struct{})}
+			groups = append(groups, g)
+		}
+		g.calls, g.bytes = calls[i-len(g.calls):i+1], g.bytes+bytes
+	}
+	return groups
 }
 
 func (e *Engine) callFor(c *arcs.Call, answer *arcs.Answer) call {
@@ -129,6 +149,7 @@ func (e *Engine) submitAndUnlock(c call) (arcs.Result, error) {
 		return arcs.Result{}, err
 	}
 	g, place := e.enqueue(c)
+	e.noteCaller(g)
 	e.mu.Unlock()
 
 	<-g.done

@@ -22,9 +22,11 @@ import (
 // network tells nodes of each other's batches.
 type network struct {
 	mu       sync.Mutex
-	watchers map[*disk]func(uint64)
+	watchers map[*disk]func(uint64, []byte)
 	// deaf drops every notice, as a pooler in front of PostgreSQL does.
 	deaf bool
+	// carries puts each batch in its notice, as etcd does.
+	carries bool
 }
 
 // link is a node's way to a shared store.
@@ -36,18 +38,22 @@ func (l link) Append(ctx context.Context, index uint64, batch []byte) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, heard := range n.watchers {
-		if err == nil && !n.deaf {
-			heard(index)
+		switch {
+		case err != nil || n.deaf:
+		case n.carries:
+			heard(index, slices.Clone(batch))
+		default:
+			heard(index, nil)
 		}
 	}
 	return err
 }
 
-func (l link) Watch(ctx context.Context, heard func(uint64)) {
+func (l link) Watch(ctx context.Context, heard func(uint64, []byte)) {
 	n := l.rig.network
 	n.mu.Lock()
 	if n.watchers == nil {
-		n.watchers = map[*disk]func(uint64){}
+		n.watchers = map[*disk]func(uint64, []byte){}
 	}
 	n.watchers[l.disk] = heard
 	n.mu.Unlock()
@@ -57,18 +63,20 @@ func (l link) Watch(ctx context.Context, heard func(uint64)) {
 	delete(n.watchers, l.disk)
 }
 
-// withCluster starts two nodes whose wall clocks disagree by hours.
+// withCluster starts two nodes whose wall clocks disagree by hours, on each kind of network.
 func withCluster(t *testing.T, test func(a, b *rig)) {
-	synctest.Test(t, func(t *testing.T) {
-		a := &rig{T: t, data: storetest.NewMemory(), network: new(network)}
-		b := &rig{T: t, data: a.data, network: a.network}
-		b.wallStep.Store(int64(5 * time.Hour))
-		for _, node := range []*rig{a, b} {
-			node.start()
-			defer node.stop()
-		}
-		test(a, b)
-	})
+	for _, carries := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			a := &rig{T: t, data: storetest.NewMemory(), network: &network{carries: carries}}
+			b := &rig{T: t, data: a.data, network: a.network}
+			b.wallStep.Store(int64(5 * time.Hour))
+			for _, node := range []*rig{a, b} {
+				node.start()
+				defer node.stop()
+			}
+			test(a, b)
+		})
+	}
 }
 
 // keepBusy has users call without rest until the result is called.

@@ -42,10 +42,10 @@ func (e *Engine) run(ctx context.Context) {
 		if err != nil {
 			e.fail(err)
 		}
-		closing, more := e.closed, e.hasWork()
+		closing, more, pause := e.closed, e.hasWork(), e.notBefore()-e.uptime()
 		e.mu.Unlock()
 
-		switch pause := e.turn.resume - e.uptime(); {
+		switch {
 		case closing && (err != nil || !more && e.flushed):
 			return
 		case err != nil:
@@ -80,10 +80,8 @@ func (e *Engine) step(ctx context.Context) error {
 		ctx, cancel = context.WithTimeout(ctx, e.patience())
 		defer cancel()
 	}
-	if e.proposed != nil || e.mayBeBehind() {
-		if err := e.catchUp(ctx); err != nil {
-			return err
-		}
+	if err := e.follow(ctx); err != nil {
+		return err
 	}
 
 	e.mu.Lock()
@@ -107,8 +105,7 @@ func (e *Engine) commit(ctx context.Context, p *proposal) error {
 	}
 	switch {
 	case e.shared && errors.Is(err, store.ErrConflict):
-		e.turn.lost = e.uptime()
-		return e.catchUp(ctx)
+		return e.follow(ctx)
 	case err != nil:
 		return fmt.Errorf("writing batch %d: %w", p.Index, err)
 	}
@@ -141,7 +138,7 @@ func (e *Engine) serveReads(ctx context.Context, p *proposal) (err error) {
 // It returns nil if there is nothing to do.
 func (e *Engine) propose() *proposal {
 	now := e.uptime()
-	if now < e.turn.resume && !e.closed {
+	if now < e.notBefore() && !e.closed {
 		return nil
 	}
 	p := &proposal{batch: batch{Index: e.next, Writer: e.writer, Previous: e.lastChecksum, Commands: e.commands[:0]}, stamped: now}

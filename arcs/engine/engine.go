@@ -80,15 +80,16 @@ type Engine struct {
 	// halted is a failure that only a restart ends.
 	halted error
 	// Buffers that each batch uses again.
-	encoder  encoder
-	commands []arcs.Command
-	events   []arcs.Event
+	encoder           encoder
+	commands, decoded []arcs.Command
+	events            []arcs.Event
 
 	mu            sync.Mutex
 	state         *arcs.State
 	clock         leaseClock
 	queue         []*group
 	lastGroupSize int
+	gathering     gathering
 	// owed has the activity that was acknowledged ahead of its commit. It goes
 	// first in the next batch, so that no later call can evict its holder.
 	owed map[subject]arcs.Command
@@ -129,7 +130,7 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 		opened:    time.Now(),
 		state:     arcs.NewState(),
 		next:      1,
-		news:      news{arrived: make(chan struct{}, 1)},
+		news:      newNews(),
 		wake:      make(chan struct{}, 1),
 		stopped:   make(chan struct{}),
 		owed:      map[subject]arcs.Command{},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -23,30 +22,26 @@ const (
 var errRestored = errors.New("the store no longer has what this node read from it, as after a restore from a backup: " +
 	"restart every node to go on from what the store has now")
 
-// news is what a node knows of the other nodes' writes.
-type news struct {
-	latest  atomic.Uint64
-	missed  atomic.Bool
-	arrived chan struct{}
-	// read and confirmed are when the log was last read, and last found to agree.
-	read, confirmed time.Duration
-}
-
-func (n *news) heard(index uint64) {
-	if index == 0 {
-		n.missed.Store(true)
-	} else {
-		n.latest.Store(index)
+// follow applies the batches that the watch brought, and reads the log if that
+// may not be all, or a proposal's fate is still unknown.
+func (e *Engine) follow(ctx context.Context) error {
+	n, began, before, first := &e.news, e.uptime(), e.clock, e.next
+	inTouch := e.shared && !n.missed.Load() && began-max(n.read, n.confirmed) < readInterval
+	announced, excused := n.latest.Load(), false
+	for range len(n.batches) {
+		if b := <-n.batches; inTouch && b.index == e.next {
+			excuses, err := e.applyRecord(b.index, b.data)
+			// A read meets the same fault, and knows what to do about it.
+			excused, inTouch = excused || excuses, err == nil
+		}
 	}
-	select {
-	case n.arrived <- struct{}{}:
-	default:
+	if e.next > first {
+		e.movedOn(before, began, excused)
 	}
-}
-
-func (e *Engine) mayBeBehind() bool {
-	n := &e.news
-	return e.shared && (n.latest.Load() >= e.next || n.missed.Load() || e.uptime()-max(n.read, n.confirmed) >= readInterval)
+	if e.proposed != nil || e.shared && (!inTouch || announced >= e.next) {
+		return e.catchUp(ctx)
+	}
+	return nil
 }
 
 // patience is how long the callers that wait now will go on waiting.
@@ -85,7 +80,13 @@ func (e *Engine) catchUp(ctx context.Context) error {
 	if e.news.read = began; confirm {
 		e.news.confirmed = began
 	}
+	e.movedOn(before, began, excused)
+	return nil
+}
 
+// movedOn follows the batches that were applied since the clock was as given.
+// A proposal that was not among them is not in the log.
+func (e *Engine) movedOn(before leaseClock, began time.Duration, excused bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.withdraw()
@@ -93,7 +94,6 @@ func (e *Engine) catchUp(ctx context.Context) error {
 	if before.ticking && !excused && before.last.by(began)-e.clock.last.time > arcs.Time(outageGap) {
 		e.clock.interrupted = true
 	}
-	return nil
 }
 
 // readLog reports whether any batch made up for an outage.
@@ -111,27 +111,35 @@ func (e *Engine) readLog(ctx context.Context, confirm bool) (excused bool, err e
 			}
 			return nil
 		}
-		b, err := decodeBatch(index, data)
-		switch {
-		case err != nil:
-			return err
-		case b.Previous != 0 && e.lastChecksum != 0 && b.Previous != e.lastChecksum && e.loaded:
-			return errRestored
-		case b.Previous != 0 && e.lastChecksum != 0 && b.Previous != e.lastChecksum:
-			return damaged(fmt.Errorf("batch %d follows another batch than the one before it", index))
-		}
-		excused = excused || b.Moment.Outage || b.Import != nil
-		if p := e.proposed; p != nil && b.Writer == e.writer && checksumOf(data) == p.checksum {
-			e.applyProposed(len(data))
-		} else {
-			e.applyForeign(b, data)
-		}
-		return nil
+		excuses, err := e.applyRecord(index, data)
+		excused = excused || excuses
+		return err
 	})
 	if err == nil && confirm {
 		return excused, errRestored
 	}
 	return excused, err
+}
+
+// applyRecord applies the log's next batch, and reports whether it made up for an outage.
+func (e *Engine) applyRecord(index uint64, data []byte) (excuses bool, err error) {
+	b, err := decodeBatch(index, data, e.decoded)
+	if err != nil {
+		e.decoded = nil // It may be partly filled.
+		return false, err
+	}
+	e.decoded = b.Commands
+	switch p, astray := e.proposed, b.Previous != 0 && e.lastChecksum != 0 && b.Previous != e.lastChecksum; {
+	case astray && e.loaded:
+		return false, errRestored
+	case astray:
+		return false, damaged(fmt.Errorf("batch %d follows another batch than the one before it", index))
+	case p != nil && b.Writer == e.writer && checksumOf(data) == p.checksum:
+		e.applyProposed(len(data))
+	default:
+		e.applyForeign(b, data)
+	}
+	return b.Moment.Outage || b.Import != nil, nil
 }
 
 // Sync returns once this node has every change that any node had acknowledged.

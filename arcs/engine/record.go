@@ -82,8 +82,10 @@ func decode[R record](data []byte, into R) error {
 	return nil
 }
 
-func decodeBatch(index uint64, data []byte) (*batch, error) {
-	b := new(batch)
+// decodeBatch uses the room of earlier commands again.
+func decodeBatch(index uint64, data []byte, earlier []arcs.Command) (*batch, error) {
+	clear(earlier)
+	b := &batch{Commands: earlier[:0]}
 	err := decode(data, b)
 	if err == nil && b.Index != index {
 		err = damaged(fmt.Errorf("batch %d stands in its place", b.Index))

@@ -73,6 +73,7 @@ func (d *disk) Append(ctx context.Context, index uint64, batch []byte) error {
 }
 
 func (d *disk) Read(ctx context.Context, from uint64, each func(uint64, []byte) error) error {
+	d.rig.reads.Add(1)
 	return d.step(func() error { return d.Store.Read(ctx, from, each) })
 }
 
@@ -100,6 +101,7 @@ type rig struct {
 	snapshotBytes int
 	wallStep      atomic.Int64
 	appends       atomic.Int64
+	reads         atomic.Int64
 
 	mu sync.Mutex
 	// faultAt gives the fault of each call of the store, counted from 0.

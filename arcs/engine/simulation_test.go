@@ -92,7 +92,7 @@ func simulate(t *testing.T, seed uint64, faultAt func(int) fault) (steps int) {
 		r := &rig{T: t, data: storetest.NewMemory(), snapshotBytes: 400, faultAt: faultAt}
 		s := &simulation{rig: r, nodes: []*rig{r}, seed: seed, beliefs: map[holding]belief{}}
 		if clustered(seed) {
-			r.network = new(network)
+			r.network = &network{carries: seed%4 == 1}
 			for range 2 {
 				s.nodes = append(s.nodes, &rig{T: t, data: r.data, network: r.network, snapshotBytes: 400})
 			}

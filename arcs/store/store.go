@@ -48,8 +48,9 @@ type Shared interface {
 
 	// Watch calls heard with the index of each new batch, or of the latest of
 	// several, until ctx ends. It connects again by itself, and each time that it
-	// may have missed a batch it calls heard with 0.
-	Watch(ctx context.Context, heard func(index uint64))
+	// may have missed a batch it calls heard with 0. Unless batch is nil, it is what
+	// Read would pass for the index, and the caller's to keep.
+	Watch(ctx context.Context, heard func(index uint64, batch []byte))
 }
 
 // The errors that callers tell apart. Stores wrap them with what and where.

@@ -104,7 +104,7 @@ func TestSurvivesMembersFailing(t *testing.T) {
 	cluster := servers.StartEtcd(t, 3)
 	d := storetest.Drive(t, Open, Config{Endpoints: cluster.Endpoints()})
 	heard := make(chan uint64, 1000)
-	go storetest.Drive(t, Open, Config{Endpoints: cluster.Endpoints()}).Watch(t.Context(), func(index uint64) { heard <- index })
+	go storetest.Drive(t, Open, Config{Endpoints: cluster.Endpoints()}).Watch(t.Context(), func(index uint64, _ []byte) { heard <- index })
 	addAndHear := func() {
 		t.Helper()
 		d.AddEventually()
@@ -189,11 +189,13 @@ func TestTLSAndCredentials(t *testing.T) {
 	must(client.AuthEnable(ctx))(t)
 
 	good := Config{Endpoints: cluster.Endpoints(), TLS: certificates.Client, Username: "node", Password: "hunter2", HistoryBytes: 1}
-	good.Warn = func(err error) {
-		// Only later versions of etcd keep compaction for root.
+	good.Warn = func(err error) { t.Errorf("warned of %v", err) }
+	// Later versions of etcd keep compaction for root. Unless it is off, the store is then refused.
+	if err := storetest.Drive(t, Open, good).Read(ctx, 1, nil); err != nil {
 		if !strings.Contains(err.Error(), "compaction off") {
-			t.Errorf("warned of %v", err)
+			t.Fatal(err)
 		}
+		good.KeepHistory = true
 	}
 	d := storetest.Drive(t, Open, good)
 	for range 3 {
@@ -204,7 +206,7 @@ func TestTLSAndCredentials(t *testing.T) {
 	d.AddEventually()
 	heard, stop := context.WithTimeout(ctx, time.Minute)
 	defer stop()
-	d.Watch(heard, func(index uint64) {
+	d.Watch(heard, func(index uint64, _ []byte) {
 		if index == 0 { // Only a stream says so, and not the polling.
 			stop()
 		}

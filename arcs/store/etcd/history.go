@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -17,12 +19,15 @@ const recordOverhead = 512
 // history decides how far to compact. etcd keeps deleted keys until then, but
 // compaction takes the old revisions of all its other users too.
 type history struct {
-	config Config
+	config     Config
+	mayCompact atomic.Bool
 
 	mu       sync.Mutex
 	revision int64
 	// bytes counts the records that this node has written or read.
 	bytes int64
+	// recent has the indexes of the latest batches counted.
+	recent [64]uint64
 	// marks has the first revision seen and one for each snapshot, oldest first.
 	marks []mark
 }
@@ -32,10 +37,20 @@ type mark struct {
 	at              time.Time
 }
 
-func (h *history) noteRecord(record []byte) {
+func (h *history) noteChunk(chunk []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.bytes += int64(len(record) + recordOverhead)
+	h.bytes += int64(len(chunk) + recordOverhead)
+}
+
+// noteBatch counts a batch once, though a node may write, hear and read it.
+func (h *history) noteBatch(index uint64, batch []byte) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if seen := &h.recent[index%uint64(len(h.recent))]; *seen != index {
+		*seen = index
+		h.bytes += int64(len(batch) + recordOverhead)
+	}
 }
 
 func (h *history) noteRevision(revision int64) {
@@ -72,6 +87,27 @@ func (s *server) Reclaim(ctx context.Context) error {
 	if revision == 0 {
 		return nil
 	}
+	if err := s.compact(ctx, revision); err != nil {
+		return fmt.Errorf("compacting etcd: %w", err)
+	}
+	return nil
+}
+
+// checkMayCompact refuses from the start a user who would fill etcd up. It asks
+// for a revision that cannot exist, which changes nothing.
+func (s *server) checkMayCompact(ctx context.Context) error {
+	h := &s.history
+	if anonymous := h.config.Username == "" && h.config.TLS == nil; anonymous || h.config.KeepHistory || h.mayCompact.Load() {
+		return nil
+	}
+	if err := s.compact(ctx, math.MaxInt64); !errors.Is(err, rpctypes.ErrFutureRev) {
+		return err
+	}
+	h.mayCompact.Store(true)
+	return nil
+}
+
+func (s *server) compact(ctx context.Context, revision int64) error {
 	_, _, err := ask(ctx, s.cluster, func(ctx context.Context, client *clientv3.Client) (*clientv3.CompactResponse, error) {
 		return client.Compact(ctx, revision)
 	})
@@ -79,7 +115,7 @@ func (s *server) Reclaim(ctx context.Context) error {
 	case err == nil || errors.Is(err, rpctypes.ErrCompacted):
 		return nil
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
-		return fmt.Errorf("compacting etcd, which fills up otherwise: %w: give the user the root role, or start etcd with --auto-compaction-retention and write `compaction off`", err)
+		return fmt.Errorf("%w: etcd would fill up, as this user may not compact it: give the user the root role, or start etcd with --auto-compaction-retention and write `compaction off`", err)
 	}
-	return fmt.Errorf("compacting etcd: %w", err)
+	return err
 }

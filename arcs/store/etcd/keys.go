@@ -2,7 +2,10 @@ package etcd
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/internal/remote"
 )
 
@@ -17,6 +20,14 @@ func (k keys) last() string              { return string(k) + "last" }
 func (k keys) manifest() string          { return string(k) + "manifest" }
 func (k keys) batches() string           { return string(k) + "batch/" }
 func (k keys) batch(index uint64) string { return k.batches() + number(index) }
+
+func (k keys) indexOf(batchKey []byte) (uint64, error) {
+	index, err := strconv.ParseUint(strings.TrimPrefix(string(batchKey), k.batches()), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("the key %.300q is not a batch: %w", batchKey, store.ErrDamaged)
+	}
+	return index, nil
+}
 
 func (k keys) chunksAt(index uint64) string { return string(k) + "chunk/" + number(index) + "/" }
 

@@ -17,6 +17,9 @@ import (
 // refusalMemory spares etcd from hashing a wrong password many times a second.
 const refusalMemory = 2 * time.Second
 
+// flowWindow is how much etcd may send ahead, which is a page of the log.
+const flowWindow = 4 << 20
+
 // member signs in by itself. Given the password, the client would connect when
 // it is made, and after etcd 3.4 restarts it would never get a new token.
 type member struct {
@@ -45,6 +48,9 @@ func newMember(config Config, endpoint string) (*member, error) {
 		MaxUnaryRetries: 1,
 		DialOptions: []grpc.DialOption{
 			grpc.WithChainUnaryInterceptor(failFast),
+			// To size its windows, gRPC would follow almost every answer with a ping.
+			grpc.WithStaticStreamWindowSize(flowWindow),
+			grpc.WithStaticConnWindowSize(flowWindow),
 			// By default, a member that was down for long is left alone for two minutes.
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},

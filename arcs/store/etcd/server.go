@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -23,6 +22,9 @@ type server struct {
 
 // transact is linearizable, also when it only reads.
 func (s *server) transact(ctx context.Context, conditions []clientv3.Cmp, ops ...clientv3.Op) (response *clientv3.TxnResponse, repeated bool, err error) {
+	if err := s.checkMayCompact(ctx); err != nil {
+		return nil, false, err
+	}
 	response, repeated, err = ask(ctx, s.cluster, func(ctx context.Context, client *clientv3.Client) (*clientv3.TxnResponse, error) {
 		return client.Txn(ctx).If(conditions...).Then(ops...).Commit()
 	})
@@ -64,7 +66,7 @@ func (s *server) Append(ctx context.Context, index uint64, batch []byte) (remote
 	case err != nil:
 		return remote.Unsure, err
 	case response.Succeeded:
-		s.history.noteRecord(batch)
+		s.history.noteBatch(index, batch)
 		return remote.Added, nil
 	case repeated:
 		return remote.Unsure, nil
@@ -87,12 +89,12 @@ func (s *server) Page(ctx context.Context, from, count uint64) (page remote.Page
 	}
 	page.Manifest = valueOf(response.Responses[1])
 	for _, found := range response.Responses[2].GetResponseRange().Kvs {
-		index, err := strconv.ParseUint(strings.TrimPrefix(string(found.Key), s.keys.batches()), 10, 64)
+		index, err := s.keys.indexOf(found.Key)
 		if err != nil {
-			return page, fmt.Errorf("the key %.300q is not a batch: %w", found.Key, store.ErrDamaged)
+			return page, err
 		}
 		page.Batches = append(page.Batches, remote.Batch{Index: index, Data: found.Value})
-		s.history.noteRecord(found.Value)
+		s.history.noteBatch(index, found.Value)
 	}
 	return page, nil
 }
@@ -106,7 +108,7 @@ func (s *server) Trim(ctx context.Context, manifest []byte, from, through uint64
 }
 
 func (s *server) PutChunk(ctx context.Context, snapshot remote.Snapshot, part int, chunk []byte) error {
-	s.history.noteRecord(chunk)
+	s.history.noteChunk(chunk)
 	return s.write(ctx, nil, clientv3.OpPut(s.keys.chunk(snapshot, part), string(chunk)))
 }
 

@@ -77,7 +77,7 @@ func TestConforms(t *testing.T) {
 			t.Fatal(err)
 		}
 		heard := make(chan uint64, 2)
-		go (&server{newDatabase(config, "notified_store")}).Listen(t.Context(), func(index uint64) { heard <- index })
+		go (&server{newDatabase(config, "notified_store")}).Listen(t.Context(), func(index uint64, _ []byte) { heard <- index })
 		d := storetest.Drive(t, Open, Config{URL: db.URL(), Prefix: "notified"})
 		for want := range uint64(2) {
 			select {

@@ -118,7 +118,8 @@ func (s *server) Reclaim(ctx context.Context) error {
 	})
 }
 
-func (s *server) Listen(ctx context.Context, heard func(uint64)) {
+// Listen passes no batches, since any user of the database can hear and send notifications.
+func (s *server) Listen(ctx context.Context, heard func(uint64, []byte)) {
 	c, err := s.connect(ctx)
 	if err != nil {
 		return
@@ -131,10 +132,10 @@ func (s *server) Listen(ctx context.Context, heard func(uint64)) {
 	if _, err := c.exec(ctx, requestTimeout, "listen "+string(name[0].Rows[0][0])); err != nil {
 		return
 	}
-	heard(0)
+	heard(0, nil)
 	c.notified = func(payload string) {
 		index, _ := strconv.ParseUint(payload, 10, 64) // 0 if it is not ours
-		heard(index)
+		heard(index, nil)
 	}
 	for err == nil {
 		quiet, cancel := context.WithTimeout(ctx, pingInterval)

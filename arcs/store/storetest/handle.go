@@ -26,7 +26,7 @@ func (m *Memory) announce() {
 
 type handle struct{ *Memory }
 
-func (h handle) Watch(ctx context.Context, heard func(uint64)) {
+func (h handle) Watch(ctx context.Context, heard func(uint64, []byte)) {
 	for known := -1; ; {
 		h.mu.Lock()
 		if h.changed == nil {
@@ -37,7 +37,7 @@ func (h handle) Watch(ctx context.Context, heard func(uint64)) {
 			known, index = h.disconnections, 0
 		}
 		h.mu.Unlock()
-		heard(index)
+		heard(index, nil)
 		select {
 		case <-changed:
 		case <-ctx.Done():

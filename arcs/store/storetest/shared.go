@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -134,20 +135,27 @@ func readsLongLog(s site) {
 }
 
 func watches(s site) {
+	type notice struct {
+		index uint64
+		batch []byte
+	}
 	ctx, stop := context.WithCancel(s.t.Context())
-	watcher, heard := s.another(), make(chan uint64, 1000)
+	watcher, heard := s.another(), make(chan notice, 1000)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer stop()
-	watching.Go(func() { watcher.Watch(ctx, func(index uint64) { heard <- index }) })
+	watching.Go(func() { watcher.Watch(ctx, func(index uint64, batch []byte) { heard <- notice{index, batch} }) })
 	await := func(want uint64) {
 		for deadline := time.After(time.Minute); ; {
 			select {
-			case index := <-heard:
-				if index > s.last() {
-					s.t.Fatalf("heard of batch %d of %d", index, s.last())
+			case n := <-heard:
+				if n.index > s.last() {
+					s.t.Fatalf("heard of batch %d of %d", n.index, s.last())
 				}
-				if index == want {
+				if n.batch != nil && !bytes.Equal(n.batch, s.batches[n.index-1]) {
+					s.t.Fatalf("heard other bytes than batch %d has", n.index)
+				}
+				if n.index == want {
 					return
 				}
 			case <-deadline:

@@ -34,9 +34,9 @@ type Server interface {
 	// Reclaim lets the server use the space of deleted records again.
 	Reclaim(ctx context.Context) error
 
-	// Listen passes 0 once it is listening, and then the indexes of new batches.
-	// It returns when ctx ends or the connection fails.
-	Listen(ctx context.Context, heard func(index uint64))
+	// Listen passes 0 once it is listening, and then the indexes of new batches,
+	// with their bytes if it has them. It returns when ctx ends or the connection fails.
+	Listen(ctx context.Context, heard func(index uint64, batch []byte))
 	Close() error
 }
 

@@ -13,15 +13,15 @@ const (
 
 // Watch also asks for the log's end, since listening can fail in silence: a
 // connection may hang, and a pooler loses notifications.
-func (l *log) Watch(ctx context.Context, heard func(uint64)) {
+func (l *log) Watch(ctx context.Context, heard func(uint64, []byte)) {
 	var mu sync.Mutex
 	var latest uint64
-	tell := func(index uint64, announced bool) {
+	tell := func(index uint64, batch []byte, announced bool) {
 		mu.Lock()
 		defer mu.Unlock()
 		if announced || index == 0 || index > latest {
 			latest = index
-			heard(index)
+			heard(index, batch)
 		}
 	}
 
@@ -29,7 +29,7 @@ func (l *log) Watch(ctx context.Context, heard func(uint64)) {
 	defer listening.Wait()
 	listening.Go(func() {
 		for again := true; again; again = sleep(ctx, relistenDelay) {
-			l.server.Listen(ctx, func(index uint64) { tell(index, true) })
+			l.server.Listen(ctx, func(index uint64, batch []byte) { tell(index, batch, true) })
 		}
 	})
 
@@ -39,9 +39,9 @@ func (l *log) Watch(ctx context.Context, heard func(uint64)) {
 		case err != nil:
 			continue
 		case page.Last < last:
-			tell(0, false)
+			tell(0, nil, false)
 		case page.Last > last:
-			tell(page.Last, false)
+			tell(page.Last, nil, false)
 		}
 		last = page.Last
 	}
