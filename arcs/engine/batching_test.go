@@ -115,7 +115,7 @@ func TestAnArrayOverSeveralBatchesKeepsItsOrder(t *testing.T) {
 			r.Fatal(err)
 		}
 		for i, answer := range answers {
-			if !answer.Granted || answer.Fence != answers[0].Fence+uint64(i) {
+			if answer.Fence == 0 || answer.Fence != answers[0].Fence+uint64(i) {
 				r.Fatalf("call %d gave %+v", i, answer.Result)
 			}
 		}

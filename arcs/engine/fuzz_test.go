@@ -73,7 +73,7 @@ func FuzzBatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sequence, edits []byte) {
 		s := arcs.NewState()
 		for i, data := range sealed(sequence, edits) {
-			b, err := decodeBatch(uint64(i+1), data)
+			b, err := decodeBatch(uint64(i+1), data, nil)
 			if err != nil {
 				checkRefusal(t, err)
 				return
@@ -158,7 +158,7 @@ func (deaf) SnapshotFailed(error)    {}
 func TestBatchFromAnImpossibleDateIsRefused(t *testing.T) {
 	data, err := encode(new(encoder), &batch{Index: 1, Moment: arcs.Moment{Wall: 1 << 62}})
 	if err == nil {
-		_, err = decodeBatch(1, data)
+		_, err = decodeBatch(1, data, nil)
 	}
 	if !errors.Is(err, store.ErrDamaged) {
 		t.Errorf("got %v", err)
