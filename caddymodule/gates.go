@@ -19,16 +19,15 @@ func (a *App) DeclareGate(gate host.Gate) {
 // Gates implements host.App.
 func (a *App) Gates() []host.Gate { return a.gates }
 
-// resizeQueues applies this config's capacities to those who already wait. Where
-// a resource's capacity differs between requests, each learns its own at its next.
+// resizeQueues applies this config's capacities to those who already wait.
 func (a *App) resizeQueues() {
 	capacities := map[engine.Gate]int32{}
 	for _, gate := range a.gates {
-		differs := func(other host.Gate) bool {
-			return other.Application == gate.Application && other.Resource == gate.Resource && other != gate
-		}
-		if gate.Capacity >= 0 && !slices.ContainsFunc(a.gates, differs) {
-			capacities[engine.Gate{Application: gate.Application, Name: gate.Resource}] = gate.Capacity
+		name := engine.Gate{Application: gate.Application, Name: gate.Resource}
+		if other, shared := capacities[name]; gate.Capacity < 0 || shared && other != gate.Capacity {
+			capacities[name] = engine.Varying
+		} else {
+			capacities[name] = gate.Capacity
 		}
 	}
 	if err := a.shared.engine.SetCapacities(capacities); err != nil {

@@ -239,3 +239,18 @@ func TestWhenFullAllowPassesWithoutASeat(t *testing.T) {
 		t.Errorf("got %v, want one line", lines)
 	}
 }
+
+func TestCapacityRaisedInAMapGoesToThoseWaiting(t *testing.T) {
+	t.Parallel()
+	site := func(capacity int) string {
+		return siteWithAPI(fmt.Sprintf("map {host} {capacity} {\ndefault %d\n}\n", capacity) + queueGate("seats {capacity}") + "respond ok")
+	}
+	server := h.Start(t, site(1))
+	server.Expect(admitted, h.Visit("holder", "/"))
+	expectLine(t, server, "alice", "bob")
+
+	h.Check(t, server.Reload(site(2)))
+	expectPositionHeader(t, server.Expect(full, h.Visit("newcomer", "/")), 3)
+	server.Expect(full, h.Visit("bob", "/"))
+	server.Expect(admitted, h.Visit("alice", "/"))
+}

@@ -50,7 +50,9 @@ func (e *Engine) Await(ctx context.Context, c *arcs.Command, position int) (Outl
 	w := e.addWaiter(subjectOf(c))
 	defer e.removeWaiter(subjectOf(c))
 
-	for ; !o.Holding; o = e.look(c, false) {
+	// An offer that brings no seat rests on a capacity that is not the user's. The
+	// look after next corrects it, by when a replaced config's polls have ended.
+	for woken, correct := false, false; !o.Holding; o = e.look(c, correct) {
 		if err := e.refusal(); err != nil {
 			return Outlook{}, err
 		}
@@ -61,8 +63,11 @@ func (e *Engine) Await(ctx context.Context, c *arcs.Command, position int) (Outl
 		e.mu.Unlock()
 		select {
 		case <-offered:
+			woken, correct = true, false
 		case <-time.After(pause):
+			woken, correct = false, woken
 		case <-ctx.Done():
+			correct = false
 		}
 		e.mu.Lock()
 	}

@@ -5,15 +5,25 @@ import "github.com/caddy-arcs/caddy-arcs/arcs"
 // Gate names a gate as commands do.
 type Gate struct{ Application, Name string }
 
-// SetCapacities gives the capacities of a new config's gates, of those that have
-// just one. They apply at once: to those who wait, or a newcomer would pass them
-// for an added seat, and to requests that the old config is still serving.
+// Varying stands for the capacity of a gate that does not have just one.
+const Varying = -1
+
+// SetCapacities gives the capacities of a new config's gates. They apply at once:
+// to those who wait, or a newcomer would pass them for an added seat, and to
+// requests that the old config is still serving.
+//
+// Only a waiter's own request can tell what a Varying capacity now is. Until it
+// comes, or the time for which a seat is kept has passed, the waiter counts as
+// one whom any free seat would admit.
 func (e *Engine) SetCapacities(capacities map[Gate]int32) error {
 	e.mu.Lock()
 	e.capacities = capacities
 	e.mu.Unlock()
 	for gate, capacity := range capacities {
 		c := arcs.Command{Op: arcs.Resize, Application: gate.Application, Gate: gate.Name, Capacity: capacity}
+		if capacity == Varying {
+			c.Capacity = arcs.Unlimited
+		}
 		e.mu.Lock()
 		// A call that is under way may yet take a place at the old capacity.
 		if !e.state.NeedsResize(c) && len(e.queue) == 0 && (e.proposed == nil || len(e.proposed.groups) == 0) {
@@ -26,7 +36,7 @@ func (e *Engine) SetCapacities(capacities map[Gate]int32) error {
 }
 
 func (e *Engine) resize(c *arcs.Command) {
-	if capacity, fixed := e.capacities[Gate{c.Application, c.Gate}]; fixed {
+	if capacity, known := e.capacities[Gate{c.Application, c.Gate}]; known && capacity != Varying {
 		c.Capacity = capacity
 	}
 }
