@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
@@ -12,6 +13,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
 )
 
@@ -90,9 +92,26 @@ func (s *sharedEngine) release() error {
 	return err
 }
 
-// Destruct ends deliveries, closes the engine, and then writes what remains of its log.
+// Destruct ends deliveries and closes the engine. After a reload to other store
+// settings, it first stays on as a node for the requests that are still open.
 func (s *sharedEngine) Destruct() error {
-	defer s.log.close()
 	s.deliveries.Close()
+	if caddy.Exiting() || !s.engine.StillNeeded() {
+		return s.close()
+	}
+	go func() {
+		for s.engine.StillNeeded() {
+			time.Sleep(time.Second)
+		}
+		if err := s.close(); err != nil {
+			caddy.Log().Named(host.AppName).Error("could not close the store", zap.String("store", s.location), zap.Error(err))
+		}
+	}()
+	return nil
+}
+
+// close closes the engine, and then writes what remains of its log.
+func (s *sharedEngine) close() error {
+	defer s.log.close()
 	return s.engine.Close()
 }

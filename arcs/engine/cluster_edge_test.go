@@ -78,7 +78,6 @@ func TestAStalledNodePassesNoPassiveRequestOnALostSeat(t *testing.T) {
 	})
 }
 
-// A reload with new store settings closes the engine under the old config's requests.
 func TestRequestsOnAClosedNodeEndBeforeTheirSeatIsGivenAway(t *testing.T) {
 	withCluster(t, func(a, b *rig) {
 		slow := a.startRequest(enter("alice"))

@@ -177,3 +177,16 @@ func (e *Engine) eachHold(do func(*hold)) {
 		return true
 	})
 }
+
+// StillNeeded reports whether closing the engine would doom open requests: on a
+// shared store the other nodes go on, and nothing else would renew their seats.
+func (e *Engine) StillNeeded() (needed bool) {
+	if e.shared {
+		e.eachHold(func(h *hold) {
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			needed = needed || h.passages != nil
+		})
+	}
+	return needed
+}

@@ -237,3 +237,19 @@ func TestRetreatSparesARequestThatIsStillInTheLog(t *testing.T) {
 		r.expectCut(false, second)
 	})
 }
+
+func TestOnlyAClusterNodeWithOpenRequestsIsStillNeeded(t *testing.T) {
+	withCluster(t, func(a, _ *rig) {
+		slow := a.startRequest(enter("alice"))
+		during := a.StillNeeded()
+		if slow.Leave(); !during || a.StillNeeded() {
+			t.Errorf("needed during the request: %t; after it: %t", during, a.StillNeeded())
+		}
+	})
+	withRig(t, func(r *rig) {
+		defer r.startRequest(enter("alice")).Leave()
+		if r.StillNeeded() {
+			t.Error("a store that no other node shares is needed")
+		}
+	})
+}
