@@ -51,3 +51,38 @@ func TestRefusalsDoNotFloodTheLog(t *testing.T) {
 		t.Errorf("%d rounds of refusals logged %d lines, want at most %d", rounds, lines, most)
 	}
 }
+
+func TestTokenHeaderIsNotLoggedWhicheverRouteAnswers(t *testing.T) {
+	t.Parallel()
+	const token = "private-token"
+	server := h.Start(t, h.Site("log\nhandle /locked {\n"+basicAuth(t, "alice")+"\narcs_api\n}\n"+
+		"handle /broken {\nerror 502\n}\nhandle /default {\narcs_api\n}\n"+
+		"handle /app {\n"+gate("seats 1")+"respond {header.Arcs-Token}\n}"))
+	send := func(status int, user, path string) h.Reply {
+		return server.Expect(status, h.Visit(user, path).With("Arcs-Token", token))
+	}
+	send(http.StatusUnauthorized, "alice", "/locked")
+	send(http.StatusBadGateway, "alice", "/broken")
+	if got := send(admitted, "alice", "/app").Body; got != token {
+		t.Errorf("the app got the token %q", got)
+	}
+	send(full, "bob", "/app")
+
+	server.Stop()
+	if access, errors := len(server.Log("http.log.access", "REDACTED")), len(server.Log("http.log.error", "REDACTED")); access != 4 || errors != 1 {
+		t.Errorf("got %d access lines and %d error lines, want 4 and 1", access, errors)
+	}
+	if strings.Contains(server.Output(), token) {
+		t.Error("the log shows the token")
+	}
+}
+
+func TestTokenHeaderIsNotLoggedByANamedRoute(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, "&(api) {\narcs_api\n}\n"+h.Site("log\ninvoke api"))
+	server.Expect(http.StatusOK, server.API("/default").Request(h.Begin("ann", "")).With("Arcs-Token", "private-token"))
+	server.Stop()
+	if len(server.Log("request with a token", "REDACTED")) != 1 || strings.Contains(server.Output(), "private-token") {
+		t.Errorf("the log is:\n%s", server.Output())
+	}
+}

@@ -131,7 +131,7 @@ func TestExtrasInEachProtocol(t *testing.T) {
 			expect("1", "Release", "ben", h.Header{"Fence": "2"})
 
 			server.Stop()
-			if len(server.Log("http.log.access")) == 0 || name == "Basic" && len(server.Log("request with a token", "REDACTED")) == 0 {
+			if len(server.Log("http.log.access")) == 0 || name == "Basic" && len(server.Log("http.log.access", "Arcs-Token", "REDACTED")) == 0 {
 				t.Error("the requests were not logged")
 			}
 			if strings.Contains(server.Output(), token) {

@@ -53,6 +53,9 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := guardTokens(ctx); err != nil {
+		return err
+	}
 	return h.connect(app, ctx.Logger())
 }
 
