@@ -261,3 +261,25 @@ func TestResourceMappedFromThePathIsOneLock(t *testing.T) {
 		server.Expect(full, h.Visit("bob", path))
 	}
 }
+
+func TestResourceCopiedFromThePathIsOneLock(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, `route {
+			@captured path_regexp doc ^/edit/(.+)$
+			vars whole {path}
+			vars @captured captured {re.doc.1}
+			vars chained <{vars.whole}>
+			vars sent {header.X-Sent}
+			uri strip_prefix /edit
+			vars stripped {path}
+		`+gate("whole:{vars.whole} 1")+gate("captured:{vars.captured} 1")+gate("chained:{vars.chained} 1")+
+		gate("stripped:{vars.stripped} 1")+gate("sent:{vars.sent} 1")+"respond {vars.whole}\n}")
+	for _, path := range []string{"/edit/a", "/edit//a", "/edit/./a", "/edit/a/", "/edit/b/../a"} {
+		if got := server.Expect(admitted, h.Visit("alice", path).With("X-Sent", "//x/")).Body; got != path {
+			t.Errorf("later handlers got the variable %q, want %q", got, path)
+		}
+		server.Expect(full, h.Visit("bob", path))
+	}
+	expectRows(t, api.Info(), "alice|600",
+		"alice|whole:/edit/a|1|", "alice|captured:a|1|", "alice|chained:</edit/a>|1|", "alice|stripped:/a|1|", "alice|sent://x/|1|")
+}

@@ -144,3 +144,16 @@ func withVisitorCookie(t *testing.T, server *h.Server, visit h.Request) h.Reques
 	h.Check(t, err)
 	return visit.With("Cookie", cookie.Name+"="+cookie.Value)
 }
+
+func TestLogoutAtALaterGatePassesEarlierOnes(t *testing.T) {
+	t.Parallel()
+	server, api := startSite(t, gate("seats 1")+"arcs_gate /docs/* docs 5 {\nuser {arcs.user}\nlogout */logout\n}\nrespond ok")
+	server.Expect(admitted, h.Visit("alice", "/docs/a"))
+	server.Expect(admitted, h.Visit("bob", "/docs/logout"))
+	// The later gate does not cover this path, so it is no logout.
+	server.Expect(full, h.Visit("bob", "/other/logout"))
+	expectHolders(t, api, "seats", "alice")
+
+	server.Expect(admitted, h.Visit("alice", "/docs/logout"))
+	expectRows(t, api.Info())
+}

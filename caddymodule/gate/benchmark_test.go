@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -23,9 +24,11 @@ import (
 const (
 	holders = 10_000
 	waiters = 100_000
-	// batch is how many requests are made ready at once, with the timer stopped.
-	batch = 128
-	seats = `"handler":"arcs_gate","resource":"seats","capacity":"10000"`
+	// batch is how many requests are made ready at once, and then timed.
+	batch = 16
+	// clients are few enough that nearly every request finds its whoami cached.
+	clients = 128
+	seats   = `"handler":"arcs_gate","resource":"seats","capacity":"10000"`
 )
 
 // site is one handler in a running config that has no listener.
@@ -103,30 +106,48 @@ func (s *site) serve(tb testing.TB, x *exchange, want int) {
 // admit sends each user's first request, many at a time so that they share commits.
 func (s *site) admit(tb testing.TB, want int) {
 	var next atomic.Int64
-	var clients sync.WaitGroup
-	for range batch {
-		clients.Go(func() {
+	var sending sync.WaitGroup
+	for range clients {
+		sending.Go(func() {
 			for n := int(next.Add(1)); n <= len(s.requests) && !tb.Failed(); n = int(next.Add(1)) {
 				s.serve(tb, s.prepare(n), want)
 			}
 		})
 	}
-	clients.Wait()
+	sending.Wait()
 }
 
+// measure keeps its own time, since stopping the benchmark's timer empties the
+// allocator's caches. With -cpu 1,2,4, the time is that of a request on one of
+// as many cores, so it stays level if the handler scales.
 func (s *site) measure(b *testing.B, want int) {
-	b.ReportAllocs()
-	var ready [batch]*exchange
-	for n := 0; b.Loop() && !b.Failed(); n++ {
-		if n%batch == 0 {
-			b.StopTimer()
-			for i := range ready {
-				ready[i] = s.prepare(n + i)
+	var spent, served atomic.Int64
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		ready := make([]*exchange, 0, batch)
+		for n := rand.N(len(s.requests)); !b.Failed(); {
+			for ready = ready[:0]; len(ready) < batch && pb.Next(); n++ {
+				ready = append(ready, s.prepare(n))
 			}
-			b.StartTimer()
+			began := time.Now()
+			for _, x := range ready {
+				s.serve(b, x, want)
+			}
+			spent.Add(int64(time.Since(began)))
+			if served.Add(int64(len(ready))); len(ready) < batch {
+				return
+			}
 		}
-		s.serve(b, ready[n%batch], want)
-	}
+	})
+	b.ReportMetric(float64(spent.Load())/float64(served.Load()), "ns/op")
+	b.ReportMetric(s.allocations(b, want), "allocs/request")
+}
+
+func (s *site) allocations(tb testing.TB, want int) float64 {
+	const runs = 100
+	n := 0
+	next := func() *exchange { n++; return s.prepare(n) }
+	return testing.AllocsPerRun(runs, func() { s.serve(tb, next(), want) }) - testing.AllocsPerRun(runs, func() { next() })
 }
 
 // holderCases are handlers at which every user gets a seat.
@@ -155,32 +176,14 @@ func BenchmarkHolder(b *testing.B) {
 	}
 }
 
-// There are few enough users that nearly every request finds its answer cached.
 func BenchmarkCachedWhoami(b *testing.B) {
 	whoami := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-User", r.Header.Get("Cookie"))
 	}))
 	defer whoami.Close()
-	s := loadSite(b, fmt.Sprintf(`%s,"whoami":[{"url":%q,"header":"X-User"}]`, seats, whoami.URL), batch)
+	s := loadSite(b, fmt.Sprintf(`%s,"whoami":[{"url":%q,"header":"X-User"}]`, seats, whoami.URL), clients)
 	s.admit(b, http.StatusOK)
 	s.measure(b, http.StatusOK)
-}
-
-// Run it with -cpu 1,2,4. The timer cannot stop here, so the times include making
-// each request ready, which is all that the case without a gate does.
-func BenchmarkHoldersInParallel(b *testing.B) {
-	for _, c := range []struct{ name, handler string }{{"no gate", `"handler":"vars"`}, {"gate", seats}} {
-		b.Run(c.name, func(b *testing.B) {
-			s := loadSite(b, c.handler, holders)
-			s.admit(b, http.StatusOK)
-			b.ResetTimer()
-			b.RunParallel(func(pb *testing.PB) {
-				for n := rand.N(holders); pb.Next(); n++ {
-					s.serve(b, s.prepare(n), http.StatusOK)
-				}
-			})
-		})
-	}
 }
 
 func BenchmarkRefusal(b *testing.B) {

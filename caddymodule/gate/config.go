@@ -114,9 +114,9 @@ type Gate struct {
 	// byVisitor says that the user or the resource comes from the visitor cookie.
 	byVisitor bool
 	// enter has what every request's command shares.
-	enter arcs.Command
-	exits exits
-	log   *zap.Logger
+	enter        arcs.Command
+	surroundings surroundings
+	log          *zap.Logger
 }
 
 // CaddyModule returns the Caddy module information.
@@ -249,7 +249,7 @@ func (g *Gate) compileTemplates() (err error) {
 		// The gate then goes by the very name of its pool.
 		g.enter.Gate, _ = g.resource.name(nil, g.FoldCase)
 	}
-	g.byVisitor = slices.Contains(g.user.keys, visitorKey) || slices.Contains(g.resource.keys, visitorKey)
+	g.byVisitor = g.user.reads(visitorKey) || g.resource.reads(visitorKey)
 	if g.capacity.constant() {
 		if g.enter.Capacity, err = parseCapacity(g.capacity.literals[0]); err != nil {
 			return err

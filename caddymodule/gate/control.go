@@ -99,7 +99,7 @@ func (v *visit) isCalled(name string) bool {
 	decoded, _ := url.PathUnescape(name)
 	return slices.ContainsFunc([]string{name, decoded}, func(name string) bool {
 		folded, err := identifier(name, v.gate.FoldCase)
-		return err == nil && folded == v.enter.Resource
+		return err == nil && folded == v.resource
 	})
 }
 
@@ -115,15 +115,15 @@ func (v *visit) act(r *http.Request, action string) (int, page.Status, error) {
 	var outlook engine.Outlook
 	switch action {
 	case takeoverAction:
-		outlook, err = leases.Takeover(&v.enter)
+		outlook, err = leases.Takeover(v.command())
 	case waitAction:
 		outlook, err = v.await(r, leases)
 	case releaseAction:
-		if err = leases.GiveUp(v.enter.Application, v.enter.User, v.enter.Resource, arcs.ReasonRelease); err == nil {
-			outlook, err = leases.Look(&v.enter)
+		if err = leases.GiveUp(v.gate.enter.Application, v.user, v.resource, arcs.ReasonRelease); err == nil {
+			outlook, err = leases.Look(v.command())
 		}
 	default:
-		outlook, err = leases.Look(&v.enter)
+		outlook, err = leases.Look(v.command())
 	}
 	if err != nil {
 		return 0, page.Status{}, errUnavailable
@@ -147,5 +147,5 @@ func (v *visit) await(r *http.Request, leases *engine.Engine) (engine.Outlook, e
 	if err != nil {
 		known = -1
 	}
-	return leases.Await(ctx, &v.enter, known)
+	return leases.Await(ctx, v.command(), known)
 }

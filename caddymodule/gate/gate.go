@@ -7,7 +7,6 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
@@ -27,11 +26,11 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	switch {
 	case err != nil:
 		return err
-	case logout:
-		return v.serveLogout(w, r, next)
+	case logout || g.logsOutLater(r):
+		return v.serveLogout(w, r, next, logout)
 	case v.stack.loggingOut:
 		return next.ServeHTTP(w, r)
-	case g.byVisitor && introduce(w, r):
+	case g.byVisitor && v.stack.introduce(w, r):
 		v.retreat()
 		return nil
 	}
@@ -53,8 +52,8 @@ func matches(sets caddyhttp.MatcherSets, r *http.Request) (bool, error) {
 }
 
 // introduce reports whether it answered with a step of handing out the visitor cookie.
-func introduce(w http.ResponseWriter, r *http.Request) bool {
-	if _, known := visitor.ID(r); known {
+func (s *stack) introduce(w http.ResponseWriter, r *http.Request) bool {
+	if s.visitor, _ = visitor.ID(r); s.visitor != "" {
 		return visitor.Tidy(w, r)
 	}
 	return visitor.Introduce(w, r)
@@ -78,15 +77,15 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	var outlook engine.Outlook
 	leases, err := g.app.Engine(r.Context())
 	if err == nil && v.passive && !v.releases {
-		outlook, err = leases.Follow(&v.enter, &v.passage)
+		outlook, err = leases.Follow(v.command(), &v.passage)
 	} else if err == nil {
-		outlook, err = leases.Enter(&v.enter, &v.passage)
+		outlook, err = leases.Enter(v.command(), &v.passage)
 	}
 	switch {
 	case err != nil && (g.FailOpen || g.WhenFull == allow):
 		return next.ServeHTTP(w, r)
 	case err != nil:
-		return v.refuse(w, r, errUnavailable)
+		return v.answer(w, r, *errUnavailable)
 	case !outlook.Holding && g.WhenFull == allow:
 		if !v.passive {
 			v.logRefusal("would refuse", outlook)
@@ -94,7 +93,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 		return next.ServeHTTP(w, r)
 	case !outlook.Holding:
 		v.logRefusal("refused", outlook)
-		return v.refuse(w, r, v.noSeat(leases, outlook))
+		return v.answer(w, r, v.noSeat(leases, outlook))
 	}
 
 	v.seated = true
@@ -104,11 +103,11 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	}
 	v.seated = false
 	no := *errUnavailable
-	if outlook, err = leases.Look(&v.enter); err == nil {
-		no = *v.noSeat(leases, engine.Outlook{Lost: outlook.Lost})
+	if outlook, err = leases.Look(v.command()); err == nil {
+		no = v.noSeat(leases, engine.Outlook{Lost: outlook.Lost})
 	}
 	no.status.Interrupted = true
-	return v.refuse(w, r, &no)
+	return v.answer(w, r, no)
 }
 
 // Answered implements traffic.Listener.
@@ -128,41 +127,9 @@ func (v *visit) Heard() {
 	}
 }
 
-// serveLogout passes the request whatever else goes wrong, at later gates too.
-func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	g := v.gate
-	v.stack.loggingOut = true
-	if v.identify(r) == nil {
-		if leases, err := g.app.Engine(r.Context()); err != nil {
-			v.logUnrecordedLogout(err)
-		} else if v.logOut(leases) {
-			// Until the app has ended the session, a poll or a socket that
-			// reconnects can take the seat again.
-			defer v.logOut(leases)
-		}
-	}
-	if g.whoami != nil {
-		// The app must have ended the session first, or it would name the user again.
-		defer g.whoami.Forget(r.Clone(r.Context()))
-	}
-	return next.ServeHTTP(w, r)
-}
-
-func (v *visit) logOut(leases *engine.Engine) (recorded bool) {
-	err := leases.GiveUp(v.enter.Application, v.enter.User, "", arcs.ReasonLogout)
-	if err != nil {
-		v.logUnrecordedLogout(err)
-	}
-	return err == nil
-}
-
-func (v *visit) logUnrecordedLogout(err error) {
-	v.gate.log.Warn("logout is not recorded yet", zap.String("user", v.enter.User), zap.Error(err))
-}
-
 func (v *visit) logRefusal(message string, outlook engine.Outlook) {
 	if line := v.gate.log.Check(zap.InfoLevel, message); line != nil {
-		line.Write(zap.String("user", v.enter.User), zap.String("resource", v.enter.Resource),
+		line.Write(zap.String("user", v.user), zap.String("resource", v.resource),
 			zap.Int("position", outlook.Position), zap.Error(outlook.Limit))
 	}
 }

@@ -22,34 +22,34 @@ var (
 
 // describe fills in the visit's command from the request.
 func (v *visit) describe(r *http.Request) error {
-	g, repl := v.gate, v.stack.repl
+	g := v.gate
 	user, err := v.userOf(r)
 	if err != nil {
 		return err
 	}
 	// Until the visit is the latest, {arcs.*} describes the earlier gate.
-	resource, err := g.resource.nameByCleanPath(r, repl, g.FoldCase)
+	resource, err := g.resourceOf(r, v.stack)
 	if empty, ok := errors.AsType[emptyPlaceholder](err); ok && empty.key == visitorKey {
 		return errNoCookie
 	} else if err != nil {
 		return badRequest(http.StatusBadRequest, "The resource's name "+err.Error()+".")
 	}
-	v.enter.User, v.enter.Resource, v.stack.latest = user, resource, v
+	v.user, v.resource, v.stack.latest = user, resource, v
 
 	if !g.capacity.constant() {
-		text, err := g.capacity.fill(repl)
+		text, err := g.capacity.fill(v.stack)
 		if err != nil {
 			return caddyhttp.Error(http.StatusInternalServerError, fmt.Errorf("the capacity %w", err))
 		}
-		if v.enter.Capacity, err = parseCapacity(text); err != nil {
+		if v.capacity, err = parseCapacity(text); err != nil {
 			return caddyhttp.Error(http.StatusInternalServerError, err)
 		}
 	}
 	// Someone for whom the priority's placeholder is empty has the default.
 	if g.priority.constant() {
 		return nil
-	} else if text, empty := g.priority.fill(repl); empty == nil {
-		if v.enter.Priority, err = parsePriority(text); err != nil {
+	} else if text, empty := g.priority.fill(v.stack); empty == nil {
+		if v.priority, err = parsePriority(text); err != nil {
 			return caddyhttp.Error(http.StatusInternalServerError, err)
 		}
 	}
@@ -58,7 +58,7 @@ func (v *visit) describe(r *http.Request) error {
 
 // identify fills in the user alone.
 func (v *visit) identify(r *http.Request) (err error) {
-	if v.enter.User, err = v.userOf(r); err == nil {
+	if v.user, err = v.userOf(r); err == nil {
 		v.stack.latest = v
 	}
 	return err
@@ -82,7 +82,7 @@ func (v *visit) userOf(r *http.Request) (string, error) {
 
 func (v *visit) userByPlaceholder(*http.Request) (string, error) {
 	g := v.gate
-	user, err := g.user.fill(v.stack.repl)
+	user, err := g.user.fill(v.stack)
 	empty, anonymous := errors.AsType[emptyPlaceholder](err)
 	switch {
 	case !anonymous:

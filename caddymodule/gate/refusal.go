@@ -33,17 +33,17 @@ func badRequest(code int, detail string) *refusal {
 	return &refusal{code, page.Status{State: page.BadRequest, Detail: detail}}
 }
 
-func (v *visit) noSeat(leases *engine.Engine, outlook engine.Outlook) *refusal {
-	return &refusal{cmp.Or(v.gate.Status, http.StatusTooManyRequests), v.status(leases, outlook)}
+func (v *visit) noSeat(leases *engine.Engine, outlook engine.Outlook) refusal {
+	return refusal{cmp.Or(v.gate.Status, http.StatusTooManyRequests), v.status(leases, outlook)}
 }
 
 // status puts an outlook as the visitor may know it.
 func (v *visit) status(leases *engine.Engine, o engine.Outlook) page.Status {
 	g := v.gate
-	s := page.Status{State: page.Full, User: v.enter.User, Resource: v.enter.Resource, Exclusive: v.enter.Capacity == 1}
+	s := page.Status{State: page.Full, User: v.user, Resource: v.resource, Exclusive: v.capacity == 1}
 	switch {
 	case o.Holding:
-		s.State, s.Seat, s.Fence = page.Holding, &o.Seat, o.Fence
+		s.State, s.Seat, s.Fence = page.Holding, new(o.Seat), o.Fence
 		return s
 	case o.Free:
 		s.State = page.Free
@@ -54,7 +54,7 @@ func (v *visit) status(leases *engine.Engine, o engine.Outlook) page.Status {
 	}
 	s.Position, s.Lost, s.Takeover = o.Position, string(o.Lost), g.Takeover
 	if g.ShowHolders {
-		for _, holder := range leases.Holders(v.enter.Application, v.enter.Resource, holdersShown) {
+		for _, holder := range leases.Holders(v.gate.enter.Application, v.resource, holdersShown) {
 			s.Holders = append(s.Holders, holder.User)
 		}
 		slices.Sort(s.Holders)
@@ -64,27 +64,32 @@ func (v *visit) status(leases *engine.Engine, o engine.Outlook) page.Status {
 
 // refuse answers with a refusal, or hands any other error to Caddy.
 func (v *visit) refuse(w http.ResponseWriter, r *http.Request, err error) error {
-	v.retreat()
-	no, own := errors.AsType[*refusal](err)
-	if !own {
-		return err
+	if no, own := errors.AsType[*refusal](err); own {
+		return v.answer(w, r, *no)
 	}
+	v.retreat()
+	return err
+}
+
+func (v *visit) answer(w http.ResponseWriter, r *http.Request, no refusal) error {
+	v.retreat()
 	v.setHeaders(w.Header(), &no.status)
 	if v.gate.pages == nil {
 		w.Header().Set("Cache-Control", "no-store")
-		return caddyhttp.Error(no.code, no)
+		return caddyhttp.Error(no.code, new(no))
 	}
 	v.gate.pages.Refuse(w, r, no.code, no.status)
 	return nil
 }
 
 func (v *visit) setHeaders(header http.Header, s *page.Status) {
-	if v.position = s.Position; s.Position > 0 {
-		header.Set(positionHeader, strconv.Itoa(s.Position))
+	values := []string{strconv.Itoa(s.Position), retryAfter}
+	if v.position = int32(s.Position); s.Position > 0 {
+		header[positionHeader] = values[0:1:1]
 	}
 	switch s.State {
 	case page.Waiting, page.Full, page.Limit, page.Unavailable:
-		header.Set("Retry-After", retryAfter)
+		header["Retry-After"] = values[1:2:2]
 	default:
 	}
 }

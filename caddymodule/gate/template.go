@@ -3,13 +3,9 @@ package gate
 import (
 	"fmt"
 	"net/http"
-	"net/url"
-	"path"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
@@ -17,9 +13,16 @@ import (
 // template is an option's text, split at its placeholders once. It is filled in
 // a single pass, so a client's text is never expanded.
 type template struct {
-	// literals surround the keys, so there is one more of them.
-	literals, keys []string
-	usesPath       bool
+	// literals surround the placeholders, so there is one more of them.
+	literals     []string
+	placeholders []placeholder
+	usesPath     bool
+}
+
+type placeholder struct {
+	key string
+	// header is the canonical name of the request header that the key stands for, if any.
+	header string
 }
 
 var placeholderPattern = regexp.MustCompile(`\{[^{}]+\}`)
@@ -33,22 +36,22 @@ func parseTemplate(text string) (template, error) {
 	if strings.ContainsAny(strings.Join(t.literals, ""), "{}") {
 		return template{}, fmt.Errorf("%q has a stray brace: write a placeholder as {name}", text)
 	}
-	for _, placeholder := range placeholderPattern.FindAllString(text, -1) {
-		key := strings.Trim(placeholder, "{}")
-		t.keys = append(t.keys, key)
-		t.usesPath = t.usesPath || mayReadPath(key)
+	for _, braced := range placeholderPattern.FindAllString(text, -1) {
+		p := placeholder{key: strings.Trim(braced, "{}")}
+		if name, isHeader := strings.CutPrefix(p.key, "http.request.header."); isHeader {
+			p.header = http.CanonicalHeaderKey(name)
+		}
+		t.placeholders = append(t.placeholders, p)
+		t.usesPath = t.usesPath || mayReadPath(p.key)
 	}
 	return t, nil
 }
 
-// mayReadPath counts names of the operator's own, since map works out its outputs
-// each time that they are read.
-func mayReadPath(key string) bool {
-	return strings.HasPrefix(key, "http.request.uri") || strings.HasPrefix(key, "http.request.orig_uri") ||
-		!strings.HasPrefix(key, "http.") && !strings.HasPrefix(key, "arcs.")
-}
+func (t *template) constant() bool { return len(t.placeholders) == 0 }
 
-func (t *template) constant() bool { return len(t.keys) == 0 }
+func (t *template) reads(key string) bool {
+	return slices.ContainsFunc(t.placeholders, func(p placeholder) bool { return p.key == key })
+}
 
 // emptyPlaceholder is the error of a placeholder with no value.
 type emptyPlaceholder struct {
@@ -60,16 +63,14 @@ func (e emptyPlaceholder) Error() string { return "needs {" + e.key + "}, which 
 
 // fill fails if any placeholder is empty, since all such requests would
 // otherwise share one name.
-func (t *template) fill(repl *caddy.Replacer) (string, error) {
+func (t *template) fill(s *stack) (string, error) {
 	text := t.literals[0]
-	for i, key := range t.keys {
-		value, known := repl.GetString(key)
-		if strings.HasPrefix(key, "http.regexp.") && len(value) > 1 {
-			// path_regexp matches the cleaned path, but keeps a trailing slash.
-			value = strings.TrimSuffix(value, "/")
-		}
+	for i := range t.placeholders {
+		p := &t.placeholders[i]
+		value, known := s.read(p)
+		value = respell(p.key, value)
 		if strings.TrimSpace(value) == "" {
-			return "", emptyPlaceholder{key, known}
+			return "", emptyPlaceholder{p.key, known}
 		}
 		text += value + t.literals[i+1]
 	}
@@ -78,8 +79,8 @@ func (t *template) fill(repl *caddy.Replacer) (string, error) {
 }
 
 // name fills the template to give a user or a resource.
-func (t *template) name(repl *caddy.Replacer, foldCase bool) (string, error) {
-	text, err := t.fill(repl)
+func (t *template) name(s *stack, foldCase bool) (string, error) {
+	text, err := t.fill(s)
 	if err != nil {
 		return "", err
 	}
@@ -94,26 +95,3 @@ func identifier(text string, foldCase bool) (string, error) {
 	text = strings.ToLower(text)
 	return text, arcs.CheckIdentifier(text)
 }
-
-// nameByCleanPath is name, with every spelling of a path giving one result.
-// Caddy's placeholders read the request's URLs, so those are cleaned meanwhile.
-func (t *template) nameByCleanPath(r *http.Request, repl *caddy.Replacer, foldCase bool) (string, error) {
-	if t.usesPath {
-		defer restoreURL(r.URL, cleanURL(r.URL))
-		if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
-			defer restoreURL(original.URL, cleanURL(original.URL))
-		}
-	}
-	return t.name(repl, foldCase)
-}
-
-func cleanURL(u *url.URL) (before url.URL) {
-	before = *u
-	if !strings.HasPrefix(u.Path, "/") {
-		u.Path = "/" + u.Path
-	}
-	u.Path, u.RawPath = path.Clean(u.Path), ""
-	return before
-}
-
-func restoreURL(u *url.URL, before url.URL) { *u = before }

@@ -21,6 +21,7 @@ func TestResourceNames(t *testing.T) {
 		{document, "/doc/%61", "doc:a"},
 		{"{http.request.uri.path}", "//doc/a/", "/doc/a"},
 		{"{http.request.orig_uri.path}", "/doc/./a/", "/doc/a"},
+		{"{http.request.orig_uri}", "/doc/./%61/?v=1", "/doc/a?v=1"},
 		{"{http.request.uri.path.file}", "/doc/a/", "a"},
 		{document, "/doc/%7Benv.SECRET%7D", "doc:{env.secret}"},
 		{document, "/doc/", "which is empty"},
@@ -36,7 +37,8 @@ func TestResourceNames(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := parsed.nameByCleanPath(r, repl, true)
+		g := &Gate{resource: parsed, FoldCase: true}
+		got, err := g.resourceOf(r, &stack{request: r, repl: repl})
 		if got != test.want && (err == nil || !strings.HasSuffix(err.Error(), test.want)) {
 			t.Errorf("%s at %.40s gave %q, %v; want %q", test.template, test.target, got, err, test.want)
 		}

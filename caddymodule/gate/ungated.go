@@ -3,7 +3,6 @@ package gate
 import (
 	"net/http"
 	"slices"
-	"sync"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -11,14 +10,9 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
-// exits are the routes after a gate in its block, as far as the last that serves
+// exit is a route after a gate in its block, no later than the last that serves
 // the API or the dashboard. Caddy orders handle_path after gates, but an operator
 // must reach those two without a seat.
-type exits struct {
-	find   sync.Once
-	routes []exit
-}
-
 type exit struct {
 	matchers caddyhttp.MatcherSets
 	// ungated is false if the route might reach the app, or change the request.
@@ -27,13 +21,7 @@ type exit struct {
 
 // leadsPastGates reports whether the request is certain to end at such a handler.
 func (g *Gate) leadsPastGates(r *http.Request) bool {
-	// A handler only learns of its server's routes from a request.
-	g.exits.find.Do(func() {
-		if server, ok := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
-			g.exits.routes = exitsAmong(routesAround(g, server.Routes))
-		}
-	})
-	for _, route := range g.exits.routes {
+	for _, route := range g.surroundingsOf(r).exits {
 		if match, err := route.matchers.AnyMatchWithError(r); match || err != nil {
 			return route.ungated && err == nil
 		}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -18,17 +19,18 @@ const (
 )
 
 // visit is one request at one gate. It holds all that the request needs, so
-// that they share an allocation.
+// that they share an allocation, and no more, since every request pays for its size.
 type visit struct {
-	gate    *Gate
-	enter   arcs.Command
-	passage engine.Passage
-	watch   traffic.Watch
+	gate               *Gate
+	user, resource     string
+	capacity, priority int32
+	passage            engine.Passage
+	watch              traffic.Watch
+	position           int32
 	// releases says that the request gives the seat up if it succeeds.
 	releases bool
 	passive  bool
 	seated   bool
-	position int
 
 	stack   *stack
 	earlier *visit
@@ -41,22 +43,44 @@ type stack struct {
 	request *http.Request
 	repl    *caddy.Replacer
 	// latest is the last visit that has a user.
-	latest     *visit
+	latest *visit
+	// visitor is set once a gate that goes by the cookie has read it.
+	visitor    string
 	loggingOut bool
 }
 
 func (g *Gate) newVisit(r *http.Request) *visit {
-	v := &visit{gate: g, enter: g.enter}
+	v := &visit{gate: g, capacity: g.enter.Capacity, priority: g.enter.Priority}
 	ctx := r.Context()
-	if shared, stacked := caddyhttp.GetVar(ctx, stackVar).(*stack); stacked {
+	vars := ctx.Value(caddyhttp.VarsCtxKey).(map[string]any)
+	if shared, stacked := vars[stackVar].(*stack); stacked {
 		v.stack, v.earlier = shared, shared.latest
 		return v
 	}
-	v.ownStack = stack{request: r, repl: ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer)}
 	v.stack = &v.ownStack
-	caddyhttp.SetVar(ctx, stackVar, v.stack)
+	v.stack.request, v.stack.repl = r, ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+	vars[stackVar] = v.stack
 	v.stack.repl.Map(v.stack.placeholder)
 	return v
+}
+
+// command is the visit's Enter. It is inlined, and so stays on the caller's stack.
+func (v *visit) command() *arcs.Command {
+	c := v.gate.enter
+	c.User, c.Resource, c.Capacity, c.Priority = v.user, v.resource, v.capacity, v.priority
+	return &c
+}
+
+// read gives a placeholder's value. The replacer would allocate for the two
+// kinds that commonly name users.
+func (s *stack) read(p *placeholder) (value string, known bool) {
+	switch {
+	case p.header != "":
+		return strings.Join(s.request.Header[p.header], ","), true
+	case p.key == visitorKey && s.visitor != "":
+		return s.visitor, true
+	}
+	return s.repl.GetString(p.key)
 }
 
 // placeholder is a caddy.ReplacerFunc.
@@ -67,15 +91,15 @@ func (s *stack) placeholder(key string) (any, bool) {
 		return visitor.ID(s.request)
 	case v == nil:
 	case key == "arcs.user":
-		return v.enter.User, true
-	case key == "arcs.resource" && v.enter.Resource != "":
-		return v.enter.Resource, true
+		return v.user, true
+	case key == "arcs.resource" && v.resource != "":
+		return v.resource, true
 	case key == "arcs.seat" && v.seated:
 		return v.passage.Seat, true
 	case key == "arcs.fence" && v.seated:
 		return v.passage.Fence, true
 	case key == "arcs.position" && v.position > 0:
-		return v.position, true
+		return int(v.position), true
 	}
 	return nil, false
 }

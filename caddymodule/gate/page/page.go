@@ -34,9 +34,9 @@ func New(templateFile string) (*Pages, error) {
 }
 
 // Refuse answers a request that the gate does not let through, as a page, JSON
-// or text. For a page, it reads the request's body.
+// or text. For a page, it reads the request's body. No cache may keep the reply,
+// so it needs no Vary.
 func (p *Pages) Refuse(w http.ResponseWriter, r *http.Request, code int, s Status) {
-	w.Header().Add("Vary", "Accept, Accept-Language")
 	switch negotiateFormat(r.Header["Accept"]) {
 	case asPage:
 		p.writePage(w, r, code, s)
@@ -89,8 +89,8 @@ func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s St
 		policy += "; frame-ancestors 'self'"
 	}
 	header := w.Header()
-	header["Content-Security-Policy"] = []string{policy}
-	header["Content-Length"] = []string{strconv.Itoa(body.Len())}
+	values := []string{policy, strconv.Itoa(body.Len())}
+	header["Content-Security-Policy"], header["Content-Length"] = values[0:1:1], values[1:2:2]
 	writeHeader(w, code, "text/html; charset=utf-8")
 	_, _ = w.Write(body.Bytes()) // Only a client that has left makes a write fail.
 }

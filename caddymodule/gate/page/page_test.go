@@ -60,7 +60,7 @@ func TestFormatFollowsAccept(t *testing.T) {
 				t.Errorf("Accept %q: got %s, want %s", accept, got, want)
 			}
 			if w.Code != http.StatusTooManyRequests || header.Get("Cache-Control") != "no-store" ||
-				header.Get("X-Content-Type-Options") != "nosniff" || header.Get("Vary") != "Accept, Accept-Language" {
+				header.Get("X-Content-Type-Options") != "nosniff" {
 				t.Errorf("Accept %q: got %d with %v", accept, w.Code, header)
 			}
 		}

@@ -10,19 +10,21 @@ import (
 // body is the app's view of an upload, or of the client's half of a CONNECT tunnel.
 type body struct {
 	io.ReadCloser
-	ear      ear
-	tunnel   bool
+	watch *Watch
+	// ear is nil for an upload.
+	ear      *ear
 	finished atomic.Bool
 }
 
 func (b *body) wrap(x *Watch, r *http.Request) {
-	protocol := r.Header.Get(":protocol")
-	if r.ProtoMajor == 3 {
-		protocol = r.Proto
+	if x.writer.connect {
+		protocol := r.Header.Get(":protocol")
+		if r.ProtoMajor == 3 {
+			protocol = r.Proto
+		}
+		b.ear = &ear{watch: x, websocket: strings.EqualFold(protocol, "websocket")}
 	}
-	b.ear = ear{watch: x, websocket: strings.EqualFold(protocol, "websocket")}
-	b.tunnel = x.writer.connect
-	b.ReadCloser, r.Body = r.Body, b
+	b.watch, b.ReadCloser, r.Body = x, r.Body, b
 }
 
 func (b *body) present() bool { return b.ReadCloser != nil }
@@ -31,7 +33,7 @@ func (b *body) present() bool { return b.ReadCloser != nil }
 func (b *body) unfinished() bool { return b.present() && !b.finished.Load() }
 
 func (b *body) Read(p []byte) (int, error) {
-	cut := &b.ear.watch.cut
+	cut := &b.watch.cut
 	if cut.Load() {
 		return 0, errInterrupted
 	}
@@ -42,7 +44,7 @@ func (b *body) Read(p []byte) (int, error) {
 	if err == io.EOF {
 		b.finished.Store(true)
 	}
-	if b.tunnel {
+	if b.ear != nil {
 		b.ear.hear(p[:n])
 	}
 	return n, err

@@ -33,27 +33,27 @@ type Listener interface {
 }
 
 // Watch watches one request, and is never reused. The zero value is ready. It
-// holds all its parts by value, so watching allocates nothing.
+// holds all its parts by value, so watching a plain request allocates nothing.
 type Watch struct {
 	listener Listener
 	request  *http.Request
-	// protocol is the request's major HTTP version.
-	protocol int
 	ctx      lazyContext
 	writer   writer
 	body     body
-	earlier  headerSnapshot
 
 	// mu orders Cut with the stages of the request. cut is also read without it.
 	mu       sync.Mutex
 	cut      atomic.Bool
+	hijacked net.Conn
 	serving  bool
 	replying bool
-	hijacked net.Conn
 
 	// hearing is held during Heard, which Serve waits for and Cut does not.
 	hearing   sync.Mutex
 	listening bool
+
+	// protocol is the request's major HTTP version.
+	protocol uint8
 }
 
 // Serve passes the request to next. If the request is cut, Serve returns ErrCut
@@ -64,6 +64,7 @@ type Watch struct {
 // reading r. Caddy's placeholders keep the pointer r: with a copy, they would miss
 // a later handler's rewrites, and the request body placeholder would eat the body.
 func (x *Watch) Serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, l Listener) (err error) {
+	earlier := make(headerSnapshot, 0, usualHeaders).with(w.Header())
 	x.begin(w, r, l)
 	defer func() {
 		ending := x.end()
@@ -76,7 +77,7 @@ func (x *Watch) Serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 		}
 		switch ending {
 		case cutUnanswered:
-			x.prepareRefusal()
+			x.prepareRefusal(earlier)
 			err = ErrCut
 		case cutTunnel:
 			err = nil
@@ -95,10 +96,9 @@ func (x *Watch) Serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 }
 
 func (x *Watch) begin(w http.ResponseWriter, r *http.Request, l Listener) {
-	x.listener, x.request, x.protocol = l, r, r.ProtoMajor
+	x.listener, x.request, x.protocol = l, r, uint8(r.ProtoMajor)
 	x.writer.watch, x.writer.ResponseWriter = x, w
 	x.writer.connect = r.Method == http.MethodConnect
-	x.earlier.take(w.Header())
 	x.ctx.Context = r.Context()
 	*r = *r.WithContext(&x.ctx)
 	if r.Body != nil && (r.ContentLength != 0 || x.writer.connect) {
@@ -138,9 +138,9 @@ func (x *Watch) end() outcome {
 }
 
 // prepareRefusal undoes what the app and the cut did to the request and response.
-func (x *Watch) prepareRefusal() {
+func (x *Watch) prepareRefusal(earlier headerSnapshot) {
 	header, ctx := x.writer.Header(), x.ctx.Context
-	x.earlier.restore(header)
+	earlier.restore(header)
 	if x.protocol == 1 && x.body.present() {
 		// An interrupted read spoils an HTTP/1 connection and cancels its context.
 		// Closing also keeps the refusal from waiting for the rest of the upload.
