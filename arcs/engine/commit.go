@@ -168,6 +168,7 @@ func (e *Engine) propose() *proposal {
 }
 
 func (e *Engine) takeOwed(p *proposal) {
+	e.sealings.Add(1)
 	bytes := 0
 	for key, c := range e.owed {
 		if bytes += storedBytes(&c); bytes > partBytes {

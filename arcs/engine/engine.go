@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -94,6 +95,8 @@ type Engine struct {
 	owed map[subject]arcs.Command
 	// owedBy is the uptime at which it needs a batch of its own.
 	owedBy time.Duration
+	// sealings counts the times that owed activity was taken for a batch. It is also read without mu.
+	sealings atomic.Uint64
 	// proposed is the batch being appended, or one whose fate is still unknown.
 	proposed *proposal
 	failure  error

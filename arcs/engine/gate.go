@@ -123,8 +123,7 @@ func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.renewal = renewalOf(c)
-	e.oweRenewal(h.renewal, seat)
-	h.openWindow(e.uptime(), seat)
+	h.renew(seat)
 	p.attach(h, true)
 	return true
 }

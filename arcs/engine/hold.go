@@ -25,6 +25,8 @@ type hold struct {
 	// These are uptimes: the window's end, the latest traffic, and the latest
 	// traffic that the log knows of.
 	freshUntil, seen, recorded time.Duration
+	// renewalSealing is the earliest of the engine's sealings that can take the latest renewal.
+	renewalSealing uint64
 	// unvouched says that there was traffic after the window ended.
 	unvouched bool
 	passages  *Passage
@@ -66,6 +68,22 @@ func (h *hold) vouchesFor(c *arcs.Command, uptime time.Duration) bool {
 	return uptime < h.freshUntil && h.renewal.Threshold == c.Threshold && h.renewal.MaxHold == c.MaxHold
 }
 
+// renew opens a window ahead of the record that vouches for it.
+func (h *hold) renew(seat arcs.GateSeat) {
+	e := h.engine
+	e.oweRenewal(h.renewal, seat)
+	h.renewalSealing = e.sealings.Load() + 1
+	h.openWindow(e.uptime(), seat)
+}
+
+// see notes traffic. A renewal bears its batch's time, so one that still waits
+// for a batch records this traffic too.
+func (h *hold) see(uptime time.Duration) {
+	if h.seen = uptime; h.engine.sealings.Load() < h.renewalSealing {
+		h.recorded = uptime
+	}
+}
+
 func (h *hold) openWindow(from time.Duration, seat arcs.GateSeat) {
 	window := min(seat.Window, h.engine.safeFor(seat.Standing))
 	h.freshUntil, h.recorded, h.unvouched = from+window, from, false
@@ -95,6 +113,11 @@ func (h *hold) lapse() {
 	if h.dropped {
 		return
 	}
+	// Most windows end so, and the seat need not be looked up.
+	if h.passages == nil && !h.unvouched && !e.closed {
+		h.rest()
+		return
+	}
 	seat, held := e.state.GateSeat(h.renewal)
 	switch {
 	case e.closed:
@@ -107,14 +130,18 @@ func (h *hold) lapse() {
 		h.drop()
 		h.cut(false)
 	case h.working > 0 || h.unvouched && e.leaving[subjectOf(&h.renewal)] == 0:
-		e.oweRenewal(h.renewal, seat)
-		h.openWindow(e.uptime(), seat)
+		h.renew(seat)
 	default:
-		h.freshUntil = 0
-		h.recordSeen()
-		if h.passages == nil {
-			h.drop()
-		}
+		h.rest()
+	}
+}
+
+// rest ends a window that no other follows.
+func (h *hold) rest() {
+	h.freshUntil = 0
+	h.recordSeen()
+	if h.passages == nil {
+		h.drop()
 	}
 }
 

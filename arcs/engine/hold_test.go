@@ -143,3 +143,22 @@ func BenchmarkHolderRequest(b *testing.B) {
 		}
 	})
 }
+
+func TestALoneRequestNeedsOnlyItsRenewal(t *testing.T) {
+	withRig(t, func(r *rig) {
+		// With no threshold, the log has no ticks to count.
+		c := enter("alice")
+		c.Threshold = 0
+		r.expect(arcs.Success, c)
+		time.Sleep(time.Minute)
+		for takes, want := range map[time.Duration]int64{time.Millisecond: 1, time.Second: 2} {
+			before, q := r.appends.Load(), r.startRequest(c)
+			time.Sleep(takes)
+			q.Leave()
+			time.Sleep(time.Minute)
+			if writes := r.appends.Load() - before; writes != want {
+				r.Errorf("a request of %v took %d writes, want %d", takes, writes, want)
+			}
+		}
+	})
+}

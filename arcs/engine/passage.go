@@ -99,7 +99,8 @@ func (p *Passage) change(how func(*hold)) {
 	uptime := h.engine.uptime()
 	stale := uptime >= h.freshUntil
 	if p.working {
-		p.working, h.seen, h.unvouched = false, uptime, h.unvouched || stale
+		p.working, h.unvouched = false, h.unvouched || stale
+		h.see(uptime)
 		h.working--
 	}
 	departure := h.departure
@@ -121,7 +122,7 @@ func (p *Passage) Heard() {
 	h := p.hold
 	h.mu.Lock()
 	if uptime := h.engine.uptime(); uptime < h.freshUntil || h.dropped || h.departure != nil {
-		h.seen = uptime
+		h.see(uptime)
 		h.mu.Unlock()
 		return
 	}
