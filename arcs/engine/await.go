@@ -52,7 +52,8 @@ func (e *Engine) Await(ctx context.Context, c *arcs.Command, position int) (Outl
 
 	// An offer that brings no seat rests on a capacity that is not the user's. The
 	// look after next corrects it, by when a replaced config's polls have ended.
-	for woken, correct := false, false; !o.Holding; o = e.look(c, correct) {
+	var woken, correct bool
+	for ; !o.Holding; o = e.look(c, correct) {
 		if err := e.refusal(); err != nil {
 			return Outlook{}, err
 		}
