@@ -164,6 +164,7 @@ func (e *Engine) propose() *proposal {
 }
 
 func (e *Engine) takeOwed(p *proposal) (bytes int) {
+	e.sealings.Add(1)
 	for key, c := range e.owed {
 		if bytes += storedBytes(&c); bytes > partBytes {
 			break
