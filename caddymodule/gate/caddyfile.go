@@ -14,6 +14,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
 func init() {
@@ -92,7 +93,7 @@ func parseGate(h httpcaddyfile.Helper) (*Gate, error) {
 			return nil, d.WrapErr(err)
 		}
 	}
-	return g, nil
+	return g, host.EndOfDirective(d)
 }
 
 // option reads the rest of one line of the block.
@@ -168,7 +169,9 @@ func matcher(h httpcaddyfile.Helper, into *caddyhttp.RawMatcherSets) option {
 				return d.Errf("%s: %v: define it in this site", name, err)
 			}
 		default:
-			set, err = caddyhttp.ParseCaddyfileNestedMatcherSet(d)
+			if set, err = caddyhttp.ParseCaddyfileNestedMatcherSet(d); err != nil {
+				return d.Errf("%s: %v", name, err)
+			}
 		}
 		if err == nil && len(set) == 0 {
 			return d.Errf("%s takes a matcher, as in `%s /path`, `%s @name` or `%s method POST`", name, name, name, name)
