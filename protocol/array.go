@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
@@ -27,9 +28,15 @@ type array struct {
 	subscriptions map[int]reply
 }
 
-func newArray(size int) *array {
-	size = min(size, maxArrayCalls)
-	return &array{methods: make([]*method, 0, size), calls: make([]arcs.Call, 0, size)}
+var arrays = sync.Pool{New: func() any { return new(array) }}
+
+func newArray() *array { return arrays.Get().(*array) }
+
+// recycle follows the reply.
+func (a *array) recycle() {
+	clear(a.calls)
+	*a = array{methods: a.methods[:0], calls: a.calls[:0]}
+	arrays.Put(a)
 }
 
 func (a *array) add(c *call) error {

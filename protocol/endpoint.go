@@ -73,6 +73,7 @@ func (e *Endpoint) serveCall(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		c.array.write(w)
+		c.array.recycle()
 		return
 	}
 	answer, err := e.run(w, r, c)

@@ -65,7 +65,7 @@ func decodeJSON(r request, c *call) error {
 
 // readArray reads each call into a copy of blank.
 func (j *jsonReader) readArray(blank *call) (*array, error) {
-	calls, c := newArray(strings.Count(j.source, "{")), new(call)
+	calls, c := newArray(), new(call)
 	return calls, j.eachElement(func() error {
 		c.draft, c.callbacks = blank.draft, blank.callbacks
 		err := j.readCall(c)

@@ -118,10 +118,13 @@ func (e *Engine) followEvents() {
 		case arcs.Offered:
 			e.wakeWaiter(of)
 		case arcs.Released, arcs.Evicted:
+			e.noteLoss(of, event)
+			if !event.Gated {
+				continue
+			}
 			if h := e.hold(of); h != nil {
 				h.lose(event.Reason)
 			}
-			e.noteLoss(of, event)
 		}
 	}
 	e.events = append(e.events, events...)

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -65,13 +67,17 @@ func (e *Engine) Do(_ context.Context, c arcs.Command) (arcs.Result, error) {
 	return e.submitAndUnlock(call{command: c})
 }
 
+// spareCalls keeps the collector out of arrays, whose calls are most of what they allocate.
+var spareCalls = sync.Pool{New: func() any { return new([]call) }}
+
 // Run makes calls in order, in one commit unless they are very large. An Info
 // reads after every earlier call, with an empty user or resource matching all,
 // and then counts as its user's activity.
 func (e *Engine) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error) {
-	answers, queued := make([]arcs.Answer, len(calls)), make([]call, len(calls))
+	spare := spareCalls.Get().(*[]call)
+	answers, queued := make([]arcs.Answer, len(calls)), slices.Grow(*spare, len(calls))
 	for i := range calls {
-		queued[i] = e.callFor(&calls[i], &answers[i])
+		queued = append(queued, e.callFor(&calls[i], &answers[i]))
 	}
 	groups := divide(queued)
 
@@ -101,6 +107,10 @@ func (e *Engine) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error
 		}
 		rest = rest[n:]
 	}
+	// After a failure, a batch whose fate is unknown may still need them.
+	clear(queued)
+	*spare = queued[:0]
+	spareCalls.Put(spare)
 	return answers, nil
 }
 
@@ -114,7 +124,7 @@ func divide(calls []call) (groups []*group) {
 			g = &group{done: make(chan struct{})}
 			groups = append(groups, g)
 		}
-		g.calls, g.bytes = calls[i-len(g.calls):i+1], g.bytes+bytes
+		g.calls, g.bytes = calls[i-len(g.calls):i+1:i+1], g.bytes+bytes
 	}
 	return groups
 }

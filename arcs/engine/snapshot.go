@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	defaultSnapshotBytes = 2 << 20
+	defaultSnapshotBytes = 4 << 20
 	snapshotTimeout      = 10 * time.Minute
 )
 

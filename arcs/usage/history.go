@@ -47,22 +47,25 @@ type Clock struct {
 type History struct {
 	clock Clock
 	// all is in the order in which the series began.
-	all    []*Series
-	byName map[seriesName]*Series
-	counts map[origin]int
+	all []*Series
+	// restOf has the series that the rest of each gate's pools share.
+	byName, restOf map[string]*Series
+	counts         map[origin]int
 	demand
 }
 
-type seriesName struct {
-	name string
-	rest bool
+// filing returns where a series of this kind is found, and under what name.
+func (h *History) filing(s *Series) (index map[string]*Series, name string) {
+	if s.Rest {
+		return h.restOf, s.Gate
+	}
+	return h.byName, s.Resource
 }
 
-func (s *Series) name() seriesName {
-	if s.Rest {
-		return seriesName{s.Gate, true}
-	}
-	return seriesName{s.Resource, false}
+// namesake returns this history's series for the same pool, or nil.
+func (h *History) namesake(s *Series) *Series {
+	index, name := h.filing(s)
+	return index[name]
 }
 
 type origin struct {
@@ -71,7 +74,7 @@ type origin struct {
 }
 
 // Find returns a pool's own series, or nil.
-func (h *History) Find(resource string) *Series { return h.byName[seriesName{resource, false}] }
+func (h *History) Find(resource string) *Series { return h.byName[resource] }
 
 // Track returns the series for a pool that a gate, or with none the API, names.
 func (h *History) Track(resource, gate string, capacity int) *Series {
@@ -91,7 +94,7 @@ func (h *History) begin(resource string, from origin) *Series {
 	if h.counts[from] < room {
 		return h.add(&Series{Resource: strings.Clone(resource), Gate: strings.Clone(from.gate), Lock: from.lock})
 	}
-	if rest := h.byName[seriesName{from.gate, true}]; rest != nil {
+	if rest := h.restOf[from.gate]; rest != nil {
 		return rest
 	}
 	name := RestOfAPI
@@ -109,9 +112,10 @@ func (h *History) add(s *Series) *Series {
 
 func (h *History) insert(s *Series) {
 	if h.byName == nil {
-		h.byName, h.counts = map[seriesName]*Series{}, map[origin]int{}
+		h.byName, h.restOf, h.counts = map[string]*Series{}, map[string]*Series{}, map[origin]int{}
 	}
-	h.all, h.byName[s.name()] = append(h.all, s), s
+	index, name := h.filing(s)
+	h.all, index[name] = append(h.all, s), s
 	if !s.Rest {
 		h.counts[origin{s.Gate, s.Lock}]++
 	}
@@ -178,7 +182,8 @@ func (h *History) roll(at time.Duration, next minute, pools Pools) {
 		}
 		forgotten := at-s.LastUsed > hourlySpan && !s.Open.used()
 		if forgotten {
-			delete(h.byName, s.name())
+			index, name := h.filing(s)
+			delete(index, name)
 			if !s.Rest {
 				h.counts[origin{s.Gate, s.Lock}]--
 			}

@@ -38,7 +38,7 @@ func (h *History) RestoreClock(c Clock) { h.clock = c }
 // Restore adds stored series, and after all of those, stored episodes.
 func (h *History) Restore(series []Series, episodes []Episode) error {
 	for _, s := range series {
-		if h.byName[s.name()] != nil {
+		if h.namesake(&s) != nil {
 			return fmt.Errorf("the usage of %q comes twice", s.Resource)
 		}
 		h.insert(&s)
@@ -56,7 +56,7 @@ func (h *History) Restore(series []Series, episodes []Episode) error {
 // row, the higher figures stand: a backup may be restored to its own store.
 func (h *History) Absorb(other *History) {
 	for _, theirs := range other.all {
-		ours := h.byName[theirs.name()]
+		ours := h.namesake(theirs)
 		if ours == nil {
 			ours = h.add(&Series{Resource: theirs.Resource, Gate: theirs.Gate, Rest: theirs.Rest, Lock: theirs.Lock, Capacity: theirs.Capacity})
 		}
