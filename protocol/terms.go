@@ -107,7 +107,7 @@ func storeChunks(c *call, value string) error {
 		if err != nil {
 			return fmt.Errorf("in chunk %d, %w", len(t.Chunks), err)
 		}
-		if bytes += d.Bytes(); bytes > work.MaxDescriptionsBytes || len(t.Chunks) == work.MaxDescriptions {
+		if bytes += d.Bytes(); bytes > work.MaxDescriptionsBytes {
 			return fmt.Errorf("it is %w from chunk %d on: the limit is %d bytes, counting the values and %d for each chunk",
 				arcs.ErrTooLarge, len(t.Chunks), work.MaxDescriptionsBytes, new(work.Description).Bytes())
 		}

@@ -13,9 +13,8 @@ const (
 	// MaxJobIDBytes leaves room in an identifier for the names that are made from it.
 	MaxJobIDBytes = 1000
 	MaxChunks     = 2_000_000
-	// MaxDescriptions and MaxDescriptionsBytes, a sum of Description.Bytes, let a
-	// Submit fit one record of a store. MaxDescriptionBytes bounds each field of one.
-	MaxDescriptions      = 100_000
+	// MaxDescriptionsBytes, a sum of Description.Bytes, lets a Submit fit one
+	// record of a store. MaxDescriptionBytes bounds each field of a description.
 	MaxDescriptionsBytes = 896 << 10
 	MaxDescriptionBytes  = 4 << 10
 	MaxRequires          = 32
