@@ -75,8 +75,8 @@ type Header struct {
 // Job is a row of chunks. One that nobody has touched takes no memory.
 type Job struct {
 	Header
-	records        btree.Map[int32, Record]
-	closed, failed int
+	records                     btree.Map[int32, Record]
+	closed, failed, recordBytes int
 	occupancy
 }
 
@@ -112,10 +112,7 @@ func (l *Ledger) Discard(j *Job) {
 			l.Drop(s.Resource)
 		}
 	}
-	for _, r := range j.records.Scan {
-		l.bytes -= r.bytes()
-	}
-	l.bytes, l.records = l.bytes-j.footprint(), l.records-j.records.Len()
+	l.bytes, l.records = l.bytes-j.footprint()-j.recordBytes, l.records-j.records.Len()
 	l.jobs.Delete(j.ID)
 }
 

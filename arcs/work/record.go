@@ -112,7 +112,8 @@ func (l *Ledger) endAttempt(c Chunk, r Record) {
 
 func (l *Ledger) setRecord(j *Job, r Record) {
 	old, replaced := j.records.Load(r.Number, r)
-	if l.bytes += r.bytes() - old.bytes(); !replaced {
+	growth := r.bytes() - old.bytes()
+	if l.bytes, j.recordBytes = l.bytes+growth, j.recordBytes+growth; !replaced {
 		l.records++
 	}
 	switch r.Status {
