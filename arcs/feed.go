@@ -2,6 +2,7 @@ package arcs
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
@@ -65,6 +66,9 @@ func (v View) Events(after uint64) events.Page { return v.a.feed.After(after) }
 // Subscriptions returns a list that any goroutine may read later.
 func (v View) Subscriptions() []events.Subscription { return v.a.feed.Subscriptions() }
 
+// Owed returns the events that jobs' callbacks have yet to get.
+func (v View) Owed() []events.Owed { return v.a.feed.Owed() }
+
 // MayLead reports whether a node would get the right to deliver.
 func (v View) MayLead(node uint64) bool { return v.a.feed.MayLead(node, time.Duration(v.now)) }
 
@@ -80,6 +84,14 @@ func (w *chunker) writeFeed(feed *events.Stored) bool {
 		w.bytes += len(e.User) + len(e.Resource)
 		if w.chunk.Feed.Events = append(w.chunk.Feed.Events, e); !w.grew(e.Data) {
 			return false
+		}
+	}
+	for _, o := range feed.Owed {
+		for one := range slices.Chunk(o.Events, 1) {
+			w.bytes += one[0].Bytes()
+			if w.chunk.Feed.Owed = append(w.chunk.Feed.Owed, events.Owed{Subscription: o.Subscription, Events: one}); !w.grew(o.Subscription) {
+				return false
+			}
 		}
 	}
 	for _, d := range feed.Publications {

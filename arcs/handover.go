@@ -2,6 +2,7 @@ package arcs
 
 import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -44,7 +45,7 @@ func (a *application) finish(bs slot, resource string, r *work.Request) Result {
 		a.work.Undo(resource, a.bindings.At(bs).fence)
 	case work.Close, work.Fail:
 		a.work.Drop(resource)
-		defer a.announce(a.finishedEvent(bs), r.Outcome, r.Notice())
+		defer a.announce("", a.finishedEvent(bs), r.Outcome, r.Notice())
 	default:
 		return Result{Code: Refused}
 	}
@@ -53,6 +54,9 @@ func (a *application) finish(bs slot, resource string, r *work.Request) Result {
 }
 
 func (a *application) finishChunk(c *Command, bs slot, chunk work.Chunk) Result {
+	if a.feed.Full(chunk.Job.Subscription) {
+		return Result{Err: limit.Reached("an application", events.MaxOwedBytes, "bytes of events for jobs' callbacks, and half as many for one")}
+	}
 	r, result := *c.Work, Result{Code: Success}
 	if r.Outcome == work.Close {
 		if cause := chunk.Job.Missing(r.Outputs); cause != "" {
@@ -76,7 +80,7 @@ func (a *application) free(bs slot, why Reason) {
 }
 
 // letGo follows the end of a binding that is about to be removed. A chunk that
-// its last holder leaves without Finish has used an attempt.
+// its last holder leaves without Finish has used an attempt, if there is room to tell of it.
 func (a *application) letGo(bs slot, why Reason) {
 	if a.work.Empty() {
 		return
@@ -85,7 +89,7 @@ func (a *application) letGo(bs slot, why Reason) {
 	p := a.pools.At(b.pool)
 	a.work.Settle(p.name, b.fence)
 	abandoned := b.byAPI && p.holders.Len() == 1 && (why == "" || why == ReasonEnd || why == ReasonIdle || why == ReasonLimit)
-	if chunk, isChunk := a.work.ChunkOf(p.name); isChunk && abandoned && !chunk.Finished() {
+	if chunk, isChunk := a.work.ChunkOf(p.name); isChunk && abandoned && !chunk.Finished() && !a.feed.Full(chunk.Job.Subscription) {
 		a.work.Abandon(chunk)
 		a.announceChunk(a.finishedEvent(bs), chunk)
 	}
@@ -96,18 +100,18 @@ func (a *application) finishedEvent(bs slot) events.Event {
 	return events.Event{User: a.users.At(b.user).name, Resource: a.pools.At(b.pool).name, Seat: int(b.seat), Fence: b.fence}
 }
 
-func (a *application) announce(e events.Event, how work.Outcome, notice *work.Notice) {
+func (a *application) announce(subscription string, e events.Event, how work.Outcome, notice *work.Notice) {
 	e.Time, e.Type, e.Reason, e.Data = int64(a.state.wall), events.Finished, string(how), dataOf(notice)
-	a.feed.Add(e)
+	a.feed.Address(subscription, e)
 }
 
 // announceChunk tells of a chunk if it is finished, and of its job if that is.
 func (a *application) announceChunk(e events.Event, chunk work.Chunk) {
 	switch chunk.Record().Status {
 	case work.Closed:
-		a.announce(e, work.Close, chunk.Notice())
+		a.announce(chunk.Job.Subscription, e, work.Close, chunk.Notice())
 	case work.Failed:
-		a.announce(e, work.Fail, chunk.Notice())
+		a.announce(chunk.Job.Subscription, e, work.Fail, chunk.Notice())
 	default:
 		return
 	}

@@ -27,7 +27,7 @@ func (a *application) submit(c *Command) Result {
 	if h.Callback != "" {
 		// The number tells it from that of an earlier job of this name, which may have a backlog yet.
 		h.Subscription = fmt.Sprintf("job:%s#%d", h.ID, a.feed.After(0).LastID)
-		subscribe := Command{Op: Subscribe, Feed: &events.Request{ID: h.Subscription, Filter: work.Filter(h.ID), Callback: h.Callback}}
+		subscribe := Command{Op: Subscribe, Feed: &events.Request{ID: h.Subscription, Filter: work.Filter(h.ID), Callback: h.Callback, Addressed: true}}
 		if result := a.applyToFeed(&subscribe); result.Code != Success {
 			return result
 		}
@@ -105,11 +105,12 @@ func (a *application) claim(c *Command) Result {
 }
 
 // claimable returns the lowest chunk that is open to a Claim, and the Bind that
-// takes it: as a lock, since a second holder would stop the worker from saving.
+// takes it: as a lock, since a second holder would stop the worker from saving. None
+// is open while the job's callback is far behind.
 func (a *application) claimable(c *Command, j *work.Job, now Time) (chunk work.Chunk, bind Command, found bool) {
 	bind = Command{Op: Bind, User: c.User, Given: GivenCapacity, Capacity: -1, Limits: c.Limits, Work: c.Work}
 	for from := int32(0); ; from = chunk.Number + 1 {
-		if chunk, found = j.Next(from, int64(now), a.chunkDeadline); !found {
+		if chunk, found = j.Next(from, int64(now), a.chunkDeadline); !found || a.feed.Behind(j.Subscription) {
 			return chunk, bind, false
 		}
 		bind.Resource = chunk.Resource()
@@ -160,7 +161,7 @@ func (a *application) holdersByAge(resource string) []ranked.Entry {
 }
 
 func (a *application) endJob(j *work.Job, why Reason) {
-	a.feed.Add(events.Event{Time: int64(a.state.wall), Type: events.Finished, Resource: j.ID, Reason: string(why), Data: dataOf(j.Notice())})
+	a.feed.Address(j.Subscription, events.Event{Time: int64(a.state.wall), Type: events.Finished, Resource: j.ID, Reason: string(why), Data: dataOf(j.Notice())})
 	a.feed.Conclude(j.Subscription, 0)
 	a.nudge("", j.ID)
 }

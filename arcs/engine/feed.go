@@ -11,14 +11,23 @@ import (
 // Events returns the committed events that follow an ID, and a channel that is
 // closed when there may be more, or the subscriptions may have changed.
 func (e *Engine) Events(application string, after uint64) (page events.Page, more <-chan struct{}) {
-	feed := e.Feed(application, after)
-	return feed.Page, feed.More
+	e.Inspect(application, func(v arcs.View) { page, more = v.Events(after), e.nextBatch() })
+	return page, more
+}
+
+// nextBatch needs the lock.
+func (e *Engine) nextBatch() <-chan struct{} {
+	if e.applied == nil {
+		e.applied = make(chan struct{})
+	}
+	return e.applied
 }
 
 // Feed is an application's events and subscriptions at one moment.
 type Feed struct {
 	events.Page
 	Subscriptions []events.Subscription
+	Owed          []events.Owed
 	// More is closed when either may have changed.
 	More  <-chan struct{}
 	Epoch Epoch
@@ -31,10 +40,7 @@ type Epoch struct{ state *arcs.State }
 // Feed reads the committed events that follow an ID, with the subscriptions.
 func (e *Engine) Feed(application string, after uint64) (feed Feed) {
 	e.Inspect(application, func(v arcs.View) {
-		if e.applied == nil {
-			e.applied = make(chan struct{})
-		}
-		feed = Feed{v.Events(after), v.Subscriptions(), e.applied, Epoch{e.state}}
+		feed = Feed{v.Events(after), v.Subscriptions(), v.Owed(), e.nextBatch(), Epoch{e.state}}
 	})
 	return feed
 }

@@ -54,9 +54,11 @@ type Feed struct {
 	bytes   int
 
 	subscriptions []Subscription
-	// slowest is the least Cursor, and nextChange the earliest expiry, of any.
+	// slowest is the least Cursor of those that read the journal, and nextChange the earliest expiry of any.
 	slowest    uint64
 	nextChange time.Duration
+	owed       map[string]Owed
+	owedBytes  int
 	publications
 }
 

@@ -13,11 +13,12 @@ type Stored struct {
 	Subscriptions []Subscription `cbor:"2,keyasint,omitempty"`
 	Events        []Event        `cbor:"3,keyasint,omitempty"`
 	Publications  []Digest       `cbor:"4,keyasint,omitempty"`
+	Owed          []Owed         `cbor:"5,keyasint,omitempty"`
 }
 
-// Freeze copies nothing but the header.
+// Freeze copies no event.
 func (f *Feed) Freeze() Stored {
-	return Stored{new(f.header), f.subscriptions, slices.Clip(f.journal), slices.Clip(f.order)}
+	return Stored{new(f.header), f.subscriptions, slices.Clip(f.journal), slices.Clip(f.order), f.Owed()}
 }
 
 // Restore adds a part.
@@ -39,6 +40,14 @@ func (f *Feed) Restore(part *Stored) error {
 	}
 	for _, d := range part.Publications {
 		f.remember(d)
+	}
+	for _, o := range part.Owed {
+		for _, e := range o.Events {
+			if e.ID == 0 || e.ID > f.header.LastID || len(f.owed[o.Subscription].After(e.ID-1)) > 0 {
+				return fmt.Errorf("event %d of subscription %q is out of order, or past the last", e.ID, o.Subscription)
+			}
+			f.owe(o.Subscription, e)
+		}
 	}
 	return nil
 }

@@ -31,6 +31,8 @@ type Request struct {
 	Data     string     `cbor:"6,keyasint,omitempty"`
 	Node     uint64     `cbor:"7,keyasint,omitempty"`
 	Progress []Progress `cbor:"8,keyasint,omitempty"`
+	// Addressed is as in Subscription.
+	Addressed bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Bytes is more than the request takes when stored.
@@ -68,6 +70,9 @@ type Subscription struct {
 	// An Expired subscription gets no event past Last, and goes once it has that.
 	Expired bool   `cbor:"7,keyasint,omitempty"`
 	Last    uint64 `cbor:"8,keyasint,omitempty"`
+	// An Addressed subscription gets what Feed.Address gives it, and so misses
+	// nothing when the journal moves on. Its Filter only describes those events.
+	Addressed bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Subscriptions returns them by ID. Any goroutine may read the list, and none may change it.
@@ -85,8 +90,11 @@ func (f *Feed) edit(change func(list []Subscription) []Subscription) {
 	f.slowest, f.nextChange = math.MaxUint64, never
 	for i := range f.subscriptions {
 		s := &f.subscriptions[i]
-		f.slowest, f.nextChange = min(f.slowest, s.Cursor), min(f.nextChange, s.nextChange())
+		if f.nextChange = min(f.nextChange, s.nextChange()); !s.Addressed {
+			f.slowest = min(f.slowest, s.Cursor)
+		}
 	}
+	f.settle()
 	f.trim()
 }
 
@@ -104,7 +112,7 @@ func (s *Subscription) nextChange() time.Duration {
 // backlog. It is not done if the ID is the config's and the request is not, or
 // if there are too many, which full tells.
 func (f *Feed) Subscribe(r *Request, validity, now time.Duration, wall int64) (done, full bool) {
-	s := Subscription{Progress: Progress{ID: r.ID, Cursor: f.header.LastID}, Filter: r.Filter, Callback: r.Callback, Declared: r.Declared}
+	s := Subscription{Progress: Progress{ID: r.ID, Cursor: f.header.LastID}, Filter: r.Filter, Callback: r.Callback, Declared: r.Declared, Addressed: r.Addressed}
 	if validity != never {
 		s.Expires, s.ExpiresWall = max(now+validity, 1), wall+validity.Milliseconds()
 	}
@@ -113,7 +121,8 @@ func (f *Feed) Subscribe(r *Request, validity, now time.Duration, wall int64) (d
 	case found && f.subscriptions[i].Declared && !r.Declared:
 		return false, false
 	case found:
-		s.Progress = f.subscriptions[i].Progress
+		old := &f.subscriptions[i]
+		s.Progress, s.Addressed = old.Progress, s.Addressed || old.Addressed && old.Filter == s.Filter
 		f.edit(func(list []Subscription) []Subscription { list[i] = s; return list })
 	case len(f.subscriptions) >= MaxSubscriptions && !r.Declared:
 		return false, true

@@ -49,8 +49,7 @@ func (j *Job) Notice() *Notice {
 
 var escapeLiteral = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-// Filter selects a job's finished events. Its test of the resource lets the
-// deliverer pass over other jobs' events without reading their data.
+// Filter describes a job's finished events.
 func Filter(jobID string) string {
 	literal := `"` + escapeLiteral.Replace(jobID) + `"`
 	return `type == "finished" && resource.startsWith(` + literal + `) && data.JobID == ` + literal

@@ -13,7 +13,7 @@ import (
 type mailbox struct {
 	// These never change.
 	id, filterText, callback string
-	declared                 bool
+	declared, addressed      bool
 	// filter is nil if the stored one does not compile, and then nothing is passed.
 	filter *filter.Filter
 	from   uint64
@@ -26,6 +26,8 @@ type mailbox struct {
 	offered         uint64
 	sending, missed span
 	queue           idQueue
+	// owed has the events of an addressed mailbox's queue, and the journal those of any other's.
+	owed events.Owed
 	// busy says that a goroutine is emptying the mailbox.
 	busy    bool
 	failure string
@@ -35,7 +37,7 @@ type mailbox struct {
 type span struct{ first, last uint64 }
 
 func newMailbox(ctx context.Context, s *events.Subscription, from uint64) *mailbox {
-	box := &mailbox{id: s.ID, filterText: s.Filter, callback: s.Callback, declared: s.Declared, from: from, offered: from, failure: s.Error}
+	box := &mailbox{id: s.ID, filterText: s.Filter, callback: s.Callback, declared: s.Declared, addressed: s.Addressed, from: from, offered: from, failure: s.Error}
 	box.ctx, box.close = context.WithCancel(ctx)
 	var err error
 	if box.filter, err = filter.Compile(s.Filter); err != nil {
@@ -47,7 +49,7 @@ func newMailbox(ctx context.Context, s *events.Subscription, from uint64) *mailb
 // serves reports whether the mailbox is right for the subscription as it now is.
 // A stored cursor that is ahead shows that it was ended and made again.
 func (b *mailbox) serves(s *events.Subscription) bool {
-	return b.filterText == s.Filter && b.callback == s.Callback && b.declared == s.Declared &&
+	return b.filterText == s.Filter && b.callback == s.Callback && b.declared == s.Declared && b.addressed == s.Addressed &&
 		(s.Expired || !b.expired) && s.Cursor <= b.cursor()
 }
 
@@ -57,9 +59,20 @@ func (b *mailbox) offer(id uint64) {
 	}
 }
 
+// collect takes the latest of what an addressed mailbox is owed.
+func (b *mailbox) collect(owed events.Owed) {
+	b.owed = owed
+	for _, e := range owed.After(b.offered) {
+		b.offer(e.ID)
+		b.offered = e.ID
+	}
+}
+
 // lose notes what the subscriber needed of the events up to gone, or may have.
 func (b *mailbox) lose(gone, sorted uint64) {
-	if b.expired {
+	if b.addressed {
+		return
+	} else if b.expired {
 		gone = min(gone, b.last)
 	}
 	for b.queue.count > 0 && b.queue.first() <= gone {

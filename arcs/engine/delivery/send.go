@@ -8,6 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
 )
 
@@ -53,11 +54,18 @@ func (t *term) take(box *mailbox) (parcel Parcel, found bool) {
 	default:
 		id := box.queue.pop()
 		box.sending = span{id, id}
-		attributes := filter.Attributes{Application: application, Event: &t.journal[id-t.gone-1]}
+		attributes := filter.Attributes{Application: application, Event: t.event(box, id)}
 		parcel.Event = new(attributes.Message())
 		parcel.Event.Subscription = box.id
 	}
 	return parcel, true
+}
+
+func (t *term) event(box *mailbox, id uint64) *events.Event {
+	if box.addressed {
+		return &box.owed.After(id - 1)[0]
+	}
+	return &t.journal[id-t.gone-1]
 }
 
 // insist sends a parcel until it is accepted or the mailbox is closed.

@@ -66,6 +66,11 @@ func (t *term) follow(feed engine.Feed) {
 		t.enrol(list, feed.LastID)
 	}
 	t.journal = feed.Events
+	for _, owed := range feed.Owed {
+		box := t.boxes[owed.Subscription]
+		box.collect(owed)
+		t.wake(box)
+	}
 	if changed || t.gone != feed.Missed {
 		t.gone = feed.Missed
 		for _, box := range t.boxes {
@@ -92,7 +97,7 @@ func (t *term) enrol(list []events.Subscription, lastID uint64) {
 		} else {
 			box, regroup = newMailbox(t.ctx, s, from), true
 		}
-		box.expired, box.last = s.Expired, s.Last
+		box.expired, box.last, box.owed = s.Expired, s.Last, events.Owed{}
 		t.boxes[s.ID], sorted = box, min(sorted, box.offered)
 	}
 	for _, box := range former {
@@ -107,7 +112,7 @@ func (t *term) regroup() {
 	t.index = filter.Index[*audience]{}
 	audiences := map[string]*audience{}
 	for _, box := range t.boxes {
-		if box.filter == nil {
+		if box.filter == nil || box.addressed {
 			continue
 		}
 		a := audiences[box.filterText]
