@@ -80,8 +80,8 @@ func (m *model) asHolder(c arcs.Command) arcs.Result {
 		return codeOf(false)
 	}
 	b, result, i := holders[0], codeOf(true), s.position(r.Savepoint)
-	switch {
-	case c.Op == arcs.Load:
+	switch c.Op {
+	case arcs.Load:
 		result.Work = &work.Answer{LastSavepoint: s.lastSavepoint()}
 		if r.Savepoint == "" {
 			result.Work.State = s.current
@@ -89,7 +89,7 @@ func (m *model) asHolder(c arcs.Command) arcs.Result {
 			result.Work.State = s.savepoints[i].state
 		}
 		return result
-	case c.Op == arcs.Save:
+	case arcs.Save:
 		if _, saved := m.found[b.fence]; !saved {
 			m.found[b.fence] = s
 		}

@@ -193,11 +193,12 @@ func (h *history) drawCommand(t *rapid.T, m *model) arcs.Command {
 		choice = queueOps
 	}
 	c := arcs.Command{Op: choice.Draw(t, "op"), Application: m.name, User: rapid.SampledFrom(h.userNames).Draw(t, "user"), Limits: h.limits}
-	if (h.working || h.asking) && m.user(c.User) == nil && rapid.Bool().Draw(t, "begins") {
+	switch {
+	case (h.working || h.asking) && m.user(c.User) == nil && rapid.Bool().Draw(t, "begins"):
 		return begin(c.User, h.threshold(t))
-	} else if h.working && rapid.IntRange(0, 3).Draw(t, "a lease's command if 3") < 3 {
+	case h.working && rapid.IntRange(0, 3).Draw(t, "a lease's command if 3") < 3:
 		return h.drawWork(t, m, c)
-	} else if h.asking && rapid.IntRange(0, 3).Draw(t, "a lease's command if 3") < 3 {
+	case h.asking && rapid.IntRange(0, 3).Draw(t, "a lease's command if 3") < 3:
 		return h.drawMail(t, m, c)
 	}
 	gives := func(argument arcs.Given) bool {
