@@ -93,7 +93,8 @@ func (a *application) endSession(us slot, why Reason) {
 	if u.begun {
 		a.emitSession(Ended, us, why)
 		a.endMail(u.name)
-		u.begun, u.session, u.token = false, idleness{}, nil
+		u.begun, u.session = false, idleness{}
+		u.setToken("")
 		var latest *gateSeat
 		for _, bs := range a.newestFirst(us) {
 			if seat := a.bindings.At(bs).gate; latest == nil || seat.Traffic.Since > latest.Traffic.Since {

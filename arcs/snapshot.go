@@ -1,7 +1,6 @@
 package arcs
 
 import (
-	"cmp"
 	"iter"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
@@ -119,7 +118,7 @@ func (w *chunker) write(f frozen) bool {
 	for us, u := range f.users.All() {
 		users++
 		userPlace[us] = users
-		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session, *cmp.Or(u.token, new(""))})
+		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session, u.token()})
 		if !w.grew(u.name) {
 			return false
 		}

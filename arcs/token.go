@@ -21,12 +21,6 @@ func (a *application) authorizes(c *Command) bool {
 	if us == 0 || !c.Op.byUser() || c.Reason == ReasonOperator {
 		return true
 	}
-	token := a.users.At(us).token
-	return token == nil || subtle.ConstantTimeCompare([]byte(*token), []byte(c.Token)) == 1
-}
-
-func (u *user) setToken(hash string) {
-	if u.token = nil; hash != "" {
-		u.token = new(hash)
-	}
+	token := a.users.At(us).token()
+	return token == "" || subtle.ConstantTimeCompare([]byte(token), []byte(c.Token)) == 1
 }

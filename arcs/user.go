@@ -10,12 +10,10 @@ type user struct {
 	initial, activity Wall
 	// session counts only if begun. Otherwise it keeps a gate's threshold for Info.
 	session idleness
-	// token is the hash of the session's, if it has one.
-	token *string
-	due   Time
-	// The bindings are in several, from the second on, or else in only.
-	several *[]slot
-	only    [1]slot
+	due     Time
+	// more is nil for a user with no token and at most one binding, which is in only.
+	more *moreOfUser
+	only [1]slot
 	// gated counts those that gates hold.
 	gated uint16
 	begun bool
@@ -23,11 +21,31 @@ type user struct {
 	filedAsHolder bool
 }
 
+// moreOfUser is shared with frozen views, which read its token. To change that, it is replaced.
+type moreOfUser struct {
+	// token is the hash of the session's.
+	token    string
+	bindings []slot
+}
+
+func (u *user) token() string {
+	if u.more == nil {
+		return ""
+	}
+	return u.more.token
+}
+
+func (u *user) setToken(hash string) {
+	if hash != u.token() {
+		u.more = &moreOfUser{hash, slices.Clone(u.bindings())}
+	}
+}
+
 // bindings has those that gates hold first.
 func (u *user) bindings() []slot {
 	switch {
-	case u.several != nil:
-		return *u.several
+	case u.more != nil:
+		return u.more.bindings
 	case u.only[0] == 0:
 		return nil
 	}
@@ -70,10 +88,10 @@ func (a *application) bindingIn(us, ps slot) slot {
 
 func (a *application) listBinding(u *user, bs slot) {
 	switch {
-	case u.several != nil:
-		*u.several = append(*u.several, bs)
+	case u.more != nil:
+		u.more.bindings = append(u.more.bindings, bs)
 	case u.only[0] != 0:
-		u.several, u.only[0] = &[]slot{u.only[0], bs}, 0
+		u.more = &moreOfUser{bindings: []slot{u.only[0], bs}}
 	default:
 		u.only[0] = bs
 	}
@@ -95,12 +113,12 @@ func (a *application) unlistBinding(u *user, bs slot) {
 		}
 	}
 	switch {
-	case u.several == nil:
+	case u.more == nil:
 		u.only[0] = 0
 	case cap(bindings) > 16+4*last:
-		*u.several = slices.Clone(bindings[:last])
+		u.more.bindings = slices.Clone(bindings[:last])
 	default:
-		*u.several = bindings[:last]
+		u.more.bindings = bindings[:last]
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 )
 
-// pageSize leaves room for a page's header, so that pages of records of 64 or 96
-// bytes just fit one of the allocator's sizes.
-const pageSize = 127
+// pageSize leaves room for a page's header, so that pages of records of 64 or 88
+// bytes nearly fill one of the allocator's sizes.
+const pageSize = 123
 
 // Slot is a record's place in a Table. The zero Slot holds nothing.
 type Slot uint32

@@ -1,18 +1,36 @@
 package ranked
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+)
 
 const (
-	// width is the most entries of a node.
-	width = 128
+	// width is the most entries of a node. So many just fit one of the allocator's sizes.
+	width = 134
 	// spare is what a node that fills at its end hands to the next. With none,
 	// adding and removing one entry would make and drop a node each time.
 	spare = 4
 )
 
+// packed is an Entry without its padding, which would be a sixth of a leaf.
+type packed struct {
+	key, tie [2]uint32
+	slot     paged.Slot
+}
+
+func pack(e Entry) packed {
+	return packed{[2]uint32{uint32(e.Key), uint32(e.Key >> 32)}, [2]uint32{uint32(e.Tie), uint32(e.Tie >> 32)}, e.Slot}
+}
+
+func (p *packed) entry() Entry {
+	return Entry{int64(p.key[0]) | int64(p.key[1])<<32, uint64(p.tie[0]) | uint64(p.tie[1])<<32, p.slot}
+}
+
 // node is a leaf, or a branch that has the last entry of each of its children.
 type node struct {
-	entries  []Entry
+	entries  []packed
 	children []child
 }
 
@@ -23,7 +41,7 @@ type child struct {
 }
 
 func (n *node) full() bool  { return len(n.entries) == width }
-func (n *node) last() Entry { return n.entries[len(n.entries)-1] }
+func (n *node) last() Entry { return n.entries[len(n.entries)-1].entry() }
 
 // search returns the position of the first entry that is not ahead of e.
 func (n *node) search(e Entry) int {
@@ -32,7 +50,7 @@ func (n *node) search(e Entry) int {
 		return to
 	}
 	for from < to {
-		if middle := (from + to) / 2; less(n.entries[middle], e) {
+		if middle := (from + to) / 2; less(n.entries[middle].entry(), e) {
 			from = middle + 1
 		} else {
 			to = middle
@@ -44,12 +62,12 @@ func (n *node) search(e Entry) int {
 func (n *node) add(e Entry) {
 	i := n.search(e)
 	if n.children == nil {
-		n.entries = slices.Insert(n.entries, i, e)
+		n.entries = slices.Insert(n.entries, i, pack(e))
 		return
 	}
 	if i == len(n.entries) {
 		i--
-		n.entries[i] = e
+		n.entries[i] = pack(e)
 	}
 	c := &n.children[i]
 	c.count++
@@ -64,13 +82,13 @@ func (n *node) split(i int, e Entry) {
 	if left.last() == e {
 		keep = width - spare
 	}
-	right := child{&node{entries: append(make([]Entry, 0, width), left.entries[keep:]...)}, width - keep}
+	right := child{&node{entries: append(make([]packed, 0, width), left.entries[keep:]...)}, width - keep}
 	if left.entries = left.entries[:keep]; left.children != nil {
 		right.children, left.children = slices.Clone(left.children[keep:]), slices.Delete(left.children, keep, width)
 		right.count = total(right.children)
 	}
 	left.count -= right.count
-	n.entries, n.children = slices.Insert(n.entries, i, left.last()), slices.Insert(n.children, i+1, right)
+	n.entries, n.children = slices.Insert(n.entries, i, pack(left.last())), slices.Insert(n.children, i+1, right)
 }
 
 func total(children []child) (count int) {
@@ -85,7 +103,7 @@ func (n *node) remove(e Entry) (found bool) {
 	switch {
 	case i == len(n.entries):
 		return false
-	case n.children == nil && less(e, n.entries[i]):
+	case n.children == nil && less(e, n.entries[i].entry()):
 		return false
 	case n.children == nil:
 		n.entries = slices.Delete(n.entries, i, i+1)
@@ -97,7 +115,7 @@ func (n *node) remove(e Entry) (found bool) {
 	}
 	if c.count--; c.count == 0 {
 		n.entries, n.children = slices.Delete(n.entries, i, i+1), slices.Delete(n.children, i, i+1)
-	} else if n.entries[i] = c.last(); len(c.entries) < width/2 && !n.merge(i) {
+	} else if n.entries[i] = pack(c.last()); len(c.entries) < width/2 && !n.merge(i) {
 		n.merge(i - 1)
 	}
 	return true
@@ -121,17 +139,17 @@ func (n *node) at(position int) Entry {
 		}
 		position -= c.count
 	}
-	return n.entries[position]
+	return n.entries[position].entry()
 }
 
 // after needs an entry past e.
 func (n *node) after(e Entry) Entry {
 	i := n.search(e)
-	if !less(e, n.entries[i]) {
+	if !less(e, n.entries[i].entry()) {
 		i++
 	}
 	if n.children == nil {
-		return n.entries[i]
+		return n.entries[i].entry()
 	}
 	return n.children[i].after(e)
 }

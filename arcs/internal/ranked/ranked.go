@@ -40,10 +40,10 @@ func (s *Set) Add(e Entry) {
 		s.only = e
 		return
 	} else if s.root == nil {
-		s.root = &node{entries: []Entry{s.only}}
+		s.root = &node{entries: []packed{pack(s.only)}}
 	}
 	if s.root.add(e); s.root.full() {
-		s.root = &node{entries: []Entry{s.root.last()}, children: []child{{s.root, s.size}}}
+		s.root = &node{entries: []packed{pack(s.root.last())}, children: []child{{s.root, s.size}}}
 		s.root.split(0, e)
 	}
 }
