@@ -43,8 +43,9 @@ type EtcdStore struct {
 	// A PEM file of that certificate's key.
 	TLSKey string `json:"tls_key,omitempty"`
 
-	// With "off", compacting etcd's history is left to the operator. The default
-	// is "on".
+	// With "off", compacting etcd's history is left to the operator. With "on", the
+	// store compacts it. By default it does too, but a new store refuses an etcd
+	// that has other programs' keys.
 	Compaction string `json:"compaction,omitempty"`
 
 	config   etcd.Config
@@ -122,10 +123,11 @@ func (s *EtcdStore) Provision(caddy.Context) error {
 		return contents
 	}
 	config := etcd.Config{
-		Prefix:      expand("prefix", s.Prefix),
-		Username:    expand("username", s.Username),
-		Password:    expand("password", s.Password),
-		KeepHistory: s.Compaction == "off",
+		Prefix:        expand("prefix", s.Prefix),
+		Username:      expand("username", s.Username),
+		Password:      expand("password", s.Password),
+		KeepHistory:   s.Compaction == "off",
+		CompactOthers: s.Compaction == "on",
 	}
 	for _, endpoints := range s.Endpoints {
 		config.Endpoints = append(config.Endpoints, strings.Fields(strings.ReplaceAll(expand("endpoint", endpoints), ",", " "))...)
@@ -142,7 +144,7 @@ func (s *EtcdStore) Provision(caddy.Context) error {
 		return err
 	}
 	place := fmt.Sprintf("etcd %s prefix %s", strings.Join(s.config.Endpoints, ","), s.config.Prefix)
-	s.location = sharedLocation(place, config.Username, config.Password, string(ca), string(certificate), string(key), fmt.Sprint(config.KeepHistory))
+	s.location = sharedLocation(place, config.Username, config.Password, string(ca), string(certificate), string(key), s.Compaction)
 	s.config.Warn = warnOfSpace(s.location)
 	return nil
 }

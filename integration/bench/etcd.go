@@ -30,6 +30,9 @@ func (s *session) startEtcd() *etcdServer {
 	if err := e.newLock("contested").call(); !errors.Is(err, errLocked) {
 		s.Fatalf("etcd gave a lock out twice: %v", err)
 	}
+	// A new lease store refuses to compact an etcd that has others' keys.
+	_, err := e.client.Delete(context.Background(), "locks/contested")
+	harness.Check(s, err)
 	return e
 }
 

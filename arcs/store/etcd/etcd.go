@@ -29,6 +29,8 @@ type Config struct {
 
 	// KeepHistory leaves compaction to the operator.
 	KeepHistory bool
+	// CompactOthers lets a new store compact an etcd that has other programs' keys.
+	CompactOthers bool
 	// Revisions are compacted once they are HistoryAge old, or HistoryBytes have
 	// been written since. The defaults are 5 minutes and 64 MiB.
 	HistoryAge   time.Duration

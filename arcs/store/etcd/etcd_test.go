@@ -190,6 +190,8 @@ func TestTLSAndCredentials(t *testing.T) {
 
 	good := Config{Endpoints: cluster.Endpoints(), TLS: certificates.Client, Username: "node", Password: "hunter2", HistoryBytes: 1}
 	good.Warn = func(err error) { t.Errorf("warned of %v", err) }
+	_ = storetest.Drive(t, Open, good).WantRefusal("compaction off")
+	good.CompactOthers = true
 	// Later versions of etcd keep compaction for root. Unless it is off, the store is then refused.
 	if err := storetest.Drive(t, Open, good).Read(ctx, 1, nil); err != nil {
 		if !strings.Contains(err.Error(), "compaction off") {
@@ -229,6 +231,27 @@ func TestTLSAndCredentials(t *testing.T) {
 	}
 }
 
+func TestANewStoreDoesNotCompactOthersUnasked(t *testing.T) {
+	t.Parallel()
+	cluster := servers.StartEtcd(t, 1)
+	open := func(c Config) *storetest.Driver {
+		c.Endpoints = cluster.Endpoints()
+		return storetest.Drive(t, Open, c)
+	}
+	for _, prefix := range []string{"a", "a/b", "c"} {
+		open(Config{Prefix: prefix}).Add(1)
+	}
+	for _, key := range []string{"/registry/pods", "b", "z/@"} {
+		must(cluster.Client(0).Put(t.Context(), key, "theirs"))(t)
+		_ = open(Config{Prefix: "new"}).WantRefusal("other programs' keys")
+		open(Config{Prefix: "a"}).WantRead(2, nil)
+		must(cluster.Client(0).Delete(t.Context(), key))(t)
+	}
+	must(cluster.Client(0).Put(t.Context(), "b", "theirs"))(t)
+	open(Config{Prefix: "on", CompactOthers: true}).Add(1)
+	open(Config{Prefix: "off", KeepHistory: true}).Add(1)
+}
+
 func TestSpace(t *testing.T) {
 	t.Parallel()
 	const quota, record = 24 << 20, 64 << 10
@@ -241,10 +264,10 @@ func TestSpace(t *testing.T) {
 		}
 		d.Snapshot(record)
 	}
-	config := Config{Endpoints: cluster.Endpoints(), Warn: func(err error) { t.Error(err) }}
+	config := Config{Endpoints: cluster.Endpoints(), CompactOthers: true, Warn: func(err error) { t.Error(err) }}
 
 	// Neither recent revisions nor the operator's are compacted.
-	for _, c := range []Config{{Prefix: "recent"}, {Prefix: "kept", KeepHistory: true, HistoryBytes: 1}} {
+	for _, c := range []Config{{Prefix: "recent", CompactOthers: true}, {Prefix: "kept", KeepHistory: true, HistoryBytes: 1}} {
 		c.Endpoints = config.Endpoints
 		d := storetest.Drive(t, Open, c)
 		round(d)

@@ -93,15 +93,23 @@ func (s *server) Reclaim(ctx context.Context) error {
 	return nil
 }
 
-// checkMayCompact refuses from the start a user who would fill etcd up. It asks
-// for a revision that cannot exist, which changes nothing.
+// checkMayCompact refuses from the start a store that would fill etcd up, or
+// take others' history unasked.
 func (s *server) checkMayCompact(ctx context.Context) error {
 	h := &s.history
-	if anonymous := h.config.Username == "" && h.config.TLS == nil; anonymous || h.config.KeepHistory || h.mayCompact.Load() {
+	if h.config.KeepHistory || h.mayCompact.Load() {
 		return nil
 	}
-	if err := s.compact(ctx, math.MaxInt64); !errors.Is(err, rpctypes.ErrFutureRev) {
-		return err
+	if h.config.Username != "" || h.config.TLS != nil {
+		// A revision that cannot exist tests the privilege, and changes nothing.
+		if err := s.compact(ctx, math.MaxInt64); !errors.Is(err, rpctypes.ErrFutureRev) {
+			return err
+		}
+	}
+	if !h.config.CompactOthers {
+		if err := s.checkAlone(ctx); err != nil {
+			return err
+		}
 	}
 	h.mayCompact.Store(true)
 	return nil

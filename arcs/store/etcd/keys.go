@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 // keys is what all of an installation's keys begin with. It ends in a sign that
 // no prefix has, so it never begins another installation's.
 type keys string
+
+// installationKey matches the keys of any installation. Its group is what they begin with.
+var installationKey = regexp.MustCompile(`^([^@]+/@)(last$|manifest$|batch/|chunk/)`)
 
 // number writes an index so that text and numbers sort alike.
 func number(index uint64) string { return fmt.Sprintf("%020d", index) }
