@@ -20,7 +20,8 @@ func init() {
 // PostgresStore keeps leases in a PostgreSQL table, for any number of Caddy
 // nodes. Its settings take placeholders such as {env.NAME}.
 type PostgresStore struct {
-	// A postgres:// URL, with any credentials and TLS settings.
+	// A postgres:// URL, with any credentials and TLS settings. For another
+	// machine, the default sslmode is verify-full.
 	URL string `json:"url,omitempty"`
 
 	// What the table's name begins with. The default is arcs.

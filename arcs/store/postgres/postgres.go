@@ -49,7 +49,7 @@ func (c Config) Table() (string, error) {
 // faulty one.
 func (c Config) parse() (*pgconn.Config, error) {
 	if unambiguousURL.MatchString(c.URL) {
-		config, err := pgconn.ParseConfig(c.URL)
+		config, err := parseVerifying(c.URL)
 		if err == nil {
 			return config, nil
 		}
@@ -70,9 +70,9 @@ func (c Config) Location() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	hosts := []string{net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))}
-	for _, other := range config.Fallbacks {
-		hosts = append(hosts, net.JoinHostPort(other.Host, strconv.Itoa(int(other.Port))))
+	var hosts []string
+	for _, attempt := range attempts(config) {
+		hosts = append(hosts, net.JoinHostPort(attempt.Host, strconv.Itoa(int(attempt.Port))))
 	}
 	return fmt.Sprintf("%s/%s table %s", strings.Join(slices.Compact(hosts), ","), cmp.Or(config.Database, config.User), table), nil
 }
