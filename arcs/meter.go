@@ -1,8 +1,8 @@
 package arcs
 
 import (
-	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -115,10 +115,23 @@ func (s *State) Group(application, resource string) string {
 }
 
 func (a *application) group(resource string) string {
-	if s := a.usage.Find(resource); s != nil {
-		return cmp.Or(s.Gate, s.Resource)
+	switch s := a.usage.Find(resource); {
+	case s == nil:
+		return ""
+	case s.Gate != "":
+		return s.Gate
+	default:
+		return OwnGroup(s.Resource)
 	}
-	return ""
+}
+
+// OwnGroup is the Group of a resource that no gate names. One that could pass
+// for a gate's template is quoted.
+func OwnGroup(resource string) string {
+	if strings.Contains(resource, "{") {
+		return strconv.Quote(resource)
+	}
+	return resource
 }
 
 // levels is an application as its usage history sees it.

@@ -244,6 +244,20 @@ func TestAResourceNamedAsTheRestIsCountedApart(t *testing.T) {
 	}
 }
 
+func TestAResourceNamedAsATemplateIsCountedApart(t *testing.T) {
+	t.Parallel()
+	const template = "doc:{http.request.uri.path.1}"
+	server := h.Start(t, meteredSite(queueGate("/edit/* "+template+" 1")))
+	server.Expect(admitted, h.Visit("alice", "/edit/plan"))
+	for _, user := range []string{"ann", "bob"} {
+		server.API("/default").Expect(1, h.Begin(user, ""), h.Bind(user, template, "3"))
+	}
+	expectMetrics(t, server, samples{
+		"grants_total default " + template: 1, "holders default " + template: 1,
+		`grants_total default "` + template + `"`: 2, `holders default "` + template + `"`: 2,
+	})
+}
+
 func productionPage(t *testing.T) string {
 	return filepath.Join(h.Root(t), "docs", "production.md")
 }

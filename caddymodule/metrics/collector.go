@@ -110,7 +110,7 @@ func (s *source) read(application string) (totals arcs.Totals, groups map[string
 	s.leases.Inspect(application, func(v arcs.View) {
 		totals = v.Totals()
 		for _, name := range v.APIResources() {
-			groups[name], _ = v.Pool(name)
+			groups[arcs.OwnGroup(name)], _ = v.Pool(name)
 		}
 		for _, gate := range gates {
 			if gate.OnePool {
