@@ -100,8 +100,8 @@ func TestRunPassesThingsOn(t *testing.T) {
 	third := admin.startScript(server.Addr, `echo $ARCS_FENCE; exec sleep 300`, "--capacity", "2", "--wait", "1h")
 	fmt.Fprintln(first.input, 1)
 	first.ends(1, "")
-	if fence := third.number(); fence != 3 {
-		t.Errorf("the third grant has the fence %d", fence)
+	if fence := third.number(); fence != 4 {
+		t.Errorf("the grant after two seats and a name's lock has the fence %d", fence)
 	}
 	h.Check(t, second.cmd.Process.Signal(syscall.SIGUSR1))
 	second.ends(9, "usr1\n")
@@ -182,6 +182,26 @@ func TestRunKilledLeavesNothingRunning(t *testing.T) {
 	h.Check(t, err)
 	h.Check(t, script.cmd.Process.Kill())
 	script.ends(-1, "")
+}
+
+func TestRunKeepsItsNameOnlyWhileItLives(t *testing.T) {
+	t.Parallel()
+	server, admin := startManaged(t, "")
+	// With seats to spare, nobody else has a reason to end the killed run's session.
+	flags := []string{"--user", "nightly", "--capacity", "5", "--threshold", "8s"}
+	again := runArguments(server.Addr, append(flags, "true")...)
+	script := admin.startScript(server.Addr, "echo 1; read line", flags...)
+	script.number()
+	admin.fails(runRefused, "nightly", again...)
+	expectHolders(t, server.API("/default"), "r", "nightly")
+
+	h.Check(t, script.cmd.Process.Kill())
+	script.ends(-1, "")
+	h.Eventually(t, "the name is free", func() bool {
+		time.Sleep(time.Second)
+		return admin.command(again...).Run() == nil
+	})
+	expectRows(t, server.API("/default").Info())
 }
 
 // fencedCounter is a store outside ARCS.

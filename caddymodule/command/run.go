@@ -101,8 +101,6 @@ func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
 	if _, err := exec.LookPath(args[0]); err != nil {
 		return 0, startFailure(err)
 	}
-	host, _ := os.Hostname() // The random part alone makes the name unique.
-	r.config.User = cmp.Or(r.config.User, cmp.Or(host, "run")+"-"+rand.Text()[:12])
 	r.config.Key = os.Getenv(keyVariable)
 	os.Unsetenv(keyVariable)
 
@@ -114,7 +112,7 @@ func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
 	defer stop()
 
 	var lease *leases.Lease
-	session, err := leases.Begin(ctx, r.config)
+	session, err := r.begin(ctx, cmd)
 	if err == nil {
 		defer endSession(cmd, session)
 		lease, err = session.Acquire(ctx, r.resource, r.options)
@@ -134,6 +132,15 @@ func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
 	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
 	program.Env = append(os.Environ(), fmt.Sprint("ARCS_FENCE=", lease.Fence), fmt.Sprint("ARCS_SEAT=", lease.Seat))
 	return r.supervise(program, lease, signals)
+}
+
+func (r *leasedRun) begin(ctx context.Context, cmd *cobra.Command) (*leases.Session, error) {
+	if r.config.User != "" {
+		return beginNamed(ctx, cmd, r.config)
+	}
+	host, _ := os.Hostname() // The random part alone makes the name unique.
+	r.config.User = cmp.Or(host, "run") + "-" + rand.Text()[:12]
+	return leases.Begin(ctx, r.config)
 }
 
 // supervise returns only when the program and its children have been stopped.
@@ -190,7 +197,7 @@ func leaseFailure(err error) error {
 	case answered && status.Status == http.StatusUnauthorized:
 		return failf(exitRunRefused, "%w (the key goes in %s)", err, keyVariable)
 	case errors.Is(err, leases.ErrUserTaken):
-		return failf(exitRunRefused, "%w (if its run was killed, caddy arcs end frees the name; without --user, each run has its own)", err)
+		return failf(exitRunRefused, "%w (a killed run keeps its name for its threshold; without --user, each run has its own)", err)
 	case answered && !errors.Is(err, leases.ErrUnreachable):
 		return failure{err, exitRunRefused}
 	}
