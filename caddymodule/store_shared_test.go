@@ -110,7 +110,7 @@ func TestValidatingConnectsToNoStore(t *testing.T) {
 	check(t, err)
 	defer listener.Close()
 	address := listener.Addr().String()
-	check(t, validateStore(t, "etcd "+address+" {|username u|password p|}"))
+	check(t, validateStore(t, "etcd http://"+address+" {|username u|password p|}"))
 	check(t, validateStore(t, "postgres "+servers.PostgresURL(address)))
 
 	ours, err := net.Dial("tcp", address)

@@ -60,6 +60,9 @@ func (c Config) Clean() (Config, error) {
 		if endpoints[i], err = cleanEndpoint(endpoint, secure); err != nil {
 			return c, fmt.Errorf("endpoint number %d %w", i+1, err)
 		}
+		if c.Password != "" && !secure && !strings.Contains(endpoint, "://") {
+			return c, fmt.Errorf("endpoint number %d would get the password unencrypted: write https:// before it, or http:// to accept that", i+1)
+		}
 	}
 	slices.Sort(endpoints)
 	c.Endpoints, c.Prefix = slices.Compact(endpoints), prefix

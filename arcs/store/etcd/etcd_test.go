@@ -99,6 +99,15 @@ func TestClean(t *testing.T) {
 	}
 }
 
+func TestAPasswordIsUnencryptedOnlyIfAskedFor(t *testing.T) {
+	for endpoints, refused := range map[string]bool{"a:1": true, "http://a b": true, "http://a": false, "https://a b": false} {
+		_, err := Config{Endpoints: strings.Fields(endpoints), Username: "me", Password: "hunter2"}.Clean()
+		if refused != (err != nil) || refused && !strings.Contains(err.Error(), "unencrypted") {
+			t.Errorf("%q gave %v", endpoints, err)
+		}
+	}
+}
+
 func TestSurvivesMembersFailing(t *testing.T) {
 	t.Parallel()
 	cluster := servers.StartEtcd(t, 3)
