@@ -29,6 +29,8 @@ type Config struct {
 
 	// KeepHistory leaves compaction to the operator.
 	KeepHistory bool
+	// CompactOthers lets a new store compact an etcd that has other programs' keys.
+	CompactOthers bool
 	// Revisions are compacted once they are HistoryAge old, or HistoryBytes have
 	// been written since. The defaults are 5 minutes and 64 MiB.
 	HistoryAge   time.Duration
@@ -57,6 +59,9 @@ func (c Config) Clean() (Config, error) {
 		var err error
 		if endpoints[i], err = cleanEndpoint(endpoint, secure); err != nil {
 			return c, fmt.Errorf("endpoint number %d %w", i+1, err)
+		}
+		if c.Password != "" && !secure && !strings.Contains(endpoint, "://") {
+			return c, fmt.Errorf("endpoint number %d would get the password unencrypted: write https:// before it, or http:// to accept that", i+1)
 		}
 	}
 	slices.Sort(endpoints)
