@@ -91,7 +91,7 @@ func (w *worker) call() error {
 	const resourceLine = 3
 	lines := bytes.SplitN(reply, []byte("\r\n"), resourceLine+2)
 	if err != nil || len(lines) <= resourceLine {
-		return fmt.Errorf("Claim gave %q: %w", reply, err)
+		return fmt.Errorf("a Claim gave %q: %w", reply, err)
 	}
 	w.resource = string(lines[resourceLine])
 	return nil
