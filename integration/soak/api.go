@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -59,6 +60,38 @@ func postJSON[Result any](w *worker, body string) (result Result, err error) {
 
 type success struct{ Success int }
 
+// succeed repeats a JSON call until it is answered, which must be with 1.
+func (w *worker) succeed(format string, args ...any) error {
+	return w.repeat(fmt.Sprintf(format, args...), 1)
+}
+
+// once is succeed for a call that answers 0 if an unanswered try took effect.
+func (w *worker) once(format string, args ...any) error {
+	return w.repeat(fmt.Sprintf(format, args...), 0)
+}
+
+func (w *worker) repeat(body string, codeOfRepeat int) error {
+	tries := 0
+	return w.insist(func() error {
+		tries++
+		result, err := postJSON[success](w, body)
+		if err == nil && result.Success != 1 && (tries == 1 || result.Success != codeOfRepeat) {
+			return wrong("%s gave %d", body, result.Success)
+		}
+		return err
+	})
+}
+
+// inSession does something as a user who is never overdue, if there is room for one.
+func (w *worker) inSession(user string, do func() error) error {
+	if code, err := w.insistOn(h.Begin(user, "0"), 0, 1); err != nil || code == 0 {
+		return err
+	}
+	err := do()
+	_, ended := w.insistOn(h.End(user), 1, -1)
+	return errors.Join(err, ended)
+}
+
 // licenceLoad has programs that are never overdue, so that their own count of who
 // holds a licence is exact, across crashes too.
 func licenceLoad() *load {
@@ -70,14 +103,7 @@ func licenceLoad() *load {
 	return &load{
 		name: "licences", workers: 2 * licences, pause: 100 * time.Millisecond, expected: expected,
 		turn: func(w *worker) error {
-			if code, err := w.insistOn(h.Begin(w.user, "0"), 0, 1); err != nil || code == 0 {
-				return err
-			}
-			if err := w.useLicence(&holding); err != nil {
-				return err
-			}
-			_, err := w.insistOn(h.End(w.user), 1, -1)
-			return err
+			return w.inSession(w.user, func() error { return w.useLicence(&holding) })
 		},
 	}
 }

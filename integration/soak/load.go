@@ -19,7 +19,7 @@ import (
 func allLoads(r *run) []*load {
 	return []*load{
 		queueLoad(r), documentLoad(r), socketLoad(r),
-		licenceLoad(), churnLoad(),
+		licenceLoad(), churnLoad(), jobLoad(r), requestLoad(),
 		streamLoad(), webhookLoad(r),
 		auditLoad(), dashboardLoad(),
 	}
