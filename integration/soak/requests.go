@@ -43,9 +43,10 @@ func (w *worker) askAndLeave(asker string) error {
 		_, err := postJSON[success](w, fmt.Sprintf(`{"Method":"Ask","UserID":%q,"ToUserID":%q,"Text":"Later?"}`, asker, w.user))
 		return err
 	})
-	if err != nil || !w.rest(200*time.Millisecond) {
+	if err != nil {
 		return err
 	}
+	w.rest(200 * time.Millisecond)
 	return w.insist(func() error {
 		got, err := postJSON[inbox](w, fmt.Sprintf(`{"Method":"Requests","UserID":%q}`, w.user))
 		if err != nil {
