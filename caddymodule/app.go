@@ -124,6 +124,7 @@ func (l lifeListener) Handle(_ context.Context, event caddy.Event) error {
 	}
 	a.settle.Do(func() {
 		a.shared.log.use(a.logger)
+		a.shared.engine.Activate()
 		a.resizeQueues()
 		metrics.Serve(a, a.shared.engine, a.shared.counters)
 		leases := a.shared.engine

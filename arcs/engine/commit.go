@@ -149,9 +149,10 @@ func (e *Engine) propose() *proposal {
 	}
 	// A last tick lets the idleness of this process's final moments count.
 	tick := e.clock.tickDue(now) || e.closed && e.clock.ticking && !e.shared || e.state.Due(p.Moment.Time) || e.failure != nil
-	if e.flushed = e.closed; !tick && !e.hasWork() {
+	if e.flushed = e.closed; (!tick || e.standby) && !e.hasWork() {
 		return nil
 	}
+	e.standby = false
 	if bytes := e.takeOwed(p); len(e.owed) == 0 {
 		e.takeGroups(p, maxImportedBytes-bytes)
 	}

@@ -44,6 +44,8 @@ type Options struct {
 	Wall func() time.Time
 	// SnapshotBytes is the least that the log grows between snapshots.
 	SnapshotBytes int
+	// Standby has the engine write nothing until Activate, or until a call needs it.
+	Standby bool
 }
 
 // Engine is safe for concurrent use.
@@ -101,6 +103,7 @@ type Engine struct {
 	// causes are those of the present failure that the Observer has heard.
 	causes  []string
 	closed  bool
+	standby bool
 	waiters map[subject]*waiter
 	// applied, if anyone listens, is closed by the next batch.
 	applied    chan struct{}
@@ -126,6 +129,7 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 	e := &Engine{
 		options:   options,
 		store:     s,
+		standby:   options.Standby,
 		writer:    rand.Uint64(),
 		opened:    time.Now(),
 		state:     arcs.NewState(),
@@ -151,6 +155,14 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 	}
 	go e.run(e.running)
 	return e, nil
+}
+
+// Activate ends Options.Standby.
+func (e *Engine) Activate() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.standby = false
+	e.nudge()
 }
 
 // idleTimer returns a timer that does nothing until it is reset.

@@ -99,6 +99,7 @@ type rig struct {
 	network       *network
 	latency       time.Duration
 	snapshotBytes int
+	standby       bool
 	wallStep      atomic.Int64
 	appends       atomic.Int64
 	reads         atomic.Int64
@@ -129,6 +130,7 @@ func (r *rig) open() (err error) {
 		Observer:      observer{r},
 		Wall:          func() time.Time { return time.Now().Add(time.Duration(r.wallStep.Load())) },
 		SnapshotBytes: r.snapshotBytes,
+		Standby:       r.standby,
 	})
 	return err
 }
