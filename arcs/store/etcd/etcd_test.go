@@ -65,6 +65,23 @@ func TestConforms(t *testing.T) {
 		}
 	})
 
+	// Users' servers hold this layout. Another needs a new format in the manifest.
+	t.Run("keeps its layout", func(t *testing.T) {
+		storetest.Drive(t, Open, Config{Endpoints: cluster.Endpoints(), Prefix: "layout"}).WantLayout(`
+layout/@batch/00000000000000000002 two
+layout/@batch/00000000000000000003 three
+layout/@chunk/00000000000000000001/UPLOAD/000000 older
+layout/@chunk/00000000000000000002/UPLOAD/000000 first
+layout/@chunk/00000000000000000002/UPLOAD/000001 second
+layout/@last 00000000000000000003
+layout/@manifest {"format":1,"snapshot":{"index":2,"id":"UPLOAD","chunks":2},"trimmed":1}`, func() (text string) {
+			for _, found := range must(client.Get(t.Context(), "layout", clientv3.WithPrefix()))(t).Kvs {
+				text += fmt.Sprintf("\n%s %s", found.Key, found.Value)
+			}
+			return text
+		})
+	})
+
 	for i, c := range []struct {
 		key, value string
 		want       error

@@ -60,6 +60,23 @@ func TestConforms(t *testing.T) {
 	db := servers.StartPostgres(t, "default_transaction_isolation=serializable", "autovacuum=off")
 	conform(t, db, db.Address())
 
+	// Users' databases hold this layout. Another needs a new format in the manifest.
+	t.Run("keeps its layout", func(t *testing.T) {
+		storetest.Drive(t, Open, Config{URL: db.URL(), Prefix: "layout"}).WantLayout(`
+kind text, batch bigint, snapshot text, part integer, data bytea
+batch|2||0|two
+batch|3||0|three
+chunk|1|UPLOAD|0|older
+chunk|2|UPLOAD|0|first
+chunk|2|UPLOAD|1|second
+manifest|0||0|{"format":1,"snapshot":{"index":2,"id":"UPLOAD","chunks":2},"trimmed":1}`, func() string {
+			return "\n" + db.Query(`select string_agg(column_name || ' ' || data_type, ', ' order by ordinal_position)
+				from information_schema.columns where table_name = 'layout_store'`) +
+				"\n" + db.Query(`select string_agg(concat_ws('|', kind, batch, snapshot, part, encode(data, 'escape')), e'\n'
+				order by kind, batch, part) from layout_store`)
+		})
+	})
+
 	t.Run("is empty once truncated", func(t *testing.T) {
 		d := storetest.Drive(t, Open, Config{URL: db.URL(), Prefix: "truncated"})
 		d.Add(1)

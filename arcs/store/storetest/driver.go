@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +62,20 @@ func (d *Driver) Snapshot(size int) {
 func (d *Driver) WantRead(index uint64, want error) {
 	d.t.Helper()
 	d.want(d.read(index), want)
+}
+
+// WantLayout writes three batches and two snapshots, and then expects a text from
+// dump, which lists all that the server holds. UPLOAD stands for a snapshot's random ID.
+func (d *Driver) WantLayout(want string, dump func() string) {
+	d.t.Helper()
+	for _, batch := range []string{"one", "two", "three"} {
+		d.append([]byte(batch))
+	}
+	d.save(1, []byte("older"))
+	d.save(2, []byte("first"), []byte("second"))
+	if got := regexp.MustCompile(`[A-Z2-7]{26,}`).ReplaceAllString(dump(), "UPLOAD"); got != want {
+		d.t.Errorf("the server holds%s\nwant%s", got, want)
+	}
 }
 
 // WantRefusal expects the next append to fail with a text, and returns the error.
