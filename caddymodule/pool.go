@@ -75,7 +75,7 @@ func openEngine(module StoreModule, logger *zap.Logger, replacesWorking bool) (*
 		return nil, err
 	}
 	shared := &sharedEngine{location: module.Location(), log: newEventLog(logger, module.Location()), counters: metrics.NewCounters()}
-	if shared.engine, err = engine.Open(ctx, opened, engine.Options{Observer: logAndMetrics{shared.log, shared.counters}}); err != nil {
+	if shared.engine, err = engine.Open(ctx, opened, engine.Options{Observer: logAndMetrics{shared.log, shared.counters}, Standby: true}); err != nil {
 		shared.log.close()
 		return nil, err
 	}
