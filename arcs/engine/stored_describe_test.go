@@ -132,6 +132,12 @@ func (d *description) read(v arcs.View) {
 		d.line("%d %s %s%s", e.ID, wallText(e.Time), e.Type,
 			labelled("user", e.User, "resource", e.Resource, "seat", e.Seat, "fence", e.Fence, "reason", e.Reason, "data", e.Data))
 	}
+	d.section("owed to callbacks")
+	for _, owed := range v.Owed() {
+		for _, e := range owed.Events {
+			d.line("%s is owed event %d, data %s", owed.Subscription, e.ID, e.Data)
+		}
+	}
 	d.readWork(v)
 	d.section("usage")
 	for _, step := range []time.Duration{time.Hour, usage.FineStep} {

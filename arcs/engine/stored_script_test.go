@@ -78,6 +78,7 @@ func (a author) subscribe() {
 	a.expect(arcs.Success,
 		toFeed(arcs.Subscribe, events.Request{ID: "hook", Filter: `type == "bound"`, Callback: "http://127.0.0.1/hook", Validity: 3600}),
 		toFeed(arcs.Subscribe, events.Request{ID: "webhook", Callback: "a label", Declared: true}),
+		toFeed(arcs.Subscribe, events.Request{ID: "addressed", Callback: "http://127.0.0.1/addressed", Addressed: true}),
 		toFeed(arcs.Subscribe, events.Request{ID: "brief", Callback: "http://127.0.0.1/brief", Validity: 5}),
 		toFeed(arcs.Subscribe, events.Request{ID: "ended", Callback: "http://127.0.0.1/ended"}),
 		toFeed(arcs.Unsubscribe, events.Request{ID: "ended"}),
