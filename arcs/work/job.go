@@ -59,7 +59,12 @@ func (t *Terms) attempts() int32 { return cmp.Or(t.Attempts, DefaultAttempts) }
 // Equal reports whether two Submits describe the same job.
 func (t *Terms) Equal(other *Terms) bool {
 	return t.ChunkCount == other.ChunkCount && t.Experiment == other.Experiment && t.attempts() == other.attempts() &&
-		t.Callback == other.Callback && slices.Equal(t.Requires, other.Requires) && slices.Equal(t.Chunks, other.Chunks)
+		t.Callback == other.Callback && sameNames(t.Requires, other.Requires) && slices.Equal(t.Chunks, other.Chunks)
+}
+
+// sameNames ignores their order.
+func sameNames(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 // Header is what a job has beside the records of its chunks.
