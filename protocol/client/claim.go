@@ -20,8 +20,8 @@ type Chunk struct {
 }
 
 // Claim leases the lowest chunk that is unfinished, and free or overdue. It gives
-// ErrFull if every such chunk stays held for the whole wait, ErrJobDone once all
-// are finished, and ErrNoJob. ctx bounds only this call.
+// ErrFull if for the whole wait the unfinished chunks stay held or the job's callback
+// stays far behind, ErrJobDone once all are finished, and ErrNoJob. ctx bounds only this call.
 func (s *Session) Claim(ctx context.Context, job string, wait time.Duration) (*Chunk, error) {
 	job = strings.TrimSpace(job) // as its chunks' names will have it
 	ctx, cancel := s.within(ctx)
@@ -42,7 +42,7 @@ func (s *Session) Claim(ctx context.Context, job string, wait time.Duration) (*C
 		case r.Remaining == 0:
 			return nil, fmt.Errorf("%w: %q", ErrJobDone, job)
 		default:
-			return nil, fmt.Errorf("%w: the %d chunks that remain of %q are held", ErrFull, r.Remaining, job)
+			return nil, fmt.Errorf("%w: the %d chunks that remain of %q are held, or its callback is far behind", ErrFull, r.Remaining, job)
 		}
 	}
 }
