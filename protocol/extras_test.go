@@ -99,12 +99,12 @@ func TestEventCalls(t *testing.T) {
 func TestSubscriptions(t *testing.T) {
 	service := newService()
 	service.subscriptions = []events.Subscription{
-		{Progress: events.Progress{ID: "config"}, Callback: "https://u:" + secret + "@hooks.example/" + secret + "?" + secret, Declared: true},
+		{Progress: events.Progress{ID: "config"}, Callback: "caddy:events", Declared: true},
 		{Progress: events.Progress{ID: "done"}, Callback: hooks, Expired: true},
 		{Progress: events.Progress{ID: "late", Backlog: 2, Error: "down"}, Filter: "true", Callback: hooks + "a?b", Expired: true, ExpiresWall: 1500},
 	}
 	_, got, _ := strings.Cut(service.post(plainType, "Subscriptions").Body.String(), "\r\n\r\n")
-	const want = "config\t\thttps://hooks.example\t\t0\t\ttrue\r\n" + "late\ttrue\t" + hooks + "a?b\t1970-01-01T00:00:01.500\t2\tdown\tfalse"
+	const want = "config\t\tcaddy:events\t\t0\t\ttrue\r\n" + "late\ttrue\t" + hooks + "a?b\t1970-01-01T00:00:01.500\t2\tdown\tfalse"
 	if got != want || service.calls != 1 {
 		t.Errorf("got %q after %d syncs, want %q", got, service.calls, want)
 	}

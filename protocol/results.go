@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"iter"
-	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -39,21 +38,9 @@ func subscriptionsReply(all []events.Subscription) reply {
 		if s.ExpiresWall != 0 {
 			expiry = timestamp(time.UnixMilli(s.ExpiresWall))
 		}
-		if s.Declared {
-			// The rest of an operator's URL is often its only secret.
-			s.Callback = originOf(s.Callback)
-		}
 		return append(row, s.ID, s.Filter, s.Callback, expiry, strconv.Itoa(s.Backlog), s.Error, strconv.FormatBool(s.Declared))
 	})
 	return reply{results: []string{timestamp(time.Now())}, tables: []iter.Seq[[]string]{rows}}
-}
-
-func originOf(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return parsed.Scheme + "://" + parsed.Host
 }
 
 // rowsOf formats records as they are asked for, reusing one row.
