@@ -22,10 +22,10 @@ func (m Moment) Check() error {
 
 // checkRange refuses clocks and counters that could not go on rising.
 func (c *Chunk) checkRange() error {
-	err, highest := Moment{Time: c.Time}.Check(), uint64(0)
+	err, highest := Moment{Time: c.Time}.Check(), c.FenceFloor
 	if h := c.Application; h != nil {
 		err = errors.Join(err, Moment{Time: Time(h.Usage.Now), Wall: Wall(h.Usage.Wall)}.Check())
-		highest = max(h.LastFence, h.LastUser, h.LastArrival, h.Usage.LastEpisode)
+		highest = max(highest, h.LastFence, h.LastUser, h.LastArrival, h.LastRequest, h.Usage.LastEpisode)
 	}
 	if c.Feed.Header != nil {
 		highest = max(highest, c.Feed.Header.LastID)

@@ -91,6 +91,8 @@ func TestContradictoryChunksAreRefused(t *testing.T) {
 		{"fence not yet given", "past the last fence", func(c, _ *arcs.Chunk) { c.Application.LastFence = 1 }},
 		{"user number not yet given", "past the last user", func(c, _ *arcs.Chunk) { c.Application.LastUser = 1 }},
 		{"no fence left", "out of range", func(c, _ *arcs.Chunk) { c.Application.LastFence = math.MaxUint64 }},
+		{"no fence left for a new application", "out of range", func(c, _ *arcs.Chunk) { c.FenceFloor = math.MaxUint64 }},
+		{"no request left", "out of range", func(c, _ *arcs.Chunk) { c.Application.LastRequest = math.MaxUint64 }},
 		{"no episode left", "out of range", func(c, _ *arcs.Chunk) { c.Application.Usage.LastEpisode = math.MaxUint64 }},
 		{"no event left", "out of range", func(c, _ *arcs.Chunk) { c.Feed.Header.LastID = math.MaxUint64 }},
 		{"no time left", "out of range", func(c, _ *arcs.Chunk) { c.Time = math.MaxInt64 }},
