@@ -15,8 +15,6 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
-	_ "github.com/caddy-arcs/caddy-arcs/caddymodule/api"  // registers arcs_api
-	_ "github.com/caddy-arcs/caddy-arcs/caddymodule/gate" // registers arcs_gate
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
 )

@@ -161,7 +161,7 @@ func TestJSONMistakes(t *testing.T) {
 		config{applications: applications}.loadFails(t, mention)
 	}
 	config{directory: "{env.ARCS_TEST_NONE}/leases"}.loadFails(t, "{env.ARCS_TEST_NONE} is empty")
-	if _, err := expandSecret("top{s3cret}"); err == nil || strings.Contains(err.Error(), "s3cret") {
+	if _, err := expandRequired("top{s3cret}"); err == nil || strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("got %v, want an error that keeps the secret", err)
 	}
 }

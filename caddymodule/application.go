@@ -1,14 +1,11 @@
 package caddymodule
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
@@ -85,31 +82,13 @@ func (c ApplicationConfig) build(id string) (*host.Application, error) {
 	}
 	application := &host.Application{ID: strings.ToLower(id), Limits: arcs.Limits{Users: c.MaxUsers}}
 	for i, key := range c.APIKeys {
-		secret, err := expandSecret(key)
+		secret, err := expandRequired(key)
 		if err != nil {
 			return nil, fmt.Errorf("api_key number %d: %w", i+1, err)
 		}
 		application.Keys = append(application.Keys, host.NewKey(secret))
 	}
 	return application, nil
-}
-
-// expandSecret replaces the placeholders in a secret. No error quotes the secret.
-func expandSecret(text string) (string, error) {
-	replacer := caddy.NewReplacer()
-	// Caddy's error would quote what is between the braces, which may be part of the secret.
-	if _, err := replacer.ReplaceOrErr(text, false, true); err != nil {
-		return "", errors.New("it has an unknown placeholder: write {env.NAME} or {file.PATH} of a readable file, and keep a secret with braces in one of those")
-	}
-	secret, err := replacer.ReplaceOrErr(text, true, true)
-	if err != nil {
-		return "", fmt.Errorf("%w: set it where Caddy runs", err)
-	}
-	// HTTP drops the space around a header's value, so no caller could send it.
-	if secret = strings.TrimSpace(secret); secret == "" {
-		return "", errors.New("it is empty: give a secret, or a placeholder such as {env.NAME}")
-	}
-	return secret, nil
 }
 
 // declaredIDs maps the lower-case form of each application ID to its spelling.

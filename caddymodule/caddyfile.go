@@ -3,7 +3,6 @@ package caddymodule
 import (
 	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -90,71 +89,6 @@ func (a *App) parseStore(d *caddyfile.Dispenser) error {
 		return err
 	}
 	a.StoreRaw = caddyconfig.JSONModuleObject(module, "module", name, nil)
-	return nil
-}
-
-func (a *App) parseApplication(d *caddyfile.Dispenser, ids declaredIDs) error {
-	var id string
-	if !d.AllArgs(&id) {
-		return d.Err("application takes one ID: write `application <id>` for each")
-	}
-	if err := ids.add(id); err != nil {
-		return d.WrapErr(err)
-	}
-	var config ApplicationConfig
-	// unsigned has the line of an option that needs a secret.
-	var unsigned error
-	for nesting := d.Nesting(); d.NextBlock(nesting); {
-		var err error
-		switch d.Val() {
-		case "max_users":
-			err = config.parseMaxUsers(d)
-		case "api_key":
-			err = config.parseAPIKeys(d)
-		case "callbacks":
-			unsigned = d.WrapErr(errNoSecret)
-			err = config.parseCallbacks(d)
-		case "callback_secret":
-			err = config.parseCallbackSecret(d)
-		case "webhook":
-			unsigned = d.WrapErr(errNoSecret)
-			err = config.parseWebhook(d)
-		default:
-			err = d.Errf("unknown application option %q: use max_users, api_key, callbacks, callback_secret or webhook", d.Val())
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if config.checkSigned() != nil {
-		return unsigned
-	}
-	if a.Declared == nil {
-		a.Declared = map[string]ApplicationConfig{}
-	}
-	a.Declared[id] = config
-	return nil
-}
-
-func (c *ApplicationConfig) parseMaxUsers(d *caddyfile.Dispenser) error {
-	if c.MaxUsers != 0 {
-		return d.Err("max_users is given twice: keep one")
-	}
-	text := strings.Join(d.RemainingArgs(), " ")
-	users, err := strconv.Atoi(text)
-	if err != nil || users < 1 {
-		return d.Errf("max_users is %q: give one whole number from 1, as in `max_users 500`", text)
-	}
-	c.MaxUsers = users
-	return nil
-}
-
-func (c *ApplicationConfig) parseAPIKeys(d *caddyfile.Dispenser) error {
-	keys := d.RemainingArgs()
-	if len(keys) == 0 || slices.Contains(keys, "") {
-		return d.Err("api_key is empty: give a secret, as in `api_key {env.ARCS_KEY}`")
-	}
-	c.APIKeys = append(c.APIKeys, keys...)
 	return nil
 }
 

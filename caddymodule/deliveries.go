@@ -18,8 +18,8 @@ const declareTimeout = 2 * time.Second
 // startDeliveries hands this config to the engine's deliveries, and calls serve
 // once requests can no longer make events that its webhooks would miss.
 func (a *App) startDeliveries(shared *sharedEngine, serve func()) {
-	applications, listeners := a.deliveryConfig()
-	if listeners == 0 {
+	applications, webhooks := a.deliveryConfig()
+	if webhooks == 0 {
 		serve()
 		go a.configureOnceActive(shared, applications)
 		return
@@ -45,7 +45,8 @@ func (a *App) deliveryConfig() (applications []delivery.Application, webhooks in
 		application.Failed = func(subscription string, err error) {
 			failures.Warn("delivery failed", zap.String("application", id), zap.String("subscription", subscription), zap.Error(err))
 		}
-		applications, webhooks = append(applications, application), webhooks+len(application.Webhooks)
+		applications = append(applications, application)
+		webhooks += len(application.Webhooks)
 	}
 	return applications, webhooks
 }

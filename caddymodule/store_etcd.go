@@ -85,15 +85,23 @@ func (s *EtcdStore) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		case "tls_client_auth":
 			err = parseSetting(d, "<certificate-file> <key-file>", &s.TLSCertificate, &s.TLSKey)
 		case "compaction":
-			if err = parseSetting(d, "on|off", &s.Compaction); err == nil && s.checkCompaction() != nil {
-				err = d.WrapErr(s.checkCompaction())
-			}
+			err = s.parseCompaction(d)
 		default:
 			err = d.Errf("unknown etcd option %q: use prefix, username, password, tls_ca, tls_client_auth or compaction", d.Val())
 		}
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (s *EtcdStore) parseCompaction(d *caddyfile.Dispenser) error {
+	if err := parseSetting(d, "on|off", &s.Compaction); err != nil {
+		return err
+	}
+	if err := s.checkCompaction(); err != nil {
+		return d.WrapErr(err)
 	}
 	return nil
 }
@@ -109,7 +117,7 @@ func (s *EtcdStore) checkCompaction() error {
 func (s *EtcdStore) Provision(caddy.Context) error {
 	errs := []error{s.checkCompaction()}
 	expand := func(name, text string) string {
-		value, err := expandSetting(name, text)
+		value, err := expandOptional(name, text)
 		errs = append(errs, err)
 		return value
 	}

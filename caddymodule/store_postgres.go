@@ -58,10 +58,10 @@ func (s *PostgresStore) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 
 // Provision checks the settings and reads the TLS files. It connects to nothing.
 func (s *PostgresStore) Provision(caddy.Context) (err error) {
-	if s.config.URL, err = expandSetting("url", s.URL); err != nil {
+	if s.config.URL, err = expandOptional("url", s.URL); err != nil {
 		return err
 	}
-	if s.config.Prefix, err = expandSetting("prefix", s.Prefix); err != nil {
+	if s.config.Prefix, err = expandOptional("prefix", s.Prefix); err != nil {
 		return err
 	}
 	place, err := s.config.Location()

@@ -42,18 +42,6 @@ func warnOfSpace(location string) func(error) {
 	}
 }
 
-// expandSetting replaces the placeholders in a setting that may be left out.
-func expandSetting(name, text string) (string, error) {
-	if text == "" {
-		return "", nil
-	}
-	value, err := expandSecret(text)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", name, err)
-	}
-	return value, nil
-}
-
 // parseSetting reads the values of an option that is given once. No error quotes them.
 func parseSetting(d *caddyfile.Dispenser, syntax string, values ...*string) error {
 	name := d.Val()

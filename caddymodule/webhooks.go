@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
@@ -51,7 +50,7 @@ func (c ApplicationConfig) buildDelivery(application *host.Application) (d deliv
 		}
 	}
 	for i, text := range c.Callbacks {
-		if text, err = expandSecret(text); err != nil {
+		if text, err = expandRequired(text); err != nil {
 			return d, fmt.Errorf("callbacks prefix number %d: %w", i+1, err)
 		}
 		prefix, err := host.CallbackPrefix(text)
@@ -74,7 +73,7 @@ func (c ApplicationConfig) buildDelivery(application *host.Application) (d deliv
 }
 
 func newSigner(text string) (*standardwebhooks.Webhook, error) {
-	secret, err := expandSecret(text)
+	secret, err := expandRequired(text)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +90,7 @@ func newSigner(text string) (*standardwebhooks.Webhook, error) {
 // build names the webhook by its text in the config, so that a new value of a
 // placeholder keeps the backlog.
 func (c WebhookConfig) build() (webhook delivery.Webhook, err error) {
-	address, err := expandSecret(c.URL)
+	address, err := expandRequired(c.URL)
 	if err != nil {
 		return webhook, fmt.Errorf("the URL: %w", err)
 	}
@@ -104,54 +103,4 @@ func (c WebhookConfig) build() (webhook delivery.Webhook, err error) {
 	}
 	sum := sha256.Sum256([]byte(c.URL + "\n" + c.Filter))
 	return delivery.Webhook{ID: fmt.Sprintf("webhook-%x", sum[:8]), Filter: c.Filter, Label: u.Scheme + "://" + u.Host, URL: address}, nil
-}
-
-// hasPlaceholder reports whether text can be judged only where Caddy runs.
-func hasPlaceholder(text string) bool { return strings.Contains(text, "{") }
-
-func (c *ApplicationConfig) parseCallbacks(d *caddyfile.Dispenser) error {
-	prefixes := d.RemainingArgs()
-	if len(prefixes) == 0 {
-		return d.Err("callbacks is empty: give URL prefixes, as in `callbacks https://example.com/hooks/`")
-	}
-	for i, prefix := range prefixes {
-		if _, err := host.CallbackPrefix(prefix); err != nil && !hasPlaceholder(prefix) {
-			return d.Errf("callbacks prefix number %d %v", i+1, err)
-		}
-	}
-	c.Callbacks = append(c.Callbacks, prefixes...)
-	return nil
-}
-
-func (c *ApplicationConfig) parseCallbackSecret(d *caddyfile.Dispenser) error {
-	if c.CallbackSecret != "" {
-		return d.Err("callback_secret is given twice: keep one")
-	}
-	if !d.AllArgs(&c.CallbackSecret) || c.CallbackSecret == "" {
-		return d.Err("callback_secret takes one secret: " + howToMakeSecret)
-	}
-	if !hasPlaceholder(c.CallbackSecret) {
-		if _, err := newSigner(c.CallbackSecret); err != nil {
-			return d.Errf("callback_secret: %v", err)
-		}
-	}
-	return nil
-}
-
-func (c *ApplicationConfig) parseWebhook(d *caddyfile.Dispenser) error {
-	var webhook WebhookConfig
-	if d.Args(&webhook.URL, &webhook.Filter); webhook.URL == "" || d.NextArg() {
-		return d.Err("write webhook <url> [<filter>], with the filter in backticks, as in: webhook https://example.com/hook `type == \"evicted\"`")
-	}
-	if _, err := host.ParseHTTP(webhook.URL); err != nil && !hasPlaceholder(webhook.URL) {
-		return d.Errf("the webhook's URL %v", err)
-	}
-	if _, err := filter.Compile(webhook.Filter); err != nil {
-		return d.WrapErr(err)
-	}
-	if slices.Contains(c.Webhooks, webhook) {
-		return d.WrapErr(errWebhookTwice)
-	}
-	c.Webhooks = append(c.Webhooks, webhook)
-	return nil
 }
