@@ -138,25 +138,25 @@ func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
 
 // supervise returns only when the program and its children have been stopped.
 func (r *leasedRun) supervise(program *exec.Cmd, lease *leases.Lease, signals chan os.Signal) (exitCode, error) {
-	j, err := startJob(program, signals)
+	c, err := startChild(program, signals)
 	if err != nil {
 		return 0, startFailure(err)
 	}
 	// Half of what is left, so that the kill lands before another grant can.
-	defer func() { j.stop(min(lease.Remaining(), r.config.Threshold/4) / 2) }()
+	defer func() { c.stop(min(lease.Remaining(), r.config.Threshold/4) / 2) }()
 	for lease.Err() == nil {
 		select {
-		case code := <-j.exited:
+		case code := <-c.exited:
 			if lease.Err() == nil {
 				return code, nil
 			}
 		case received := <-signals:
 			// A suspended command must not wake up without its lease.
 			if lease.Err() == nil {
-				j.pass(received)
+				c.pass(received)
 			}
-		case by := <-j.suspended:
-			j.follow(by)
+		case by := <-c.suspended:
+			c.follow(by)
 		case <-lease.Context().Done():
 		}
 	}

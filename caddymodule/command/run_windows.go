@@ -12,15 +12,15 @@ import (
 // endingSignals end the wait for a seat.
 var endingSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
 
-// job is a command in a job object, which its children share.
-type job struct {
+// child is the command in a job object, which its own children share.
+type child struct {
 	exited chan exitCode
 	// suspended stays nil: Windows has no job control.
 	suspended chan syscall.Signal
 	object    windows.Handle
 }
 
-func startJob(program *exec.Cmd, _ chan<- os.Signal) (*job, error) {
+func startChild(program *exec.Cmd, _ chan<- os.Signal) (*child, error) {
 	object, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
@@ -37,18 +37,18 @@ func startJob(program *exec.Cmd, _ chan<- os.Signal) (*job, error) {
 	if err != nil && program.Process.Kill() == nil {
 		return nil, err
 	}
-	j := &job{exited: make(chan exitCode, 1), object: object}
+	c := &child{exited: make(chan exitCode, 1), object: object}
 	go func() {
 		_ = program.Wait() // The exit code tells.
-		j.exited <- exitCode(program.ProcessState.ExitCode())
+		c.exited <- exitCode(program.ProcessState.ExitCode())
 	}()
-	return j, nil
+	return c, nil
 }
 
 // pass does nothing: the console sends its events to the command too.
-func (*job) pass(os.Signal) {}
+func (*child) pass(os.Signal) {}
 
-func (*job) follow(syscall.Signal) {}
+func (*child) follow(syscall.Signal) {}
 
 // stop gives no grace, since Windows has no signal that asks a program to end.
-func (j *job) stop(time.Duration) { _ = windows.TerminateJobObject(j.object, uint32(exitRunLost)) }
+func (c *child) stop(time.Duration) { _ = windows.TerminateJobObject(c.object, uint32(exitRunLost)) }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -35,8 +34,8 @@ func listStateCommand() *cobra.Command {
 
 	return define(cmd, cobra.ExactArgs(0), func([]string) error {
 		query := c.query("prefix", "after", "limit")
-		if !*asJSON && !query.Has("limit") {
-			query.Set("limit", strconv.Itoa(tableLength))
+		if !*asJSON {
+			fitTable(query, "limit")
 		}
 		list, text, err := receive[admin.SavedList](cmd.Context(), c, call{method: http.MethodGet, route: "saved", query: query})
 		if err != nil {

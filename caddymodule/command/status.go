@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,15 @@ const (
 
 var boundsHelp = fmt.Sprintf(", up to %d (default: %d, or with --json %[1]d)", manage.MaxListed, tableLength)
 
+// fitTable gives these bounds the length of a table, unless a flag has set them.
+func fitTable(query url.Values, bounds ...string) {
+	for _, bound := range bounds {
+		if !query.Has(bound) {
+			query.Set(bound, strconv.Itoa(tableLength))
+		}
+	}
+}
+
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
@@ -38,10 +48,8 @@ func statusCommand() *cobra.Command {
 
 	return define(cmd, cobra.ExactArgs(0), func([]string) error {
 		query := c.query("resource", "user", "job", "pools", "limit", "skip")
-		for _, bound := range []string{"pools", "limit"} {
-			if !*asJSON && !query.Has(bound) {
-				query.Set(bound, strconv.Itoa(tableLength))
-			}
+		if !*asJSON {
+			fitTable(query, "pools", "limit")
 		}
 		status, text, err := receive[admin.Status](cmd.Context(), c, call{method: http.MethodGet, route: "status", query: query})
 		if err != nil {
@@ -114,7 +122,7 @@ func (v statusView) printMembers(pools []manage.Pool) {
 	var rows [][]string
 	all := 0
 	for _, p := range pools {
-		all += p.Current + p.Overdue + p.Waiting
+		all += p.Size()
 		for _, m := range p.Members {
 			state, idle, seat, via := string(m.State), absent, absent, absent
 			if m.Holder != nil {

@@ -5,11 +5,8 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
@@ -73,17 +70,9 @@ func (h *Handler) serveHistory(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	leases, err := h.app.Engine(r.Context())
-	if err != nil {
-		return err
-	}
 	query := r.URL.Query()
-	application, err := h.app.Application(query.Get("application"))
-	if err != nil {
-		return err
-	}
 	reply := history{StepSeconds: s.step.Seconds(), Points: []point{}}
-	reply.Resources, reply.Shared = recorded(leases, application.ID)
+	reply.Resources, reply.Shared = desk.Histories()
 	reply.From, reply.To = s.bounds(time.Now())
 	if query.Get("resource") != "" {
 		for report := range chosenUsage(desk, query, reply.From, s) {
@@ -104,25 +93,6 @@ func chosenUsage(desk *manage.Desk, query url.Values, from time.Time, s span) it
 			}
 		}
 	}
-}
-
-// recorded names the API's resources that have a history, and whatever else was
-// used in the last two days. Reading 13 months of every pool would cost too much.
-func recorded(leases *engine.Engine, application string) (names, shared []string) {
-	names, shared = []string{}, []string{}
-	var recent iter.Seq[usage.Report]
-	leases.Inspect(application, func(v arcs.View) {
-		names, recent = append(names, v.APIResources()...), v.Usage("", usage.FineStep)
-	})
-	for report := range recent {
-		if report.Rest {
-			shared = append(shared, report.Resource)
-		} else {
-			names = append(names, report.Resource)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), shared
 }
 
 func merge(rows []manage.UsageRow, step time.Duration) (points []point) {

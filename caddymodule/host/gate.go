@@ -21,12 +21,13 @@ type Gate struct {
 // largest of their capacities.
 func GatesOf(app App, application string) (gates []Gate) {
 	for _, gate := range app.Gates() {
+		if gate.Application != application {
+			continue
+		}
 		i := slices.IndexFunc(gates, func(other Gate) bool { return other.Resource == gate.Resource })
-		switch {
-		case gate.Application != application:
-		case i < 0:
+		if i < 0 {
 			gates = append(gates, gate)
-		default:
+		} else {
 			gates[i].Capacity = max(gates[i].Capacity, gate.Capacity)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
 // maxInStatus bounds the members of all of an application's pools together.
@@ -28,9 +27,6 @@ type Status struct {
 	// Cut says that more was selected than is listed.
 	Cut bool `json:"cut"`
 }
-
-// ID returns the application's ID, in lower case.
-func (d *Desk) ID() string { return d.id }
 
 // Status reads a selection, and reports whether the application has what it names.
 func (d *Desk) Status(s Selection) (status Status, found bool) {
@@ -55,8 +51,8 @@ func (d *Desk) Status(s Selection) (status Status, found bool) {
 	pool := d.Pool(s.Resource, 0)
 	status.Pools = []Pool{pool}
 	d.listMembers(&status, s)
-	gated := slices.ContainsFunc(host.GatesOf(d.app, d.id), func(g host.Gate) bool { return g.OnePool && g.Resource == s.Resource })
-	return status, gated || pool.Current+pool.Overdue+pool.Waiting > 0
+	_, gated := d.gateOf(s.Resource)
+	return status, gated || pool.Size() > 0
 }
 
 func (d *Desk) jobStatus(s Selection) (status Status, found bool) {

@@ -40,6 +40,9 @@ type Pool struct {
 	Members []Member `json:"members"`
 }
 
+// Size counts all who hold the pool or wait for it, listed or not.
+func (p Pool) Size() int { return p.Current + p.Overdue + p.Waiting }
+
 // Member is one user who holds or waits for one resource.
 type Member struct {
 	User     string          `json:"user"`

@@ -33,6 +33,26 @@ func (d *Desk) Usage(resource string, since time.Time, fine bool) iter.Seq[Usage
 	}
 }
 
+// Histories names the API's resources that have a history, and whatever else was
+// used in the last two days, with the Shared ones apart. Reading 13 months of every
+// pool would cost too much.
+func (d *Desk) Histories() (names, shared []string) {
+	names, shared = []string{}, []string{}
+	var recent iter.Seq[usage.Report]
+	d.leases.Inspect(d.id, func(v arcs.View) {
+		names, recent = append(names, v.APIResources()...), v.Usage("", usage.FineStep)
+	})
+	for report := range recent {
+		if report.Rest {
+			shared = append(shared, report.Resource)
+		} else {
+			names = append(names, report.Resource)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), shared
+}
+
 // presentUsage needs the earlier rows too, since a refusal counts only where it began.
 func presentUsage(application string, report usage.Report, earlier []usage.Row) Usage {
 	u := Usage{

@@ -1,7 +1,6 @@
 package manage
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -109,24 +108,4 @@ func (d *Desk) State(log *zap.Logger, resource, savepoint string) (State, error)
 
 func (d *Desk) noState(resource string) error {
 	return fmt.Errorf("%w: the application %s has no saved state for %q", ErrNotFound, d.id, resource)
-}
-
-// Delete removes a resource's state and savepoints. The log's fields say who did it.
-func (d *Desk) Delete(ctx context.Context, log *zap.Logger, resource string) error {
-	resource, err := checkName("resource", resource)
-	if err != nil {
-		return err
-	}
-	c := arcs.Command{Op: arcs.Forget, Resource: resource}
-	return d.force(ctx, log.With(zap.String("resource", resource)), "forced delete", c, d.noState(resource))
-}
-
-// Discard removes a job with its results and its chunks' state. The log's fields say who did it.
-func (d *Desk) Discard(ctx context.Context, log *zap.Logger, job string) error {
-	job, err := checkName("job", job)
-	if err != nil {
-		return err
-	}
-	c := arcs.Command{Op: arcs.Discard, Work: &work.Request{Job: job}}
-	return d.force(ctx, log.With(zap.String("job", job)), "forced discard", c, fmt.Errorf("%w: the application %s has no job %q", ErrNotFound, d.id, job))
 }
