@@ -31,11 +31,11 @@ func storeAttributes(c *call, value string) (err error) {
 func readFlatObject(value string, show func(name string) string) (string, error) {
 	object := flatObject{text: []byte("{"), names: map[string]bool{}, show: show}
 	read := object.eachPair
-	if strings.ContainsAny(value[:1], `{["`) {
+	if startsAsJSON(value) {
 		read = eachAttribute
 	}
 	if err := read(value, object.add); err != nil {
-		return "", fmt.Errorf("is refused: %w", err)
+		return "", refusedFor(err)
 	}
 	return string(append(object.text, '}')), nil
 }

@@ -61,12 +61,12 @@ type textWriter struct{}
 
 var flattenCell = strings.NewReplacer("\r\n", " ", "\r", " ", "\n", " ", "\t", " ")
 
-func (textWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
-	setExtraHeaders(w, m, answer)
+func (textWriter) writeReply(w http.ResponseWriter, m *method, content reply) {
+	setExtraHeaders(w, m, content)
 	out := startReply(w, http.StatusOK, plainText)
 	defer out.finish()
-	writeTextResults(out, m, answer.results)
-	for _, rows := range answer.tables {
+	writeTextResults(out, m, content.results)
+	for _, rows := range content.tables {
 		out.write("\r\n\r\n")
 		first := true
 		for row := range rows {

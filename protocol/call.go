@@ -132,6 +132,11 @@ func repeated(name string) error {
 	return fmt.Errorf("%s is given more than once", name)
 }
 
+// refusedFor words an argument's error whose cause is a sentence of its own.
+func refusedFor(cause error) error {
+	return fmt.Errorf("is refused: %w", cause)
+}
+
 func unknownName(kind, name string, known []string) error {
 	for _, candidate := range known {
 		if strings.EqualFold(candidate, name) {

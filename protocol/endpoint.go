@@ -76,12 +76,12 @@ func (e *Endpoint) serveCall(w http.ResponseWriter, r *http.Request) {
 		c.array.recycle()
 		return
 	}
-	answer, err := e.run(w, r, c)
+	content, err := e.run(w, r, c)
 	if err != nil {
 		asFailure(err).write(w, c.writer)
 		return
 	}
-	c.writer.writeReply(w, c.method, answer)
+	c.writer.writeReply(w, c.method, content)
 }
 
 func asksForWSDL(r *http.Request) (asked, withExtras bool) {

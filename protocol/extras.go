@@ -93,8 +93,8 @@ func refuseExtrasInURL(u *url.URL) error {
 }
 
 // setExtraHeaders gives the extra results of a protocol whose body has no room for them.
-func setExtraHeaders(w http.ResponseWriter, m *method, answer reply) {
-	for i := range answer.extras {
-		w.Header()[headerPrefix+m.extraResults[i].Name] = answer.extras[i : i+1 : i+1]
+func setExtraHeaders(w http.ResponseWriter, m *method, content reply) {
+	for i := range content.extras {
+		w.Header()[headerPrefix+m.extraResults[i].Name] = content.extras[i : i+1 : i+1]
 	}
 }

@@ -59,7 +59,7 @@ func (f *failure) write(w http.ResponseWriter, writer replyWriter) {
 // line is the cause as one short line that no client can take for a result code.
 func (f *failure) line() string {
 	line := strings.Join(strings.FieldsFunc(f.cause, breaksLine), " ")
-	if strings.IndexAny(strings.TrimSpace(line)+"0", "+-0123456789") == 0 {
+	if start := strings.TrimSpace(line); start == "" || strings.ContainsAny(start[:1], "+-0123456789") {
 		line = strings.TrimSpace("error: " + line)
 	}
 	return shorten(line, maxCauseBytes)

@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -36,7 +35,7 @@ func storeFilter(c *call, value string) error {
 	}
 	c.feed().Filter = strings.Clone(value)
 	if _, err := filter.Compile(c.feed().Filter); err != nil {
-		return fmt.Errorf("is refused: %w", err)
+		return refusedFor(err)
 	}
 	return nil
 }
@@ -52,7 +51,7 @@ func (c *call) readCallback(value string) (string, error) {
 	}
 	clean, err := c.callbacks.Callback(value)
 	if err != nil {
-		return "", fmt.Errorf("is refused: %w", err)
+		return "", refusedFor(err)
 	}
 	return strings.Clone(clean), nil
 }

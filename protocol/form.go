@@ -1,15 +1,10 @@
 package protocol
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"mime/multipart"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -17,11 +12,12 @@ import (
 const (
 	methodField = "Method"
 	// charsetField is filled in by a browser with the charset of the form.
-	charsetField  = "_charset_"
-	maxFormFields = 32
+	charsetField = "_charset_"
+	// maxCallFields bounds the fields of a form, and the members of a JSON call.
+	maxCallFields = 32
 )
 
-var errTooManyFields = fmt.Errorf("too many arguments: the form has over %d fields", maxFormFields)
+var errTooManyFields = fmt.Errorf("too many arguments: the form has over %d fields", maxCallFields)
 
 // formField is one field, its value still in the bytes of its charset.
 type formField struct {
@@ -70,7 +66,7 @@ func decodeURLEncoded(body, label string, c *call) error {
 		if pair == "" {
 			continue
 		}
-		if len(fields) == maxFormFields {
+		if len(fields) == maxCallFields {
 			return errTooManyFields
 		}
 		escapedName, escapedValue, _ := strings.Cut(pair, "=")
@@ -82,91 +78,6 @@ func decodeURLEncoded(body, label string, c *call) error {
 		fields = append(fields, formField{name: name, raw: raw})
 	}
 	return setFields(fields, label, c)
-}
-
-func decodeMultipart(r request, c *call) error {
-	if r.boundary == "" {
-		return errors.New("the multipart content type names no boundary")
-	}
-	// The reader's own errors quote the body, and it takes a body that stops
-	// inside a part's headers for a whole one.
-	malformed := errors.New("the multipart body is malformed, or lacks its closing boundary")
-	if !strings.Contains(r.body, "--"+r.boundary+"--") {
-		return malformed
-	}
-	_, body := cutMark(r.body)
-	parts := multipart.NewReader(strings.NewReader(body), r.boundary)
-	fields := make([]formField, 0, 8)
-	buffer := takeBuffer()
-	defer returnBuffer(buffer)
-	for {
-		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the body was cut short.
-			return setFields(fields, r.charset, c)
-		}
-		if err != nil {
-			return malformed
-		}
-		if len(fields) == maxFormFields {
-			return errTooManyFields
-		}
-		f, err := readPart(part, buffer)
-		if err != nil {
-			return err
-		}
-		fields = append(fields, f)
-	}
-}
-
-// usualDispositions names a part by the header that nearly every client writes
-// for it, since parsing that is a quarter of the work of a multipart call.
-var usualDispositions = func() map[string]string {
-	names := map[string]string{}
-	for _, m := range methods {
-		for _, name := range append(namesOf(m.Arguments), methodField) {
-			names[`form-data; name="`+name+`"`] = name
-		}
-	}
-	return names
-}()
-
-func partName(part *multipart.Part) string {
-	if name, usual := usualDispositions[part.Header.Get("Content-Disposition")]; usual {
-		return name
-	}
-	return part.FormName()
-}
-
-func isVerbatim(name string) bool {
-	return slices.ContainsFunc(methods, func(m *method) bool {
-		return slices.ContainsFunc(m.Arguments, func(a argument) bool { return a.verbatim && a.Name == name })
-	})
-}
-
-func readPart(part *multipart.Part, buffer *bytes.Buffer) (formField, error) {
-	f := formField{name: partName(part)}
-	if f.name == "" {
-		return f, errors.New("a part of the multipart body has no form-data name")
-	}
-	var content io.Reader = part
-	if strings.EqualFold(part.Header.Get("Content-Transfer-Encoding"), "base64") {
-		content = base64.NewDecoder(base64.StdEncoding, part)
-	}
-	buffer.Reset()
-	if _, err := buffer.ReadFrom(content); err != nil {
-		return f, fmt.Errorf("the part %s is cut short or badly encoded", quote(f.name))
-	}
-	raw := buffer.String()
-	f.charset, f.raw = cutMark(raw)
-	if f.charset == utf8Charset && isVerbatim(f.name) {
-		// In UTF-8 the mark is a character like any other, and free text is kept exactly.
-		f.raw = raw
-	}
-	parameters, err := typeParameters(part.Header.Get("Content-Type"))
-	if label := parameters["charset"]; label != "" && f.charset == nil {
-		f.charset, err = charsetNamed(label)
-	}
-	return f, err
 }
 
 // setFields fills c from a form. label is the charset that the request declares.

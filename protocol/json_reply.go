@@ -17,16 +17,16 @@ const (
 // jsonWriter answers JSON calls.
 type jsonWriter struct{}
 
-func (jsonWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
+func (jsonWriter) writeReply(w http.ResponseWriter, m *method, content reply) {
 	out := startReply(w, http.StatusOK, jsonType)
 	defer out.finish()
-	writeJSONReply(out, m, answer)
+	writeJSONReply(out, m, content)
 }
 
-func writeJSONReply(out *output, m *method, answer reply) {
-	writeMembers(out, "{", m.Results, answer.results)
-	writeMembers(out, ",", m.extraResults, answer.extras)
-	for i, rows := range answer.tables {
+func writeJSONReply(out *output, m *method, content reply) {
+	writeMembers(out, "{", m.Results, content.results)
+	writeMembers(out, ",", m.extraResults, content.extras)
+	for i, rows := range content.tables {
 		out.write(`,"`, m.Tables[i].Name, `":[`)
 		opening := "{"
 		for row := range rows {
@@ -49,7 +49,10 @@ func writeMembers(out *output, before string, fields []field, values []string) {
 		if f.Optional && value == "" {
 			continue
 		}
-		text = append(append(append(append(text, before...), '"'), f.Name...), `":`...)
+		text = append(text, before...)
+		text = append(text, '"')
+		text = append(text, f.Name...)
+		text = append(text, `":`...)
 		if before = ","; f.Type.json == typeString.json {
 			text = appendQuoted(text, value)
 		} else {

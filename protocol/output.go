@@ -21,6 +21,7 @@ var outputs = sync.Pool{New: func() any { return &output{buffer: bufio.NewWriter
 
 // startReply sends the status and headers. The caller must finish the output.
 func startReply(w http.ResponseWriter, status int, contentType string) *output {
+	// One allocation serves the three headers.
 	header, values := w.Header(), []string{contentType, "nosniff", "no-store"}
 	header["Content-Type"], header["X-Content-Type-Options"], header["Cache-Control"] = values[0:1:1], values[1:2:2], values[2:]
 	w.WriteHeader(status)

@@ -48,8 +48,8 @@ type soapWriter struct {
 	namespace string
 }
 
-func (s soapWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
-	setExtraHeaders(w, m, answer)
+func (s soapWriter) writeReply(w http.ResponseWriter, m *method, content reply) {
+	setExtraHeaders(w, m, content)
 	out := s.startEnvelope(w, http.StatusOK)
 	defer finishEnvelope(out)
 	// A default namespace would qualify the children too, which Axis cannot read.
@@ -62,8 +62,8 @@ func (s soapWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
 		out.writeXML(s.namespace)
 		out.write(`">`)
 	}
-	writeElements(out, m.Results, answer.results)
-	for i, rows := range answer.tables {
+	writeElements(out, m.Results, content.results)
+	for i, rows := range content.tables {
 		if writeXMLTable(out, m.Tables[i], rows); out.failed {
 			return
 		}

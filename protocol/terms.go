@@ -76,14 +76,14 @@ func storeRequires(c *call, value string) error {
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("is refused: %w", err)
+		return refusedFor(err)
 	}
 	return nil
 }
 
 // eachName reads a JSON array of names, or names between commas.
 func eachName(text string, visit func(string) error) error {
-	if strings.ContainsAny(text[:1], `{["`) {
+	if startsAsJSON(text) {
 		return readList(text, func(j *jsonReader) error {
 			name, kind, err := j.readValue()
 			if err != nil || kind != '"' {
@@ -115,7 +115,7 @@ func storeChunks(c *call, value string) error {
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("is refused: %w", err)
+		return refusedFor(err)
 	}
 	return nil
 }

@@ -36,14 +36,10 @@ var (
 )
 
 // Serve answers GET /<ApplicationID>/events, until the client leaves or until ends.
+// The caller has checked the method.
 //
 //nolint:revive // until is not the request's context, but a second reason to end.
 func Serve(w http.ResponseWriter, r *http.Request, leases *engine.Engine, application string, until context.Context) {
-	if r.Method != http.MethodGet {
-		w.Header().Set("Allow", http.MethodGet)
-		http.Error(w, "events are read with GET", http.StatusMethodNotAllowed)
-		return
-	}
 	wanted, err := filterOf(r)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
@@ -142,10 +138,10 @@ func (s *stream) run(ctx context.Context) {
 		if err != nil || s.flush(ctx) != nil {
 			return
 		}
-		if !behind {
-			time.Sleep(gather)
-		} else {
+		if behind {
 			more = ready
+		} else {
+			time.Sleep(gather)
 		}
 		select {
 		case <-more:
@@ -156,6 +152,7 @@ func (s *stream) run(ctx context.Context) {
 	}
 }
 
+// ready is a channel that never keeps anyone waiting.
 var ready = func() <-chan struct{} {
 	c := make(chan struct{})
 	close(c)
@@ -179,7 +176,8 @@ func (s *stream) read() (more <-chan struct{}, behind bool, err error) {
 	rest := page.Events
 	if err == nil && len(rest) > 0 {
 		pacer.Turn(func() bool {
-			err, rest = s.offer(&rest[0]), rest[1:]
+			err = s.offer(&rest[0])
+			rest = rest[1:]
 			return err == nil && len(rest) > 0 && s.unsent.Len() < writeBytes
 		})
 	}
