@@ -5,11 +5,20 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 )
 
 // MaxRecordBytes bounds a batch and a snapshot chunk. Neither is ever empty.
 const MaxRecordBytes = 1 << 20
+
+// CheckSize says why a store cannot take a batch or a chunk.
+func CheckSize(record []byte) error {
+	if len(record) == 0 || len(record) > MaxRecordBytes {
+		return fmt.Errorf("cannot store a record of %d bytes: the range is 1 to %d", len(record), MaxRecordBytes)
+	}
+	return nil
+}
 
 // Store is an ordered log of batches numbered from 1, with a snapshot that
 // stands for its beginning. One goroutine calls Append, Read and LoadSnapshot;

@@ -59,10 +59,3 @@ func damaged(path, fault string) error {
 	return fmt.Errorf("%w: %s %s; restore the whole directory from a backup, or move it aside to start with no leases",
 		store.ErrDamaged, path, fault)
 }
-
-func checkSize(record []byte) error {
-	if len(record) == 0 || len(record) > store.MaxRecordBytes {
-		return fmt.Errorf("cannot store a record of %d bytes: the range is 1 to %d", len(record), store.MaxRecordBytes)
-	}
-	return nil
-}

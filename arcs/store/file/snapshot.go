@@ -70,7 +70,7 @@ func writeSnapshot(ctx context.Context, w io.Writer, index uint64, chunks iter.S
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(ctx.Err(), checkSize(chunk)); err != nil {
+		if err := errors.Join(ctx.Err(), store.CheckSize(chunk)); err != nil {
 			return err
 		}
 		if err := writeChunk(chunk); err != nil {

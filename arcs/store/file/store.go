@@ -62,7 +62,7 @@ type repair struct {
 
 // Append implements store.Store, with one write and one sync.
 func (s *Store) Append(_ context.Context, index uint64, batch []byte) error {
-	if err := checkSize(batch); err != nil {
+	if err := store.CheckSize(batch); err != nil {
 		return err
 	}
 	if next := s.last.Load() + 1; index != next {

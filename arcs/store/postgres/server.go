@@ -35,19 +35,19 @@ func (s *server) run(ctx context.Context, statements ...statement) (rows [][][]b
 }
 
 func (s *server) Append(ctx context.Context, index uint64, batch []byte) (remote.Outcome, error) {
-	outcome, failure := remote.Unsure, remote.Refused
+	outcome, repeated := remote.Unsure, false
 	err := s.use(ctx, func(c *connection) error {
 		results, err := c.transact(ctx, with(lock), with(appendBatch, bigint(index), bytea(batch)))
 		switch {
 		case err != nil:
-			failure = remote.Unsure
+			repeated = true // The batch that a second try finds may be this one.
 			return err
 		case results[1].CommandTag.RowsAffected() > 0:
 			outcome = remote.Added
 		case results[0].CommandTag.RowsAffected() == 0:
 			return errNoManifest
-		default:
-			outcome = failure
+		case !repeated:
+			outcome = remote.Refused
 		}
 		return nil
 	})

@@ -32,7 +32,7 @@ func NewMemory() *Memory { return &Memory{} }
 
 // Append implements store.Store.
 func (m *Memory) Append(_ context.Context, index uint64, batch []byte) error {
-	if err := checkSize(batch); err != nil {
+	if err := store.CheckSize(batch); err != nil {
 		return err
 	}
 	m.mu.Lock()
@@ -71,7 +71,7 @@ func (m *Memory) SaveSnapshot(_ context.Context, index uint64, chunks iter.Seq2[
 		if err != nil {
 			return err
 		}
-		if err := checkSize(chunk); err != nil {
+		if err := store.CheckSize(chunk); err != nil {
 			return err
 		}
 		saved = append(saved, bytes.Clone(chunk))
@@ -112,11 +112,4 @@ func lend(data []byte, use func([]byte) error) error {
 	loan := bytes.Clone(data)
 	defer clear(loan)
 	return use(loan)
-}
-
-func checkSize(record []byte) error {
-	if len(record) == 0 || len(record) > store.MaxRecordBytes {
-		return fmt.Errorf("a record has %d bytes, and must have 1 to %d", len(record), store.MaxRecordBytes)
-	}
-	return nil
 }

@@ -31,7 +31,7 @@ func New(server Server, warn func(error)) store.Shared {
 }
 
 func (l *log) Append(ctx context.Context, index uint64, batch []byte) error {
-	if err := checkSize(batch); err != nil {
+	if err := store.CheckSize(batch); err != nil {
 		return err
 	}
 	outcome, err := l.server.Append(ctx, index, batch)
@@ -105,10 +105,3 @@ func (l *log) page(ctx context.Context, from, count uint64) (Page, manifest, err
 func (l *log) extent(ctx context.Context) (Page, manifest, error) { return l.page(ctx, 0, 1) }
 
 func (l *log) Close() error { return l.server.Close() }
-
-func checkSize(record []byte) error {
-	if len(record) == 0 || len(record) > store.MaxRecordBytes {
-		return fmt.Errorf("cannot store %d bytes as one record: the limit is 1 to %d", len(record), store.MaxRecordBytes)
-	}
-	return nil
-}

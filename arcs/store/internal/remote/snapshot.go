@@ -44,7 +44,7 @@ func (l *log) SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[
 func (l *log) upload(ctx context.Context, next *Snapshot, chunks iter.Seq2[[]byte, error]) error {
 	for chunk, err := range chunks {
 		if err == nil {
-			err = checkSize(chunk)
+			err = store.CheckSize(chunk)
 		}
 		if err != nil {
 			return err
