@@ -81,9 +81,11 @@ func (a *application) roomInTotals(c *Command, us slot, room *admission, now Tim
 			return limit.Reached("an application", limits.Users, "users")
 		}
 	} else if u := a.users.At(us); len(u.bindings()) >= limits.UserBindings || atGate && int(u.gated) >= limits.UserSeats {
-		if room.own = a.idlestSeat(us, now); room.own == 0 && len(u.bindings()) >= limits.UserBindings {
+		room.own = a.idlestSeat(us, now)
+		switch {
+		case room.own == 0 && len(u.bindings()) >= limits.UserBindings:
 			return limit.Reached("a user", limits.UserBindings, "resources")
-		} else if room.own == 0 {
+		case room.own == 0:
 			return limit.Reached("a user", limits.UserSeats, "seats")
 		}
 	}

@@ -66,7 +66,14 @@ const (
 func (o Op) Known() bool { return o >= Begin && o <= Forget }
 
 // byUser reports whether the operation is a call that a user makes through the API.
-func (o Op) byUser() bool { return o <= End || o >= Ask && o <= Finish || o == Claim }
+func (o Op) byUser() bool {
+	switch o {
+	case Begin, Bind, Release, CheckIn, End, Ask, Requests, Reply, Save, Load, Finish, Claim:
+		return true
+	default:
+		return false
+	}
+}
 
 // Unlimited is the capacity of a gate that admits everyone. In a Bind, 0 says that.
 const Unlimited = math.MaxInt32

@@ -15,9 +15,12 @@ import (
 
 func (a *application) submit(c *Command) Result {
 	r := c.work()
-	if j := a.work.Job(r.Job); j != nil && r.Terms != nil && j.Equal(r.Terms) {
+	switch j := a.work.Job(r.Job); {
+	case r.Terms == nil:
+		return Result{Code: Refused}
+	case j != nil && j.Equal(r.Terms):
 		return Result{Code: Success}
-	} else if j != nil || r.Job == "" || r.Terms == nil || r.Terms.ChunkCount < 1 || r.Terms.ChunkCount > work.MaxChunks {
+	case j != nil, r.Job == "", r.Terms.ChunkCount < 1, r.Terms.ChunkCount > work.MaxChunks:
 		return Result{Code: Refused}
 	}
 	if err := a.work.Admit(r.Terms, a.room(c)); err != nil {

@@ -64,7 +64,7 @@ func (a *application) meterGrant(c *Command, capacity int, bound *Event) {
 		bound.Group = a.group(c.Resource)
 		return
 	}
-	a.usage.Content(c.User, c.Resource)
+	a.usage.Granted(c.User, c.Resource)
 	if s := a.track(c, capacity); bound.FromQueue {
 		s.Served(bound.Waited)
 	}

@@ -60,8 +60,13 @@ func (a *application) placeOf(userName string, ps slot) slot {
 	return 0
 }
 
+// findPlace returns a user's place in a resource's queue, or 0.
+func (a *application) findPlace(userName, resource string) slot {
+	return a.placeOf(userName, a.poolByName.find(resource))
+}
+
 func (a *application) wait(c *Command) Result {
-	if ws := a.placeOf(c.User, a.poolByName.find(c.Resource)); ws != 0 {
+	if ws := a.findPlace(c.User, c.Resource); ws != 0 {
 		a.hear(ws, c)
 		return Result{Code: Success}
 	}
@@ -117,7 +122,7 @@ func (a *application) lanesAreFull(c *Command) bool {
 func (a *application) waitToBind(c *Command, capacity int) error {
 	wait := *c
 	wait.Capacity = int32(capacity)
-	if ws := a.placeOf(c.User, a.poolByName.find(c.Resource)); ws != 0 {
+	if ws := a.findPlace(c.User, c.Resource); ws != 0 {
 		w := a.places.At(ws)
 		// A gate's place keeps its terms, and so does one that would need a lane too many.
 		if wait.Priority = w.Priority; w.Gate != "" || a.lanesAreFull(&wait) {

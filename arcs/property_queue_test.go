@@ -84,7 +84,7 @@ func (h *history) comparePools(t *rapid.T, s *arcs.State, m *model) {
 		slices.SortStableFunc(holders, func(a, b modelBinding) int { return cmp.Compare(m.bindingDeadline(a), m.bindingDeadline(b)) })
 		var want []arcs.Holder
 		for _, b := range holders[:min(len(holders), 2)] {
-			want = append(want, arcs.Holder{User: b.User, Gated: !b.byAPI})
+			want = append(want, arcs.Holder{User: b.User})
 		}
 		if got := s.Holders(m.name, resource, 2); !slices.Equal(got, want) {
 			t.Fatalf("the holders of %s are %v, want %v", resource, got, want)

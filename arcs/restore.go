@@ -69,6 +69,26 @@ func (r *Restorer) Add(c *Chunk) error {
 	} else if a == nil {
 		return nil
 	}
+	if err := a.restoreLeases(c); err != nil {
+		return err
+	}
+	if err := r.restoreWaiting(c); err != nil {
+		return err
+	}
+	for _, request := range c.Requests {
+		if err := a.mail.Restore(request); err != nil {
+			return err
+		}
+	}
+	for i := range c.Work {
+		if err := a.work.Restore(&c.Work[i]); err != nil {
+			return err
+		}
+	}
+	return errors.Join(a.usage.Restore(c.Series, c.Episodes), a.feed.Restore(&c.Feed))
+}
+
+func (a *application) restoreLeases(c *Chunk) error {
 	for _, u := range c.Users {
 		if a.userByName.find(u.Name) != 0 {
 			return fmt.Errorf("user %q comes twice", u.Name)
@@ -90,20 +110,7 @@ func (r *Restorer) Add(c *Chunk) error {
 			return err
 		}
 	}
-	if err := r.restoreWaiting(c); err != nil {
-		return err
-	}
-	for _, request := range c.Requests {
-		if err := a.mail.Restore(request); err != nil {
-			return err
-		}
-	}
-	for i := range c.Work {
-		if err := a.work.Restore(&c.Work[i]); err != nil {
-			return err
-		}
-	}
-	return errors.Join(a.usage.Restore(c.Series, c.Episodes), a.feed.Restore(&c.Feed))
+	return nil
 }
 
 func (r *Restorer) restoreWaiting(c *Chunk) error {

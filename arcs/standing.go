@@ -20,10 +20,11 @@ type Standing struct {
 // Session returns the standing of a user that Begin began.
 func (s *State) Session(application, userName string) (Standing, bool) {
 	a := s.readable(application)
-	if a.userByName.find(userName) == 0 {
+	us := a.userByName.find(userName)
+	if us == 0 {
 		return Standing{}, false
 	}
-	u := a.users.At(a.userByName.find(userName))
+	u := a.users.At(us)
 	return Standing{Deadline: u.session.deadline(), Halfway: u.session.halfway(), Threshold: span(u.session.Threshold), Graced: u.session.Graced}, u.begun
 }
 
@@ -60,11 +61,11 @@ func (s *State) GateSeat(c Command) (GateSeat, bool) {
 func (s *State) GateResources(application, userName string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		a := s.readable(application)
-		if a.userByName.find(userName) == 0 {
+		us := a.userByName.find(userName)
+		if us == 0 {
 			return
 		}
-		u := a.users.At(a.userByName.find(userName))
-		for _, bs := range u.seats() {
+		for _, bs := range a.users.At(us).seats() {
 			if !yield(a.pools.At(a.bindings.At(bs).pool).name) {
 				return
 			}
@@ -83,8 +84,6 @@ func (s *State) WouldEnter(c Command, at Time) Result {
 // Holder is someone who holds a resource.
 type Holder struct {
 	User string
-	// Gated says that only a gate holds the slot, so that it can be taken over.
-	Gated bool
 }
 
 // Holders returns some of a resource's holders, by how soon they are overdue.
@@ -95,8 +94,8 @@ func (s *State) Holders(application, resource string, most int) (holders []Holde
 			if a.refileBinding(e.Slot, 0) {
 				continue // It is met again further on.
 			}
-			b := a.bindings.At(e.Slot)
-			if holders = append(holders, Holder{a.users.At(b.user).name, !b.byAPI()}); len(holders) == most {
+			holders = append(holders, Holder{a.users.At(a.bindings.At(e.Slot).user).name})
+			if len(holders) == most {
 				break
 			}
 		}
@@ -117,7 +116,7 @@ type Place struct {
 // Place returns the place that an Enter or a Wait is about.
 func (s *State) Place(c Command, at Time) (Place, bool) {
 	a := s.readable(c.Application)
-	ws := a.placeOf(c.User, a.poolByName.find(c.Resource))
+	ws := a.findPlace(c.User, c.Resource)
 	if ws == 0 {
 		return Place{}, false
 	}
@@ -156,7 +155,7 @@ func (s *State) HasNews(c *Command, at Time) bool {
 	}
 	switch c.Op {
 	case Bind:
-		return a.placeOf(c.User, a.poolByName.find(c.Resource)) == 0
+		return a.findPlace(c.User, c.Resource) == 0
 	case Ask:
 		return !a.mail.Unanswered(c.Mail.ID)
 	case Requests:

@@ -112,7 +112,7 @@ func (w *week) binds(user string, from, to time.Duration) {
 
 func scriptWeek() *week {
 	w := &week{facts: map[string]*facts{
-		"office": {capacity: 3}, "editor": {capacity: 1}, "wiki": {capacity: 2, passed: true}, "solver": {capacity: usage.Unlimited},
+		"office": {capacity: 3}, "editor": {capacity: 1}, "wiki": {capacity: 2, passed: true}, "solver": {capacity: arcs.Unlimited},
 	}}
 	for d := range 5 {
 		// The rush fills the office. Dan waits for Ann's seat, a minute longer each day.

@@ -71,7 +71,7 @@ func TestUsageOfAMorning(t *testing.T) {
 			usage.Row{Start: minute(0), Peak: 1, Demand: 2, Capacity: 1, Refused: 1, Full: 632 * time.Second, Waits: 1, Waited: wait, LongestWait: wait})
 		var hours []usage.Row
 		for _, hour := range []float64{0, 1, 2, 4} {
-			hours = append(hours, usage.Row{Start: minute(60 * hour), Peak: 1, Demand: 1, Capacity: usage.Unlimited})
+			hours = append(hours, usage.Row{Start: minute(60 * hour), Peak: 1, Demand: 1, Capacity: arcs.Unlimited})
 		}
 		r.expectRows("solver", time.Hour, hours...)
 	})

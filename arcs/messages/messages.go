@@ -120,9 +120,10 @@ func (b *Box) Ask(from string, n *Note, now time.Duration, room limit.Room) (id 
 	r := Request{From: strings.Clone(from), To: strings.Clone(n.To), Text: strings.Clone(n.Text)}
 	if i := slices.IndexFunc(received, func(old Request) bool { return old.From == from && old.Text == n.Text }); i >= 0 {
 		r = received[i]
-	} else if err := b.admit(&r, now, room); err != nil {
-		return 0, err
 	} else {
+		if err := b.admit(&r, now, room); err != nil {
+			return 0, err
+		}
 		b.lastID++
 		r.ID = b.lastID
 		b.insert(r)

@@ -83,8 +83,8 @@ func (h *History) Stale(user, resource string, lasting, at time.Duration) bool {
 	return e.Lapsed || at+lasting-e.Until > max(lasting/20, time.Second)
 }
 
-// Content ends the episode of a person who got the resource.
-func (h *History) Content(user, resource string) {
+// Granted ends the episode of a person who got the resource.
+func (h *History) Granted(user, resource string) {
 	if slot := h.find(user, resource); slot != 0 {
 		h.removeEpisode(slot)
 	}

@@ -3,14 +3,10 @@ package usage
 import (
 	"cmp"
 	"iter"
-	"math"
 	"slices"
 	"sort"
 	"time"
 )
-
-// Unlimited is the Capacity of a pool that admits everyone.
-const Unlimited = math.MaxInt32
 
 // Row is one pool's figures for an hour or a FineStep. A stretch in which nobody
 // held or wanted the pool has none.
