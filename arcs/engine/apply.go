@@ -20,7 +20,7 @@ func (e *Engine) applyProposed(size int) {
 		// Excusing millions takes seconds, which must not pass for another outage.
 		e.clock.last.at += e.uptime() - began
 	}
-	e.recover()
+	e.endFailure()
 	// Each change is reported by the node that wrote it, so that sums are right.
 	if len(e.events) > 0 {
 		e.options.Observer.Changed(e.events)

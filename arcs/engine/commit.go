@@ -148,7 +148,8 @@ func (e *Engine) propose() *proposal {
 		p.Moment.Skew = skew
 	}
 	// A last tick lets the idleness of this process's final moments count.
-	tick := e.clock.tickDue(now) || e.closed && e.clock.ticking && !e.shared || e.state.Due(p.Moment.Time) || e.failure != nil
+	lastTick := e.closed && e.clock.ticking && !e.shared
+	tick := e.clock.tickDue(now) || lastTick || e.state.Due(p.Moment.Time) || e.failure != nil
 	if e.flushed = e.closed; !tick && !e.hasWork() {
 		return nil
 	}
@@ -161,19 +162,6 @@ func (e *Engine) propose() *proposal {
 		e.proposed = p
 	}
 	return p
-}
-
-func (e *Engine) takeOwed(p *proposal) (bytes int) {
-	e.sealings.Add(1)
-	for key, c := range e.owed {
-		if bytes += storedBytes(&c); bytes > partBytes {
-			break
-		}
-		p.Commands = append(p.Commands, c)
-		delete(e.owed, key)
-	}
-	p.owed = len(p.Commands)
-	return bytes
 }
 
 func (e *Engine) takeGroups(p *proposal, room int) {
@@ -199,14 +187,5 @@ func (e *Engine) withdraw() {
 		e.oweAgain(p)
 		e.queue = append(slices.DeleteFunc(p.groups, func(g *group) bool { return g.finished }), e.queue...)
 		e.proposed = nil
-	}
-}
-
-// oweAgain is harmless if the batch turns out to be in the log.
-func (e *Engine) oweAgain(p *proposal) {
-	for _, c := range p.Commands[:p.owed] {
-		if _, again := e.owed[subjectOf(&c)]; !again {
-			e.owed[subjectOf(&c)] = c
-		}
 	}
 }

@@ -120,8 +120,8 @@ type subject struct{ application, user, resource string }
 
 func subjectOf(c *arcs.Command) subject { return subject{c.Application, c.User, c.Resource} }
 
-// Open reads the store and starts serving, or if a shared store is down, failing. The Engine closes the store, also
-// when Open fails.
+// Open reads the store and starts serving. If a shared store is down, the Engine
+// starts as failing. The Engine closes the store, also when Open fails.
 func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) {
 	if options.Wall == nil {
 		options.Wall = time.Now

@@ -119,27 +119,32 @@ func ReadExport(r io.Reader, application string) (*Backup, error) {
 // CheckExport reads an export to its end, keeping none of it, and returns the
 // size of each application in it.
 func CheckExport(r io.Reader) (map[string]arcs.Totals, error) {
-	sizes, selected, lastSaved := map[string]arcs.Totals{}, selection{}, ""
+	sizes := map[string]arcs.Totals{}
+	var application, lastSaved string
 	err := eachExported(r, func(data []byte) error {
 		var chunk arcs.Chunk
 		if err := decode(data, &chunk); err != nil {
 			return err
 		}
-		if selected.takes(&chunk); selected.current != "" {
-			size := sizes[selected.current]
-			size.Users += len(chunk.Users)
-			size.Bindings += len(chunk.Bindings)
-			size.Pools += len(chunk.Resources)
-			size.Waiting += len(chunk.Places)
-			for _, part := range chunk.Work {
-				if part.Job != nil {
-					size.Jobs++
-				} else if part.Saved != nil && (size.Saved == 0 || part.Saved.Resource != lastSaved) {
-					size.Saved, lastSaved = size.Saved+1, part.Saved.Resource
-				}
-			}
-			sizes[selected.current] = size
+		if chunk.Application != nil {
+			application = chunk.Application.Name
 		}
+		if application == "" {
+			return nil
+		}
+		size := sizes[application]
+		size.Users += len(chunk.Users)
+		size.Bindings += len(chunk.Bindings)
+		size.Pools += len(chunk.Resources)
+		size.Waiting += len(chunk.Places)
+		for _, part := range chunk.Work {
+			if part.Job != nil {
+				size.Jobs++
+			} else if part.Saved != nil && (size.Saved == 0 || part.Saved.Resource != lastSaved) {
+				size.Saved, lastSaved = size.Saved+1, part.Saved.Resource
+			}
+		}
+		sizes[application] = size
 		return nil
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -28,7 +29,7 @@ type Feed struct {
 	events.Page
 	Subscriptions []events.Subscription
 	Owed          []events.Owed
-	// More is closed when either may have changed.
+	// More is closed when any of them may have changed.
 	More  <-chan struct{}
 	Epoch Epoch
 }
@@ -37,10 +38,10 @@ type Feed struct {
 // which an event's ID may stand for another event.
 type Epoch struct{ state *arcs.State }
 
-// Feed reads the committed events that follow an ID, with the subscriptions.
-func (e *Engine) Feed(application string, after uint64) (feed Feed) {
+// Feed reads the whole journal, with the subscriptions.
+func (e *Engine) Feed(application string) (feed Feed) {
 	e.Inspect(application, func(v arcs.View) {
-		feed = Feed{v.Events(after), v.Subscriptions(), v.Owed(), e.nextBatch(), Epoch{e.state}}
+		feed = Feed{v.Events(0), v.Subscriptions(), v.Owed(), e.nextBatch(), Epoch{e.state}}
 	})
 	return feed
 }
@@ -73,13 +74,14 @@ func (e *Engine) Lead(ctx context.Context, application string) (until time.Time,
 	return until, nil
 }
 
+// progressPerCommand keeps a Deliver far smaller than a batch.
+const progressPerCommand = 32
+
 // RecordProgress commits how far deliveries have come.
 func (e *Engine) RecordProgress(ctx context.Context, application string, progress []events.Progress) error {
 	var calls []arcs.Call
-	for len(progress) > 0 {
-		n := min(len(progress), 32)
-		calls = append(calls, arcs.Call{Command: arcs.Command{Op: arcs.Deliver, Application: application, Feed: &events.Request{Progress: progress[:n]}}})
-		progress = progress[n:]
+	for some := range slices.Chunk(progress, progressPerCommand) {
+		calls = append(calls, arcs.Call{Command: arcs.Command{Op: arcs.Deliver, Application: application, Feed: &events.Request{Progress: some}}})
 	}
 	_, err := e.Run(ctx, calls)
 	return err

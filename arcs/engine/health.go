@@ -45,7 +45,7 @@ func (e *Engine) fail(err error) {
 	e.queue = nil
 }
 
-func (e *Engine) recover() {
+func (e *Engine) endFailure() {
 	if e.failure != nil {
 		e.failure, e.causes = nil, nil
 		e.options.Observer.StoreRecovered()

@@ -26,7 +26,8 @@ func (e *Engine) Wait(ctx context.Context, c arcs.Command, longest time.Duration
 	defer cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	switch c.Queue = c.Op == arcs.Bind || c.Op == arcs.Claim; c.Op {
+	c.Queue = c.Op == arcs.Bind || c.Op == arcs.Claim
+	switch c.Op {
 	case arcs.Bind:
 		return e.waitToBind(ctx, patience, c)
 	case arcs.Claim:

@@ -23,7 +23,7 @@ const (
 func (c *courier) run(ctx context.Context) {
 	defer c.endTerm()
 	for ctx.Err() == nil {
-		feed := c.leases.Feed(c.application, 0)
+		feed := c.leases.Feed(c.application)
 		if feed.Epoch != c.epoch {
 			// Cursors into the former journal mean nothing, so they are not recorded.
 			if c.term != nil {
@@ -131,7 +131,7 @@ func (c *courier) deliver(ctx context.Context, feed engine.Feed) (behind bool) {
 
 // record stores what has changed. After a failure, the next call has it again.
 func (c *courier) record() {
-	feed := c.leases.Feed(c.application, 0)
+	feed := c.leases.Feed(c.application)
 	if progress := c.term.progress(feed.Subscriptions); len(progress) > 0 && feed.Epoch == c.epoch {
 		_ = c.leases.RecordProgress(context.Background(), c.application, progress) // The engine reports a failing store.
 	}

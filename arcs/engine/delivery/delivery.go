@@ -99,9 +99,11 @@ func (s *Service) startCourier(first *settings) *courier {
 
 // Close ends deliveries and records their progress. Call it before the engine's.
 func (s *Service) Close() {
-	s.Configure(nil)
 	s.mu.Lock()
 	s.closed = true
+	for _, c := range s.couriers {
+		c.stop()
+	}
 	s.mu.Unlock()
 	stopped := make(chan struct{})
 	go func() {
