@@ -85,7 +85,7 @@ func TestSocketThatReconnectsDuringLogoutKeepsNoSeat(t *testing.T) {
 
 func TestLogoutAlwaysReachesTheAppAndGivesUpEverything(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, gateWithQueue("seats 2", "logout /logout")+gateWithQueue("/doc/* doc:{path.1} 1")+"respond app")
+	server, api := startSite(t, h.Gate("seats 2", "logout /logout")+h.Gate("/doc/* doc:{path.1} 1")+"respond app")
 	server.Expect(admitted, h.Visit("alice", "/doc/plan"))
 	server.Expect(admitted, h.Visit("bob", "/"))
 	server.Expect(full, h.Visit("carol", "/"))

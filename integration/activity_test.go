@@ -3,22 +3,16 @@ package integration
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
-// gateWithQueue is gate with the default queue.
-func gateWithQueue(arguments string, options ...string) string {
-	return strings.Replace(gate(arguments, options...), "when_full refuse\n", "", 1)
-}
-
 func TestBusyHolderYieldsAfterMaxHoldOnlyToSomeoneWaiting(t *testing.T) {
 	t.Parallel()
 	const maxHold = time.Second
-	site := startStreamSite(t, gateWithQueue("seats 1", "max_hold "+maxHold.String())+newStreamApp(t).proxy())
+	site := startStreamSite(t, h.Gate("seats 1", "max_hold "+maxHold.String())+newStreamApp(t).proxy())
 	socket := site.clients[0].as("alice").socket()
 	for start := time.Now(); time.Since(start) < 2*maxHold; time.Sleep(maxHold / 10) {
 		site.Expect(admitted, h.Visit("alice", "/"))
@@ -45,7 +39,7 @@ func TestPassiveRequestsNeedASeatButKeepNone(t *testing.T) {
 	t.Parallel()
 	const threshold = time.Second
 	app := newStreamApp(t)
-	site := startStreamSite(t, gateWithQueue("seats 1", "threshold "+threshold.String(), "passive /poll", "passive /slow")+app.proxy())
+	site := startStreamSite(t, h.Gate("seats 1", "threshold "+threshold.String(), "passive /poll", "passive /slow")+app.proxy())
 	site.Expect(full, h.Visit("alice", "/poll"))
 	expectRows(t, site.api.Info())
 
@@ -143,7 +137,7 @@ func TestOpenStreamsAreNotActivity(t *testing.T) {
 
 func TestUncountedRequestsLeaveNoTrace(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, gateWithQueue("/app/* seats 1")+"respond ok")
+	server, api := startSite(t, h.Gate("/app/* seats 1")+"respond ok")
 	for n := range 1000 {
 		server.Expect(admitted, h.Visit(fmt.Sprint("monitor", n), "/health"))
 		server.Expect(http.StatusForbidden, h.Request{Path: "/app/"})

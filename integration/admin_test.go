@@ -17,7 +17,7 @@ import (
 
 func TestStatusListsAndSelects(t *testing.T) {
 	t.Parallel()
-	server, op := startManaged(t, queueGate("seats 2")+"respond ok")
+	server, op := startManaged(t, h.Gate("seats 2")+"respond ok")
 	expectMention(t, squeezed(op.run("status", "--resource", "seats")), "0 users", "seats 2 0 0 0")
 	server.Expect(admitted, h.Visit("alice", "/"))
 	server.Expect(admitted, h.Visit("bob", "/"))
@@ -71,7 +71,7 @@ func TestLookingIsNoActivity(t *testing.T) {
 func TestEndAndRelease(t *testing.T) {
 	t.Parallel()
 	app := newStreamApp(t)
-	server, op := startManaged(t, queueGate("seats 1")+app.proxy())
+	server, op := startManaged(t, h.Gate("seats 1")+app.proxy())
 	server.Env = append(server.Env, "SUDO_USER=")
 	cut := make(chan h.Reply, 1)
 	go func() {

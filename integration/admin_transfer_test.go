@@ -48,7 +48,7 @@ func startLoad(t *testing.T, server *h.Server, writers int) (stop func()) {
 
 func TestExportUnderLoadMovesToAnotherStore(t *testing.T) {
 	t.Parallel()
-	directives := queueGate("/ seats 1", "application MyApp") + queueGate("/load load unlimited") + "respond ok"
+	directives := h.Gate("/ seats 1", "application MyApp") + h.Gate("/load load unlimited") + "respond ok"
 	old, op := startManaged(t, directives)
 	old.Expect(admitted, h.Visit("alice", "/"))
 	expectLine(t, old, "bob", "carol", "dave")

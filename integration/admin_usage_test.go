@@ -48,7 +48,7 @@ func (o operator) usage(args ...string) map[string]poolUsage {
 
 func TestUsageOfRealTraffic(t *testing.T) {
 	t.Parallel()
-	server, op := startManaged(t, queueGate("/queue queue 2")+gate("/refuse refuse 2")+queueGate("/allow allow 2", "when_full allow")+"respond ok")
+	server, op := startManaged(t, h.Gate("/queue queue 2")+gate("/refuse refuse 2")+h.Gate("/allow allow 2", "when_full allow")+"respond ok")
 	expectMention(t, op.run("usage"), "No resource was held")
 	api := server.API("/MyApp")
 	api.Expect(1, h.Begin("carol", ""))

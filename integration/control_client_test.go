@@ -5,18 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
-
-// queueGate returns a gate that knows users by a header, and queues them.
-func queueGate(arguments string, options ...string) string {
-	return fmt.Sprintf("arcs_gate %s {\nuser {header.X-User}\n%s\n}\n", arguments, strings.Join(options, "\n"))
-}
 
 // countingApp starts an app, and returns the directive that proxies to it.
 func countingApp(t *testing.T) (directive string, served *atomic.Int32) {

@@ -16,7 +16,7 @@ func ask(server *h.Server, name, user string) h.Reply {
 
 func TestStatusTakesNoSeatAndNoPlace(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("seats 1")+"respond ok")
+	server, api := startSite(t, h.Gate("seats 1")+"respond ok")
 	expectStanding(t, ask(server, "status", "alice"), "free", 0)
 	expectRows(t, api.Info())
 
@@ -50,7 +50,7 @@ func TestControlRequestsAreNotActivity(t *testing.T) {
 
 func TestWaitEndsAtAFreeSeatOrANewPosition(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("seats 1")+"respond ok")
+	server, api := startSite(t, h.Gate("seats 1")+"respond ok")
 	expectStanding(t, startWait(t, server, h.Visit("alice", "/"))(), "free", 0)
 	server.Expect(admitted, h.Visit("alice", "/"))
 	expectStanding(t, startWait(t, server, h.Visit("alice", "/"))(), "holding", 0)
@@ -100,7 +100,7 @@ func TestWaitHoldsUpNoReloadOrStop(t *testing.T) {
 
 func TestReleaseGivesUpOneSeatOrPlace(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("/ seats 1")+queueGate("/other other 1")+"respond ok")
+	server, api := startSite(t, h.Gate("/ seats 1")+h.Gate("/other other 1")+"respond ok")
 	server.Expect(admitted, h.Visit("alice", "/"))
 	server.Expect(admitted, h.Visit("alice", "/other"))
 	expectLine(t, server, "bob", "carol")
@@ -143,7 +143,7 @@ func TestTakeoverDisplacesTheLongestIdle(t *testing.T) {
 
 func TestTakeoverThatFailsChangesNothing(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("/ seats 1", "takeover")+queueGate("/plain seats 1")+
+	server, api := startSite(t, h.Gate("/ seats 1", "takeover")+h.Gate("/plain seats 1")+
 		gate("/wide pair 2")+gate("/narrow pair 1", "takeover")+gate("/bound bound 1", "takeover")+"respond ok")
 	server.Expect(admitted, h.Visit("alice", "/"))
 	server.Expect(admitted, h.Visit("alice", "/wide"))
@@ -169,7 +169,7 @@ func TestTakeoverThatFailsChangesNothing(t *testing.T) {
 func TestControlRequestsNeverReachTheApp(t *testing.T) {
 	t.Parallel()
 	app, served := countingApp(t)
-	server, api := startSite(t, queueGate("/open open 1", "anonymous pass", "when_full allow", "fail_open")+
+	server, api := startSite(t, h.Gate("/open open 1", "anonymous pass", "when_full allow", "fail_open")+
 		gate("seats 1", "anonymous pass", "logout /logout", "passive /poll", "release /save")+
 		"handle /doc {\n"+gate("doc 1")+app+"\n}\n"+app)
 	server.Expect(admitted, h.Visit("alice", "/doc"))

@@ -152,7 +152,7 @@ func TestRaceForFiveSeats(t *testing.T) {
 
 func raceForFiveSeats(t *testing.T, whenFull string) {
 	const users, seats = 200, 5
-	server, api := startSite(t, queueGate(fmt.Sprint("seats ", seats), "when_full "+whenFull)+"respond ok")
+	server, api := startSite(t, h.Gate(fmt.Sprint("seats ", seats), "when_full "+whenFull)+"respond ok")
 	byGate := func(user string) (bool, error) {
 		reply, err := server.TrySend(h.Visit(user, "/"))
 		if err == nil && reply.Status != admitted && reply.Status != full {

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"flag"
-	"fmt"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -39,7 +38,7 @@ var apiConfig = h.Global("application MyApp") + h.Site("arcs_api")
 
 // gate returns a gate that knows users by a header and has no queue.
 func gate(arguments string, options ...string) string {
-	return fmt.Sprintf("arcs_gate %s {\nuser {header.X-User}\nwhen_full refuse\n%s\n}\n", arguments, strings.Join(options, "\n"))
+	return h.Gate(arguments, append([]string{"when_full refuse"}, options...)...)
 }
 
 // siteWithAPI serves the API at /default, and the directives everywhere else.

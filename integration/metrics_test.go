@@ -85,7 +85,7 @@ func expectMetrics(t *testing.T, server *h.Server, want samples) (got samples) {
 func TestMetricsAcrossReloads(t *testing.T) {
 	t.Parallel()
 	config := func(capacity int) string {
-		return meteredSite(queueGate(fmt.Sprint("/ seats ", capacity)) + gate("/open open unlimited"))
+		return meteredSite(h.Gate(fmt.Sprint("/ seats ", capacity)) + gate("/open open unlimited"))
 	}
 	server := h.Start(t, config(2))
 	api := server.API("/default")
@@ -250,7 +250,7 @@ func productionPage(t *testing.T) string {
 
 func TestProductionPageNamesEveryMetricAndNoOther(t *testing.T) {
 	t.Parallel()
-	server := h.Start(t, meteredSite(queueGate("/ seats 1")))
+	server := h.Start(t, meteredSite(h.Gate("/ seats 1")))
 	server.Expect(admitted, h.Visit("alice", "/"))
 	server.Expect(full, h.Visit("bob", "/"))
 	server.API("/default").Expect(1, h.End("alice"))

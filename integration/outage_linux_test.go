@@ -23,9 +23,9 @@ func failWrites(t *testing.T, server *h.Server) (mend func()) {
 func TestGatesWhileTheStoreFails(t *testing.T) {
 	t.Parallel()
 	const threshold = 3 * time.Second
-	server, api := startSite(t, queueGate("/ seats 2", "threshold "+threshold.String())+
-		queueGate("/open open 1", "fail_open")+queueGate("/counted counted 1", "when_full allow")+
-		queueGate("/line line 0")+`respond "seat {arcs.seat}"`)
+	server, api := startSite(t, h.Gate("/ seats 2", "threshold "+threshold.String())+
+		h.Gate("/open open 1", "fail_open")+h.Gate("/counted counted 1", "when_full allow")+
+		h.Gate("/line line 0")+`respond "seat {arcs.seat}"`)
 	expectPositionHeader(t, server.Expect(full, h.Visit("waiter", "/line")), 1)
 	server.Expect(admitted, h.Visit("alice", "/"))
 

@@ -12,12 +12,12 @@ import (
 )
 
 func queueSite(capacity int) string {
-	return siteWithAPI(queueGate(fmt.Sprint("seats ", capacity)) + "respond ok")
+	return siteWithAPI(h.Gate(fmt.Sprint("seats ", capacity)) + "respond ok")
 }
 
 func TestQueueServesInOrderOfArrival(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("seats 1")+"respond ok")
+	server, api := startSite(t, h.Gate("seats 1")+"respond ok")
 	expectPositionHeader(t, server.Expect(admitted, h.Visit("alice", "/")), 0)
 	expectLine(t, server, "bob", "carol", "dave")
 	// Asking again, from any page, neither gains nor costs a place.
@@ -34,7 +34,7 @@ func TestQueueServesInOrderOfArrival(t *testing.T) {
 
 func TestFreeSeatIsKeptFromNewcomersAndBinds(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("seats 2")+"respond ok")
+	server, api := startSite(t, h.Gate("seats 2")+"respond ok")
 	api.Expect(1, h.Begin("program", ""))
 	server.Expect(admitted, h.Visit("alice", "/"))
 	server.Expect(admitted, h.Visit("bob", "/"))
@@ -54,7 +54,7 @@ func TestFreeSeatIsKeptFromNewcomersAndBinds(t *testing.T) {
 
 func TestOverdueHoldersSeatGoesToTheQueue(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("/ seats 1")+queueGate("/brief seats 1", "threshold 1s")+"respond ok")
+	server, api := startSite(t, h.Gate("/ seats 1")+h.Gate("/brief seats 1", "threshold 1s")+"respond ok")
 	server.Expect(admitted, h.Visit("alice", "/"))
 	wait := joinByWait(t, server, h.Visit("bob", "/"))
 	server.Expect(admitted, h.Visit("alice", "/brief"))
@@ -71,7 +71,7 @@ func TestOverdueHoldersSeatGoesToTheQueue(t *testing.T) {
 func TestHigherPriorityGoesFirst(t *testing.T) {
 	t.Parallel()
 	server, api := startSite(t, "map {header.X-User} {rank} {\n~^vip 5\nintern -1\n}\n"+
-		queueGate("/ seats 1", "priority {rank}")+queueGate("/urgent seats 1", "priority 9")+"respond ok")
+		h.Gate("/ seats 1", "priority {rank}")+h.Gate("/urgent seats 1", "priority 9")+"respond ok")
 	server.Expect(admitted, h.Visit("alice", "/"))
 	for _, user := range []string{"intern", "bob", "vip1", "carol", "vip2"} {
 		server.Expect(full, h.Visit(user, "/"))
@@ -87,7 +87,7 @@ func TestHigherPriorityGoesFirst(t *testing.T) {
 
 func TestQueueSurvivesRestartsAndReloads(t *testing.T) {
 	t.Parallel()
-	config := siteWithAPI(queueGate("seats 1", "priority {query.rank}") + "respond ok")
+	config := siteWithAPI(h.Gate("seats 1", "priority {query.rank}") + "respond ok")
 	server := h.Start(t, config)
 	server.Expect(admitted, h.Visit("alice", "/"))
 	expectLine(t, server, "zoe", "bob", "mia")
@@ -164,7 +164,7 @@ func TestLoweredCapacityKeepsTheQueueWaiting(t *testing.T) {
 func TestAbsentHeadOfTheQueueIsSkipped(t *testing.T) {
 	t.Parallel()
 	const keptFor = 15 * time.Second
-	server, api := startSite(t, queueGate("seats 1")+"respond ok")
+	server, api := startSite(t, h.Gate("seats 1")+"respond ok")
 	api.Expect(1, h.Begin("program", ""))
 	server.Expect(admitted, h.Visit("alice", "/"))
 	expectLine(t, server, "absent", "next")
@@ -188,7 +188,7 @@ func TestAbsentHeadOfTheQueueIsSkipped(t *testing.T) {
 func TestCapacityAndPriorityFromPlaceholders(t *testing.T) {
 	t.Parallel()
 	app, served := countingApp(t)
-	server, api := startSite(t, queueGate("plan:{path.0} {query.seats}", "priority {query.rank}")+app)
+	server, api := startSite(t, h.Gate("plan:{path.0} {query.seats}", "priority {query.rank}")+app)
 	for _, query := range []string{
 		"", "seats=", "seats=many", "seats=-1", "seats=1.5", "seats=1e3", "seats=2+seats", "seats={env.PORT}",
 		"seats=2&rank=high", "seats=2&rank=1.5", "seats=2&rank=99999999999",
@@ -225,7 +225,7 @@ func TestWhenFullRefuseGivesNoPlace(t *testing.T) {
 
 func TestWhenFullAllowPassesWithoutASeat(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("seats 1", "when_full allow")+`respond "{arcs.user} {arcs.seat}"`)
+	server, api := startSite(t, h.Gate("seats 1", "when_full allow")+`respond "{arcs.user} {arcs.seat}"`)
 	expectMention(t, server.Expect(admitted, h.Visit("alice", "/")).Body, "alice 0")
 	extra := server.Expect(admitted, h.Visit("bob", "/"))
 	expectMention(t, extra.Body, "bob {arcs.seat}")
@@ -243,7 +243,7 @@ func TestWhenFullAllowPassesWithoutASeat(t *testing.T) {
 func TestCapacityRaisedInAMapGoesToThoseWaiting(t *testing.T) {
 	t.Parallel()
 	site := func(capacity int) string {
-		return siteWithAPI(fmt.Sprintf("map {host} {capacity} {\ndefault %d\n}\n", capacity) + queueGate("seats {capacity}") + "respond ok")
+		return siteWithAPI(fmt.Sprintf("map {host} {capacity} {\ndefault %d\n}\n", capacity) + h.Gate("seats {capacity}") + "respond ok")
 	}
 	server := h.Start(t, site(1))
 	server.Expect(admitted, h.Visit("holder", "/"))

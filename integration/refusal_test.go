@@ -28,7 +28,7 @@ var refusalTypes = map[string]string{
 func TestRefusalFollowsAccept(t *testing.T) {
 	t.Parallel()
 	app, served := countingApp(t)
-	server, _ := startSite(t, queueGate("seats 1")+app)
+	server, _ := startSite(t, h.Gate("seats 1")+app)
 	server.Expect(admitted, h.Visit("alice", "/"))
 	expectLine(t, server, "bob", "carol")
 
@@ -82,7 +82,7 @@ func TestShowHolders(t *testing.T) {
 
 func TestPageOffRaisesAnError(t *testing.T) {
 	t.Parallel()
-	server := h.Start(t, h.Site(queueGate("/ seats 1", "page off", "status 503")+gate("/lock lock 0", "page off")+
+	server := h.Start(t, h.Site(h.Gate("/ seats 1", "page off", "status 503")+gate("/lock lock 0", "page off")+
 		"respond ok\nhandle_errors {\n"+`respond "{err.status_code} {arcs.user} {arcs.resource} {arcs.position} {arcs.seat}"`+"\n}"))
 	server.Expect(admitted, h.Visit("alice", "/"))
 	for i, user := range []string{"bob", "carol"} {
@@ -124,7 +124,7 @@ func greedyCache(origin *url.URL) http.HandlerFunc {
 func TestRetryThroughACacheReachesTheApp(t *testing.T) {
 	t.Parallel()
 	app, served := countingApp(t)
-	server, api := startSite(t, queueGate("seats 1")+app)
+	server, api := startSite(t, h.Gate("seats 1")+app)
 	front := h.Start(t, h.Site(proxyTo(t, greedyCache(&url.URL{Scheme: "http", Host: server.Addr}))))
 	server.Expect(admitted, h.Visit("alice", "/"))
 
@@ -146,7 +146,7 @@ func TestRetryThroughACacheReachesTheApp(t *testing.T) {
 func TestBadInputTakesNoSeat(t *testing.T) {
 	t.Parallel()
 	app, served := countingApp(t)
-	server, api := startSite(t, queueGate("seats 9")+queueGate("doc:{query.doc} 1")+app)
+	server, api := startSite(t, h.Gate("seats 9")+h.Gate("doc:{query.doc} 1")+app)
 	tooLong := strings.Repeat("x", 1025)
 	for _, bad := range []struct{ user, doc, cause string }{
 		{"alice", "", "empty"}, {"alice", "+", "empty"}, {"alice", tooLong, "resource"},
@@ -169,7 +169,7 @@ func TestBadInputTakesNoSeat(t *testing.T) {
 func TestOneUsersSeatsAndPlacesAreBounded(t *testing.T) {
 	t.Parallel()
 	const mostSeats, mostPlaces = 256, 32
-	server, api := startSite(t, queueGate("doc:{path.0} 1")+"respond ok")
+	server, api := startSite(t, h.Gate("doc:{path.0} 1")+"respond ok")
 	doc := func(user string, n int) h.Request { return asJSON(h.Visit(user, fmt.Sprint("/", n))) }
 
 	for n := range mostSeats {

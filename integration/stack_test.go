@@ -14,21 +14,21 @@ func stackedSites(t *testing.T, app string) map[string]string {
 	t.Helper()
 	const api = "arcs_api /default\n"
 	block := func(head, inside string) string { return head + " {\n" + inside + "\n}\n" }
-	first, second, doc := queueGate("first 1"), queueGate("second 1"), queueGate("doc:{file} 1")
+	first, second, doc := h.Gate("first 1"), h.Gate("second 1"), h.Gate("doc:{file} 1")
 	authenticator := startBackend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Remote-User", r.Header.Get(h.UserHeader))
 	}))
 	return map[string]string{
 		// Caddy would sort these by their matchers, the other way round.
-		"side by side": h.Site(api + first + queueGate("/app/* second 1") + queueGate("/app/edit/* doc:{file} 1") + app),
-		"handle": h.Site(api + first + block("handle /app/other", queueGate("other 0")) +
-			block("handle /app/*", second+block("handle /app/edit/*", doc+app)) + block("handle", queueGate("other 0"))),
-		"handle_path": h.Site(api + first + block("handle_path /app/*", second+queueGate("/edit/* doc:{path.1} 1")+"encode gzip\n"+app)),
+		"side by side": h.Site(api + first + h.Gate("/app/* second 1") + h.Gate("/app/edit/* doc:{file} 1") + app),
+		"handle": h.Site(api + first + block("handle /app/other", h.Gate("other 0")) +
+			block("handle /app/*", second+block("handle /app/edit/*", doc+app)) + block("handle", h.Gate("other 0"))),
+		"handle_path": h.Site(api + first + block("handle_path /app/*", second+h.Gate("/edit/* doc:{path.1} 1")+"encode gzip\n"+app)),
 		"route":       h.Site(api + block("route", first+block("route /app/*", second)+"header X-Frame-Options DENY\n"+doc+app)),
 		"out of a block": h.Site(api + block("handle /app/*", first+block("handle /app/edit/*", second)) +
-			block("route", "vars name {file}\n"+queueGate("doc:{vars.name} 1")+app)),
+			block("route", "vars name {file}\n"+h.Gate("doc:{vars.name} 1")+app)),
 		"named routes": block("&(front)", first) + block("&(back)", doc+app) + h.Site(api+
-			block("handle /app/edit/other", block("route", "invoke front\n"+queueGate("other 0")))+
+			block("handle /app/edit/other", block("route", "invoke front\n"+h.Gate("other 0")))+
 			block("handle", block("route", "invoke front\n"+second+"invoke back"))),
 		"forward_auth between": h.Site(api + first + block("handle",
 			block("forward_auth "+authenticator, "uri /\ncopy_headers Remote-User")+block("arcs_gate second 1", "user {header.Remote-User}")+doc+app)),
@@ -87,7 +87,7 @@ func useStackedGates(t *testing.T, server *h.Server) {
 
 func TestLaterRefusalUndoesOnlyThisRequestsGrants(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("seats 9")+queueGate("/edit/* editors 9")+
+	server, api := startSite(t, h.Gate("seats 9")+h.Gate("/edit/* editors 9")+
 		gate("/edit/* doc:{path.1} 1", "takeover", "fold_case")+gate("/broken doc {query.seats}")+"respond ok")
 	server.Expect(admitted, h.Visit("alice", "/edit/Zoë"))
 	before := api.Info().Rows()
@@ -110,7 +110,7 @@ func TestLaterRefusalUndoesOnlyThisRequestsGrants(t *testing.T) {
 
 func TestLaterGatesCookieRedirectKeepsNoSeat(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, queueGate("seats 9")+"arcs_gate devices 0 {\nuser {arcs.visitor}\n}\nrespond ok")
+	server, api := startSite(t, h.Gate("seats 9")+"arcs_gate devices 0 {\nuser {arcs.visitor}\n}\nrespond ok")
 	server.Expect(full, withVisitorCookie(t, server, h.Visit("alice", "/")))
 	expectRows(t, api.Info())
 }
@@ -127,7 +127,7 @@ func TestControlOfALaterGateRenewsNoEarlierSeat(t *testing.T) {
 
 func TestControlOfALaterGatePassesItsLogin(t *testing.T) {
 	t.Parallel()
-	server, _ := startSite(t, queueGate("lobby 9")+"handle {\n"+basicAuth(t, "alice")+"arcs_gate seats 1\nrespond ok\n}")
+	server, _ := startSite(t, h.Gate("lobby 9")+"handle {\n"+basicAuth(t, "alice")+"arcs_gate seats 1\nrespond ok\n}")
 	status := func(r h.Request) h.Request {
 		return action("status", r).With(h.UserHeader, "guest").With("Arcs-Resource", "seats")
 	}

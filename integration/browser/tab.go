@@ -49,12 +49,6 @@ func openTab(parent context.Context, t testing.TB, options ...chromedp.ContextOp
 	return tab
 }
 
-// NewTab opens another tab of the same person.
-func (tab *Tab) NewTab() *Tab {
-	tab.t.Helper()
-	return openTab(tab.Context, tab.t)
-}
-
 func (tab *Tab) record(event any) {
 	tab.mu.Lock()
 	defer tab.mu.Unlock()

@@ -57,8 +57,7 @@ func startSite(t *testing.T, options ...string) *site {
 		_, _ = io.WriteString(w, appPage) // The browser may have left.
 	}))
 	t.Cleanup(app.Close)
-	s.Server = h.Start(t, h.Site(fmt.Sprintf("arcs_gate %s 1 {\nuser {header.X-User}\n%s\n}\nreverse_proxy %s",
-		resource, strings.Join(options, "\n"), app.Listener.Addr())))
+	s.Server = h.Start(t, h.Site(h.Gate(resource+" 1", options...)+"reverse_proxy "+app.Listener.Addr().String()))
 	return s
 }
 

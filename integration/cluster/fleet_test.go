@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -76,11 +75,6 @@ func (f fleet) awaitService() {
 	for _, n := range f {
 		n.awaitInfo()
 	}
-}
-
-// gate returns a gate that knows users by a header.
-func gate(arguments string, options ...string) string {
-	return fmt.Sprintf("arcs_gate %s {\nuser {header.X-User}\n%s\n}\n", arguments, strings.Join(options, "\n"))
 }
 
 func (n *node) pause()  { h.Check(n.t, syscall.Kill(n.PID(), syscall.SIGSTOP)) }

@@ -34,7 +34,7 @@ func (n *node) usage() (totals usageTotals) {
 }
 
 func testUsage(t *testing.T, db database) {
-	f := startFleet(t, db, gate("seats 3")+"respond ok")
+	f := startFleet(t, db, h.Gate("seats 3")+"respond ok")
 	for i, user := range []string{"alice", "bob", "carol"} {
 		f[i].Expect(admitted, h.Visit(user, "/"))
 	}

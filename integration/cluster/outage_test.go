@@ -19,7 +19,7 @@ func TestTheStoreGoesAway(t *testing.T) {
 
 func testLongOutage(t *testing.T, db database) {
 	const threshold = 5 * time.Second
-	f := newFleet(t, db, gate("seats 1", "when_full refuse", "threshold "+threshold.String())+"respond {arcs.fence}")
+	f := newFleet(t, db, h.Gate("seats 1", "when_full refuse", "threshold "+threshold.String())+"respond {arcs.fence}")
 	running, late := f[:2], f[2]
 	running.start()
 

@@ -29,7 +29,7 @@ func TestARequestOutlivesAReloadToNewStoreSettings(t *testing.T) {
 		// Each network gives the store other addresses.
 		config := func() string {
 			return h.Global(db.directive(startNetwork(t, db.addresses()).addresses, "moved")) +
-				h.Site(gate("seats 1", fmt.Sprint("threshold ", threshold), "when_full refuse")+"reverse_proxy "+app.URL)
+				h.Site(h.Gate("seats 1", fmt.Sprint("threshold ", threshold), "when_full refuse")+"reverse_proxy "+app.URL)
 		}
 		server := h.New(t, config())
 		server.Program = []string{binary(t)}

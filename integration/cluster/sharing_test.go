@@ -17,7 +17,7 @@ import (
 )
 
 // oneSeat answers with the fence.
-var oneSeat = gate("seats 1") + "respond {arcs.fence}"
+var oneSeat = h.Gate("seats 1") + "respond {arcs.fence}"
 
 // These break no server, so they share one under different prefixes.
 func TestNodesShare(t *testing.T) {
@@ -54,7 +54,7 @@ func (n *node) expectPosition(user string, want int) {
 }
 
 func testHolderMoves(t *testing.T, db database) {
-	f := startFleet(t, db, gate("seats 1", "when_full refuse")+"respond {arcs.fence}")
+	f := startFleet(t, db, h.Gate("seats 1", "when_full refuse")+"respond {arcs.fence}")
 	for i := range 30 {
 		user := fmt.Sprint("user", i)
 		fence := f[i%3].Expect(admitted, h.Visit(user, "/")).Body
@@ -122,7 +122,7 @@ func testStreamEnds(t *testing.T, db database) {
 		}
 	}))
 	t.Cleanup(app.Close)
-	f := startFleet(t, db, gate("seats 1", "when_full refuse", "takeover", "logout /logout")+"reverse_proxy "+app.Listener.Addr().String())
+	f := startFleet(t, db, h.Gate("seats 1", "when_full refuse", "takeover", "logout /logout")+"reverse_proxy "+app.Listener.Addr().String())
 
 	for _, lose := range []func(){
 		func() { f[1].api.Expect(1, h.End("alice")) },

@@ -47,10 +47,10 @@ func startTrial(t *testing.T, db database) *trial {
 	t.Helper()
 	r := &trial{t: t, upstream: startUpstream(t), random: rand.New(rand.NewPCG(*seed, 0))}
 	const refuse = "when_full refuse"
-	r.fleet = startFleet(t, db, gate(fmt.Sprint("/seats seats ", sharedSeats), refuse, "threshold 0")+
-		gate("/archive archive unlimited", "threshold 0")+
-		gate("/desk/* desk:{path.1} 1", refuse, "threshold 1500ms")+
-		gate("/anchor anchor 1", refuse, "threshold 2h")+
+	r.fleet = startFleet(t, db, h.Gate(fmt.Sprint("/seats seats ", sharedSeats), refuse, "threshold 0")+
+		h.Gate("/archive archive unlimited", "threshold 0")+
+		h.Gate("/desk/* desk:{path.1} 1", refuse, "threshold 1500ms")+
+		h.Gate("/anchor anchor 1", refuse, "threshold 2h")+
 		r.upstream.directive())
 	r.fleet[2].Expect(admitted, r.upstream.stamp(h.Visit("anchor", "/anchor"), 0))
 	return r
