@@ -19,7 +19,8 @@ func (a *application) bind(c *Command) Result {
 	limit := a.capacityOf(c)
 	if bs == 0 {
 		var result Result
-		if room, result = a.admit(c, limit, a.state.now); result.Code != Success {
+		room, result = a.admit(c, limit, a.state.now)
+		if result.Code != Success {
 			if result.Err == nil {
 				a.meterRefusal(c, limit)
 			}
@@ -157,7 +158,8 @@ func (b *binding) imposedEntry(bs slot) ranked.Entry {
 func (a *application) setAPI(bs slot, capacity int32, hold apiHold) {
 	b := a.bindings.At(bs)
 	a.unfileDisplaceable(bs)
-	if b.capacity, b.api = capacity, plainHold; hold != *plainHold {
+	b.capacity, b.api = capacity, plainHold
+	if hold != *plainHold {
 		b.api = new(hold)
 	}
 	a.dataBytes += len(hold.data)

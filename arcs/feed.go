@@ -76,26 +76,30 @@ func (w *chunker) writeFeed(feed *events.Stored) bool {
 	w.chunk.Feed.Header = feed.Header
 	for _, s := range feed.Subscriptions {
 		w.bytes += len(s.Filter) + len(s.Callback) + len(s.Error)
-		if w.chunk.Feed.Subscriptions = append(w.chunk.Feed.Subscriptions, s); !w.grew(s.ID) {
+		w.chunk.Feed.Subscriptions = append(w.chunk.Feed.Subscriptions, s)
+		if !w.grew(s.ID) {
 			return false
 		}
 	}
 	for _, e := range feed.Events {
 		w.bytes += len(e.User) + len(e.Resource)
-		if w.chunk.Feed.Events = append(w.chunk.Feed.Events, e); !w.grew(e.Data) {
+		w.chunk.Feed.Events = append(w.chunk.Feed.Events, e)
+		if !w.grew(e.Data) {
 			return false
 		}
 	}
 	for _, o := range feed.Owed {
 		for one := range slices.Chunk(o.Events, 1) {
 			w.bytes += one[0].Bytes()
-			if w.chunk.Feed.Owed = append(w.chunk.Feed.Owed, events.Owed{Subscription: o.Subscription, Events: one}); !w.grew(o.Subscription) {
+			w.chunk.Feed.Owed = append(w.chunk.Feed.Owed, events.Owed{Subscription: o.Subscription, Events: one})
+			if !w.grew(o.Subscription) {
 				return false
 			}
 		}
 	}
 	for _, d := range feed.Publications {
-		if w.chunk.Feed.Publications = append(w.chunk.Feed.Publications, d); !w.grew("") {
+		w.chunk.Feed.Publications = append(w.chunk.Feed.Publications, d)
+		if !w.grew("") {
 			return false
 		}
 	}

@@ -124,8 +124,9 @@ func (a *application) waitToBind(c *Command, capacity int) error {
 	wait.Capacity = int32(capacity)
 	if ws := a.findPlace(c.User, c.Resource); ws != 0 {
 		w := a.places.At(ws)
+		wait.Priority = w.Priority
 		// A gate's place keeps its terms, and so does one that would need a lane too many.
-		if wait.Priority = w.Priority; w.Gate != "" || a.lanesAreFull(&wait) {
+		if w.Gate != "" || a.lanesAreFull(&wait) {
 			wait.Capacity = w.Capacity
 		}
 	}

@@ -87,7 +87,8 @@ func (q *queue) unfile(w *place, ws slot) {
 	}
 	if !w.Skipped {
 		i, _ := q.findLane(int(w.Capacity))
-		if q.lanes[i].Remove(w.entry(ws)); q.lanes[i].Len() == 0 {
+		q.lanes[i].Remove(w.entry(ws))
+		if q.lanes[i].Len() == 0 {
 			q.lanes = slices.Delete(q.lanes, i, i+1)
 		}
 	}
@@ -132,7 +133,8 @@ func (a *application) leavesRoom(p *pool, taken, limit int, turn ranked.Entry) b
 		if countBefore(lanes, turn)-passed < stretch {
 			return true
 		}
-		if taken += stretch; taken < limit {
+		taken += stretch
+		if taken < limit {
 			var more bool
 			from, more = q.everyone.At(sort.Search(q.everyone.Len(), func(position int) bool {
 				e, _ := q.everyone.At(position)
@@ -152,7 +154,8 @@ const (
 )
 
 func (q *queue) noteServed(now Time) {
-	if q.served = append(q.served, now); len(q.served) > mostForEstimate {
+	q.served = append(q.served, now)
+	if len(q.served) > mostForEstimate {
 		q.served = q.served[1:]
 	}
 }

@@ -66,7 +66,8 @@ func (r *Restorer) Add(c *Chunk) error {
 	a := r.current
 	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings)+len(c.Queues)+len(c.Places)+len(c.Series)+len(c.Episodes)+len(c.Requests)+len(c.Work) > 0 {
 		return errors.New("records come before any application")
-	} else if a == nil {
+	}
+	if a == nil {
 		return nil
 	}
 	if err := a.restoreLeases(c); err != nil {

@@ -78,7 +78,8 @@ func (a *application) userVacancy(limit int, now Time) (victims []slot, ok bool)
 	for _, set := range []*ranked.Set{&a.holdingUsers, &a.otherUsers} {
 		enough := len(candidates) + needed
 		for e := range overdue(set, now, a.refileUser) {
-			if candidates = append(candidates, e); len(candidates) == enough {
+			candidates = append(candidates, e)
+			if len(candidates) == enough {
 				break
 			}
 		}

@@ -1,8 +1,6 @@
 package arcs
 
-import (
-	"time"
-)
+import "time"
 
 // Membership is how a user stands in a pool.
 type Membership string

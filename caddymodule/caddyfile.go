@@ -81,7 +81,8 @@ func (a *App) parseStore(d *caddyfile.Dispenser) error {
 		known = append(known, module.ID.Name())
 	}
 	var name string
-	if d.Args(&name); !slices.Contains(known, name) {
+	d.Args(&name)
+	if !slices.Contains(known, name) {
 		return d.Errf("unknown store %q: write `store <kind> ...`, where the kind is one of: %s", name, strings.Join(known, ", "))
 	}
 	module, err := caddyfile.UnmarshalModule(d, storeNamespace+"."+name)

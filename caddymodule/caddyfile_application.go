@@ -107,7 +107,8 @@ func (c *ApplicationConfig) parseCallbackSecret(d *caddyfile.Dispenser) error {
 
 func (c *ApplicationConfig) parseWebhook(d *caddyfile.Dispenser) error {
 	var webhook WebhookConfig
-	if d.Args(&webhook.URL, &webhook.Filter); webhook.URL == "" || d.NextArg() {
+	d.Args(&webhook.URL, &webhook.Filter)
+	if webhook.URL == "" || d.NextArg() {
 		return d.Err("write webhook <url> [<filter>], with the filter in backticks, as in: webhook https://example.com/hook `type == \"evicted\"`")
 	}
 	if _, err := host.ParseHTTP(webhook.URL); err != nil && !hasPlaceholder(webhook.URL) {

@@ -21,7 +21,8 @@ func expandRequired(text string) (string, error) {
 		return "", fmt.Errorf("%w: set it where Caddy runs", err)
 	}
 	// HTTP drops the space around a header's value, so no caller could send it.
-	if secret = strings.TrimSpace(secret); secret == "" {
+	secret = strings.TrimSpace(secret)
+	if secret == "" {
 		return "", errors.New("it is empty: give a secret, or a placeholder such as {env.NAME}")
 	}
 	return secret, nil

@@ -67,13 +67,15 @@ func storeText(c *call, value string) error {
 }
 
 func fillReply(r *reply, answer *arcs.Answer) {
-	if fillCode(r, answer); answer.Mail != nil {
+	fillCode(r, answer)
+	if answer.Mail != nil {
 		r.results = append(r.results, answer.Mail.Reply)
 	}
 }
 
 func fillRequests(r *reply, answer *arcs.Answer) {
-	if fillCode(r, answer); answer.Mail == nil {
+	fillCode(r, answer)
+	if answer.Mail == nil {
 		return
 	}
 	r.tables = append(r.tables, rowsOf(slices.Values(answer.Mail.Requests), func(row []string, request messages.Request) []string {

@@ -74,7 +74,8 @@ func (textWriter) writeReply(w http.ResponseWriter, m *method, content reply) {
 				out.write("\r\n")
 			}
 			first = false
-			if writeTextRow(out, row); out.failed {
+			writeTextRow(out, row)
+			if out.failed {
 				return
 			}
 		}

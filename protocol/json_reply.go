@@ -31,7 +31,8 @@ func writeJSONReply(out *output, m *method, content reply) {
 		opening := "{"
 		for row := range rows {
 			writeMembers(out, opening, m.Tables[i].Columns, row)
-			if out.write("}"); out.failed {
+			out.write("}")
+			if out.failed {
 				return
 			}
 			opening = ",{"
@@ -53,7 +54,8 @@ func writeMembers(out *output, before string, fields []field, values []string) {
 		text = append(text, '"')
 		text = append(text, f.Name...)
 		text = append(text, `":`...)
-		if before = ","; f.Type.json == typeString.json {
+		before = ","
+		if f.Type.json == typeString.json {
 			text = appendQuoted(text, value)
 		} else {
 			text = append(text, value...)

@@ -159,7 +159,8 @@ func (s *schema) add(f field) *schema {
 	if f.Type == typeObject {
 		value.Others = &otherMembers{&schema{OneOf: []*schema{{Type: typeString.json}, {Type: typeDouble.json}, {Type: typeBoolean.json}}}}
 	}
-	if s.Properties[f.Name] = value; !f.Optional {
+	s.Properties[f.Name] = value
+	if !f.Optional {
 		s.Required = append(s.Required, f.Name)
 	}
 	return value

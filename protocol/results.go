@@ -15,7 +15,8 @@ func fillCode(r *reply, answer *arcs.Answer) {
 }
 
 func fillGrant(r *reply, answer *arcs.Answer) {
-	if fillCode(r, answer); answer.Code == arcs.Success {
+	fillCode(r, answer)
+	if answer.Code == arcs.Success {
 		r.extras = append(r.extras, strconv.FormatUint(answer.Fence, 10), strconv.Itoa(answer.Seat))
 	}
 }
@@ -48,7 +49,8 @@ func rowsOf[Record any](records iter.Seq[Record], appendCells func([]string, Rec
 	return func(yield func([]string) bool) {
 		var row []string
 		for record := range records {
-			if row = appendCells(row[:0], record); !yield(row) {
+			row = appendCells(row[:0], record)
+			if !yield(row) {
 				return
 			}
 		}

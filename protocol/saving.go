@@ -64,7 +64,8 @@ func storeOutcome(c *call, value string) error {
 		if value == string(known) {
 			c.work().Outcome = known
 			return nil
-		} else if strings.EqualFold(value, string(known)) {
+		}
+		if strings.EqualFold(value, string(known)) {
 			return fmt.Errorf("is unknown: did you mean %q?", known)
 		}
 	}
@@ -106,13 +107,15 @@ func checkOutcome(c *call) error {
 }
 
 func fillState(r *reply, answer *arcs.Answer) {
-	if fillCode(r, answer); answer.Work != nil {
+	fillCode(r, answer)
+	if answer.Work != nil {
 		r.results = append(r.results, answer.Work.LastSavepoint, answer.Work.State)
 	}
 }
 
 func fillFinish(r *reply, answer *arcs.Answer) {
-	if fillCode(r, answer); answer.Work != nil {
+	fillCode(r, answer)
+	if answer.Work != nil {
 		r.results = append(r.results, answer.Work.Error)
 	}
 }

@@ -64,7 +64,8 @@ func (s soapWriter) writeReply(w http.ResponseWriter, m *method, content reply) 
 	}
 	writeElements(out, m.Results, content.results)
 	for i, rows := range content.tables {
-		if writeXMLTable(out, m.Tables[i], rows); out.failed {
+		writeXMLTable(out, m.Tables[i], rows)
+		if out.failed {
 			return
 		}
 	}
@@ -76,7 +77,8 @@ func writeXMLTable(out *output, t table, rows iter.Seq[[]string]) {
 	for row := range rows {
 		out.write("<", t.Row, ">")
 		writeElements(out, t.Columns, row)
-		if out.write("</", t.Row, ">"); out.failed {
+		out.write("</", t.Row, ">")
+		if out.failed {
 			return
 		}
 	}

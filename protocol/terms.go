@@ -107,7 +107,8 @@ func storeChunks(c *call, value string) error {
 		if err != nil {
 			return fmt.Errorf("in chunk %d, %w", len(t.Chunks), err)
 		}
-		if bytes += d.Bytes(); bytes > work.MaxDescriptionsBytes {
+		bytes += d.Bytes()
+		if bytes > work.MaxDescriptionsBytes {
 			return fmt.Errorf("it is %w from chunk %d on: the limit is %d bytes, counting the values and %d for each chunk",
 				arcs.ErrTooLarge, len(t.Chunks), work.MaxDescriptionsBytes, new(work.Description).Bytes())
 		}
@@ -128,7 +129,8 @@ func readDescription(j *jsonReader) (d work.Description, err error) {
 		i := slices.IndexFunc(descriptionFields, func(f field) bool { return f.Name == m.name })
 		if i < 0 {
 			return unknownDescriptionMember(m.name)
-		} else if seen[i] {
+		}
+		if seen[i] {
 			return repeated(m.name)
 		}
 		seen[i] = true

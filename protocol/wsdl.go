@@ -17,7 +17,8 @@ var wsdlTemplate = template.Must(template.New("wsdl").Parse(wsdlSource))
 func writeWSDL(w http.ResponseWriter, address string, withExtras bool) {
 	described := make([]method, len(methods))
 	for i, m := range methods {
-		if described[i] = *m; !withExtras {
+		described[i] = *m
+		if !withExtras {
 			described[i].Arguments = m.positional()
 		}
 	}

@@ -69,7 +69,8 @@ func (x *xmlReader) token() (xml.Token, error) {
 	}
 	switch token.(type) {
 	case xml.StartElement:
-		if x.depth++; x.depth > maxXMLDepth {
+		x.depth++
+		if x.depth > maxXMLDepth {
 			return nil, fmt.Errorf("the XML is nested over %d deep", maxXMLDepth)
 		}
 	case xml.EndElement:
@@ -179,7 +180,8 @@ func joinReferences(run string) (joined string, ok bool) {
 		}
 		character := rune(number)
 		if high != 0 {
-			if character, high = utf16.DecodeRune(high, character), 0; character == unicode.ReplacementChar {
+			character, high = utf16.DecodeRune(high, character), 0
+			if character == unicode.ReplacementChar {
 				return "", false
 			}
 		} else if utf16.IsSurrogate(character) {

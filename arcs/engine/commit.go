@@ -150,13 +150,15 @@ func (e *Engine) propose() *proposal {
 	// A last tick lets the idleness of this process's final moments count.
 	lastTick := e.closed && e.clock.ticking && !e.shared
 	tick := e.clock.tickDue(now) || lastTick || e.state.Due(p.Moment.Time) || e.failure != nil
-	if e.flushed = e.closed; !tick && !e.hasWork() {
+	e.flushed = e.closed
+	if !tick && !e.hasWork() {
 		return nil
 	}
 	if bytes := e.takeOwed(p); len(e.owed) == 0 {
 		e.takeGroups(p, maxImportedBytes-bytes)
 	}
-	if e.commands = p.Commands; len(p.Commands) > 0 || p.Import != nil || tick {
+	e.commands = p.Commands
+	if len(p.Commands) > 0 || p.Import != nil || tick {
 		// A snapshot could not hold half an import.
 		p.Snapshot = e.snapshotDue() && (p.Import == nil || p.Import.Last)
 		e.proposed = p
@@ -167,7 +169,8 @@ func (e *Engine) propose() *proposal {
 func (e *Engine) takeGroups(p *proposal, room int) {
 	bytes := 0
 	for _, g := range e.queue {
-		if bytes += g.bytes; len(p.groups) > 0 && bytes > partBytes || bytes > room || g.part != nil && p.owed > 0 {
+		bytes += g.bytes
+		if len(p.groups) > 0 && bytes > partBytes || bytes > room || g.part != nil && p.owed > 0 {
 			break
 		}
 		p.groups, p.Import, e.lastGroupSize = append(p.groups, g), g.part, len(g.calls)

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"sync/atomic"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -105,7 +104,8 @@ func ReadExport(r io.Reader, application string) (*Backup, error) {
 	})
 	if err != nil {
 		return nil, explainExport(err)
-	} else if application != "" && len(selected.met) == 0 {
+	}
+	if application != "" && len(selected.met) == 0 {
 		return nil, fmt.Errorf("%w of the application %q", ErrBadExport, application)
 	}
 	state := restorer.State()
@@ -202,10 +202,13 @@ func eachExported(r io.Reader, each func(record []byte) error) error {
 		}
 	}
 	sum, err := io.ReadAll(io.LimitReader(rest, sha256.Size+1))
-	if err == nil && len(sum) < sha256.Size {
+	switch {
+	case err != nil:
+		return err
+	case len(sum) < sha256.Size:
 		return io.ErrUnexpectedEOF
-	} else if err == nil && !slices.Equal(sum, digest.Sum(nil)) {
+	case !bytes.Equal(sum, digest.Sum(nil)):
 		return store.ErrDamaged
 	}
-	return err
+	return nil
 }

@@ -77,7 +77,8 @@ func (e *Engine) catchUp(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("reading the log: %w", err)
 	}
-	if e.news.read = began; confirm {
+	e.news.read = began
+	if confirm {
 		e.news.confirmed = began
 	}
 	e.movedOn(before, began, excused)
@@ -106,7 +107,8 @@ func (e *Engine) readLog(ctx context.Context, confirm bool) (excused bool, err e
 		if index < e.next {
 			// A snapshot has no checksum of its last batch, so the first reading gives it.
 			e.lastChecksum = cmp.Or(e.lastChecksum, checksumOf(data))
-			if confirm = false; checksumOf(data) != e.lastChecksum {
+			confirm = false
+			if checksumOf(data) != e.lastChecksum {
 				return errRestored
 			}
 			return nil

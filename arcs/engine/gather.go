@@ -30,7 +30,8 @@ func (e *Engine) expectCallers(answered []*group) {
 
 // noteCaller counts one that has joined a group with a single call.
 func (e *Engine) noteCaller(g *group) {
-	if g.callers++; g.callers == e.gathering.callers {
+	g.callers++
+	if g.callers == e.gathering.callers {
 		e.nudge()
 	}
 }

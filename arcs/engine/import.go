@@ -89,7 +89,8 @@ func (e *Engine) stage(b *batch) error {
 	if err := s.restorer.Add(&chunk); err != nil {
 		return err
 	}
-	if s.parts++; !part.Last {
+	s.parts++
+	if !part.Last {
 		e.staging = s
 		return nil
 	}

@@ -58,7 +58,8 @@ func (e *Engine) oweWithin(c arcs.Command, linger time.Duration) {
 func (e *Engine) takeOwed(p *proposal) (bytes int) {
 	e.sealings.Add(1)
 	for key, c := range e.owed {
-		if bytes += storedBytes(&c); bytes > partBytes {
+		bytes += storedBytes(&c)
+		if bytes > partBytes {
 			break
 		}
 		p.Commands = append(p.Commands, c)

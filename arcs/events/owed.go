@@ -51,7 +51,8 @@ func (f *Feed) settle() {
 		for _, e := range o.Events[:len(o.Events)-len(rest)] {
 			o.bytes, f.owedBytes = o.bytes-e.Bytes(), f.owedBytes-e.Bytes()
 		}
-		if f.owed[id] = (Owed{id, rest, o.bytes}); len(rest) == 0 {
+		f.owed[id] = Owed{id, rest, o.bytes}
+		if len(rest) == 0 {
 			delete(f.owed, id)
 		}
 	}

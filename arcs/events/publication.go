@@ -33,7 +33,8 @@ func (p *publications) remember(d Digest) bool {
 	if p.known == nil {
 		p.known = map[Digest]bool{}
 	}
-	if p.order, p.known[d] = append(p.order, d), true; len(p.order) > RememberedPublications {
+	p.order, p.known[d] = append(p.order, d), true
+	if len(p.order) > RememberedPublications {
 		delete(p.known, p.order[0])
 		p.order = p.order[1:]
 	}

@@ -90,7 +90,8 @@ func (f *Feed) edit(change func(list []Subscription) []Subscription) {
 	f.slowest, f.nextChange = math.MaxUint64, never
 	for i := range f.subscriptions {
 		s := &f.subscriptions[i]
-		if f.nextChange = min(f.nextChange, s.nextChange()); !s.Addressed {
+		f.nextChange = min(f.nextChange, s.nextChange())
+		if !s.Addressed {
 			f.slowest = min(f.slowest, s.Cursor)
 		}
 	}
@@ -147,7 +148,8 @@ func (f *Feed) Unsubscribe(r *Request) bool {
 func (f *Feed) Conclude(id string, expires time.Duration) {
 	if i, found := f.find(id); found && !f.subscriptions[i].Declared {
 		f.edit(func(list []Subscription) []Subscription {
-			if list[i].Expires = expires; !list[i].Expired {
+			list[i].Expires = expires
+			if !list[i].Expired {
 				list[i].Expired, list[i].Last = true, f.header.LastID
 			}
 			return list

@@ -85,7 +85,8 @@ type Box struct {
 type index map[string][]uint64
 
 func (x index) remove(user string, id uint64) {
-	if x[user] = slices.DeleteFunc(x[user], func(other uint64) bool { return other == id }); len(x[user]) == 0 {
+	x[user] = slices.DeleteFunc(x[user], func(other uint64) bool { return other == id })
+	if len(x[user]) == 0 {
 		delete(x, user)
 	}
 }
@@ -166,7 +167,8 @@ func (b *Box) Listen(from string, n *Note, now time.Duration) (answer Answer, an
 	default:
 		r.Waiters = max(r.waitersAt(now)-1, 0)
 	}
-	if b.set(r); !r.Answered {
+	b.set(r)
+	if !r.Answered {
 		return Answer{ID: r.ID}, false
 	}
 	if r.Waiters == 0 {
@@ -214,7 +216,8 @@ func (b *Box) End(user string) (askers []string) {
 func (b *Box) Interrupt() {
 	for _, r := range b.requests.Values() {
 		r.Waiters = 0
-		if b.set(r); r.Answered {
+		b.set(r)
+		if r.Answered {
 			b.remove(r.ID)
 		}
 	}
@@ -224,7 +227,8 @@ func (b *Box) insert(r Request) {
 	if b.sent == nil {
 		b.sent, b.received = index{}, index{}
 	}
-	if b.sent[r.From] = append(b.sent[r.From], r.ID); !r.Answered {
+	b.sent[r.From] = append(b.sent[r.From], r.ID)
+	if !r.Answered {
 		b.received[r.To] = append(b.received[r.To], r.ID)
 	}
 	b.set(r)

@@ -132,7 +132,8 @@ func (h *History) changeEpisode(slot paged.Slot, change func(*Episode)) {
 func (h *History) removeEpisode(slot paged.Slot) {
 	h.unfile(slot)
 	user := h.episodes.At(slot).User
-	if h.byUser[user] = slices.DeleteFunc(h.byUser[user], func(other paged.Slot) bool { return other == slot }); len(h.byUser[user]) == 0 {
+	h.byUser[user] = slices.DeleteFunc(h.byUser[user], func(other paged.Slot) bool { return other == slot })
+	if len(h.byUser[user]) == 0 {
 		delete(h.byUser, user)
 	}
 	h.episodes.Remove(slot)

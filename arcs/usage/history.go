@@ -165,7 +165,8 @@ func (h *History) settle(at time.Duration, pools Pools) {
 			continue
 		}
 		level := pools.Level(s.Resource, at)
-		if s.fullThrough = pools.FellBelow(s.Resource, s.fullAt()); level < s.fullAt() {
+		s.fullThrough = pools.FellBelow(s.Resource, s.fullAt())
+		if level < s.fullAt() {
 			s.Level = int32(level)
 			s.endFull(s.fullThrough)
 		}
@@ -177,7 +178,8 @@ func (h *History) roll(at time.Duration, next minute, pools Pools) {
 	h.clock.Start = next
 	h.all = slices.DeleteFunc(h.all, func(s *Series) bool {
 		s.roll(at, next)
-		if s.Level = 0; !s.Rest {
+		s.Level = 0
+		if !s.Rest {
 			s.Observe(pools.Level(s.Resource, at), at)
 		}
 		forgotten := at-s.LastUsed > hourlySpan && !s.Open.used()

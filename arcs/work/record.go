@@ -113,7 +113,9 @@ func (l *Ledger) endAttempt(c Chunk, r Record) {
 func (l *Ledger) setRecord(j *Job, r Record) {
 	old, replaced := j.records.Load(r.Number, r)
 	growth := r.bytes() - old.bytes()
-	if l.bytes, j.recordBytes = l.bytes+growth, j.recordBytes+growth; !replaced {
+	l.bytes += growth
+	j.recordBytes += growth
+	if !replaced {
 		l.records++
 	}
 	switch r.Status {

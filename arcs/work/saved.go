@@ -117,9 +117,11 @@ func (l *Ledger) Save(resource string, fence uint64, r *Request, wall int64, roo
 	old := l.Saved(resource)
 	next := &Saved{Resource: strings.Clone(resource), Points: slices.Clone(old.Points), Saver: fence}
 	p := Point{State: strings.Clone(r.State), Time: wall, Added: true}
-	if next.put(p); r.Savepoint != "" {
+	next.put(p)
+	if r.Savepoint != "" {
 		p.Name = strings.Clone(r.Savepoint)
-		if next.put(p); len(next.Savepoints()) > MaxSavepoints {
+		next.put(p)
+		if len(next.Savepoints()) > MaxSavepoints {
 			return limit.Reached("a resource", MaxSavepoints, "savepoints")
 		}
 	}
@@ -171,7 +173,8 @@ func (l *Ledger) Drop(resource string) bool {
 }
 
 func (l *Ledger) replace(s *Saved) {
-	if l.Drop(s.Resource); len(s.Points) > 0 {
+	l.Drop(s.Resource)
+	if len(s.Points) > 0 {
 		l.saved.Set(s.Resource, s)
 		l.bytes, l.states = l.bytes+s.Bytes(), l.states+len(s.Points)
 	}

@@ -69,7 +69,8 @@ type frozenJob struct {
 
 func (j frozenJob) write(yield func(Part) bool) bool {
 	descriptions := j.header.Chunks
-	if j.header.Chunks = nil; !yield(Part{Job: &j.header}) {
+	j.header.Chunks = nil
+	if !yield(Part{Job: &j.header}) {
 		return false
 	}
 	for some := range slices.Chunk(descriptions, perPart) {
@@ -79,7 +80,11 @@ func (j frozenJob) write(yield func(Part) bool) bool {
 	}
 	var some []Record
 	for _, r := range j.records.Scan {
-		if some = append(slices.Grow(some, perPart-len(some)), r); len(some) == perPart {
+		if some == nil {
+			some = make([]Record, 0, perPart)
+		}
+		some = append(some, r)
+		if len(some) == perPart {
 			if !yield(Part{Records: some}) {
 				return false
 			}
@@ -103,7 +108,8 @@ func (l *Ledger) Restore(p *Part) error {
 	}
 	if len(p.Descriptions)+len(p.Records) == 0 {
 		return nil
-	} else if j == nil {
+	}
+	if j == nil {
 		return errors.New("chunks come before any job")
 	}
 	j.Chunks = append(j.Chunks, p.Descriptions...)

@@ -113,7 +113,8 @@ func (*Handler) Ungated() {}
 // find reads a path. page is empty for the application's own URL.
 func (h *Handler) find(path string) (application *host.Application, page string, err error) {
 	id, page, _ := strings.Cut(strings.Trim(path, "/"), "/")
-	if page = strings.ToLower(page); id == "" || page != "" && page != eventsPage && page != openAPIPage {
+	page = strings.ToLower(page)
+	if id == "" || page != "" && page != eventsPage && page != openAPIPage {
 		return nil, "", fmt.Errorf("the path %.100q is not /<ApplicationID>: to serve the API under a prefix, put arcs_api in handle_path", path)
 	}
 	application, err = h.app.Application(id)

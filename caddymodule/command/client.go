@@ -138,7 +138,8 @@ func (c *client) dial(ctx context.Context) (conn *connection, host string, err e
 		return nil, "", failf(exitBadInput, "the admin address is %q: give host:port, or unix/ and a socket's path", c.address)
 	}
 	target := address.JoinHostPort(0)
-	if host = target; address.IsUnixNetwork() {
+	host = target
+	if address.IsUnixNetwork() {
 		target, _, _ = strings.Cut(target, "|") // The socket's permissions may follow.
 		host = "127.0.0.1"
 	}

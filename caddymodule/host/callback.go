@@ -55,7 +55,8 @@ func ParseHTTP(text string) (*url.URL, error) {
 
 // cleanURL refuses what servers read in different ways, and spells the rest one way.
 func cleanURL(text string) (*url.URL, error) {
-	if text = strings.TrimSpace(text); len(text) > maxCallbackBytes {
+	text = strings.TrimSpace(text)
+	if len(text) > maxCallbackBytes {
 		return nil, fmt.Errorf("is longer than %d bytes", maxCallbackBytes)
 	}
 	u, err := ParseHTTP(text)

@@ -33,7 +33,8 @@ func (d *Desk) Status(s Selection) (status Status, found bool) {
 	s.Pools, s.Limit = min(s.Pools, MaxListed), min(s.Limit, MaxListed)
 	if s.Job != "" {
 		return d.jobStatus(s)
-	} else if s.User == "" && s.Resource == "" {
+	}
+	if s.User == "" && s.Resource == "" {
 		status.Application = d.Overview(s.Pools, 0)
 		status.Cut = len(status.Pools) < status.PoolCount || len(status.Jobs) < status.JobCount
 		d.listMembers(&status, s)
@@ -58,7 +59,8 @@ func (d *Desk) Status(s Selection) (status Status, found bool) {
 func (d *Desk) jobStatus(s Selection) (status Status, found bool) {
 	var job work.Summary
 	var running []string
-	if d.leases.Inspect(d.id, func(v arcs.View) { job, running, found = v.Job(s.Job, s.Pools) }); !found {
+	d.leases.Inspect(d.id, func(v arcs.View) { job, running, found = v.Job(s.Job, s.Pools) })
+	if !found {
 		return status, false
 	}
 	status.Application, status.Cut = d.Overview(0, 0), len(running) < job.Running

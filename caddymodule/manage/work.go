@@ -98,7 +98,8 @@ func (d *Desk) State(log *zap.Logger, resource, savepoint string) (State, error)
 	saved, savepoint := d.saved(resource), strings.TrimSpace(savepoint)
 	if len(saved.Points) == 0 {
 		return State{}, d.noState(resource)
-	} else if savepoint != "" && !slices.ContainsFunc(saved.Savepoints(), func(p work.Point) bool { return p.Name == savepoint }) {
+	}
+	if savepoint != "" && !slices.ContainsFunc(saved.Savepoints(), func(p work.Point) bool { return p.Name == savepoint }) {
 		return State{}, fmt.Errorf("%w: %q has no savepoint %.100q", ErrNotFound, resource, savepoint)
 	}
 	log.Info("state read", zap.String("application", d.id), zap.String("resource", resource), zap.String("savepoint", savepoint))

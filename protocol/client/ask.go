@@ -50,7 +50,8 @@ func (s *Session) Ask(ctx context.Context, user, text string, wait time.Duration
 	results, _, err := s.retry(ctx, call{Method: "CheckIn"})
 	if err != nil {
 		return "", err
-	} else if s.endedBy(results[0]) {
+	}
+	if s.endedBy(results[0]) {
 		return "", context.Cause(s.ctx)
 	}
 	return "", fmt.Errorf("%w: %q", ErrNoUser, user)

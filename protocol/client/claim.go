@@ -59,7 +59,8 @@ func (s *Session) awaitChunk(ctx context.Context, job string, until time.Time) (
 		}
 		// A silent connection hides a grant for as long as the call may wait.
 		results, err := s.send(ctx, call{Method: "Claim", JobID: job, Wait: min(wait, s.config.Threshold.Seconds())})
-		if unanswered = mayHaveArrived(err); unanswered {
+		unanswered = mayHaveArrived(err)
+		if unanswered {
 			s.doubt(job)
 		}
 		return results, err
@@ -115,7 +116,8 @@ func (s *Session) prove(ctx context.Context, grant result) (*Lease, error) {
 		call{Method: "Info", ResourceID: grant.ResourceID})
 	if err != nil {
 		return nil, err
-	} else if results[0].Success != done {
+	}
+	if results[0].Success != done {
 		return nil, errGrantGone
 	}
 	return s.newLease(grant.ResourceID, grant, results[1], sent)

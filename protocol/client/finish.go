@@ -92,7 +92,8 @@ func (r result) cause() (text string) {
 func (l *Lease) fateOf(ctx context.Context, ending Ending) error {
 	if ending.Outcome == Suspend {
 		return nil // A loss leaves the state just the same.
-	} else if l.chunk == nil || ending.Outcome != Close && ending.Outcome != Fail {
+	}
+	if l.chunk == nil || ending.Outcome != Close && ending.Outcome != Fail {
 		return ErrInDoubt
 	}
 	page, err := l.session.page(ctx, l.chunk.Job, l.chunk.ID)

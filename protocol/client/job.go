@@ -106,7 +106,8 @@ func (s *Session) Reports(ctx context.Context, job string) iter.Seq2[Report, err
 					return
 				}
 			}
-			if from = page.Next; from == 0 {
+			from = page.Next
+			if from == 0 {
 				return
 			}
 		}
@@ -117,7 +118,8 @@ func (s *Session) page(ctx context.Context, job string, from int) (result, error
 	results, _, err := s.retry(ctx, call{Method: "Progress", JobID: job, From: from, anonymous: true})
 	if err != nil {
 		return result{}, err
-	} else if results[0].Success != done {
+	}
+	if results[0].Success != done {
 		return result{}, fmt.Errorf("%w: %q", ErrNoJob, job)
 	}
 	return results[0], nil

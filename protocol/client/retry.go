@@ -19,7 +19,8 @@ func (s *Session) repeat(ctx context.Context, attempt func() ([]result, error)) 
 	var passing bool
 	results, err := backoff.Retry(ctx, func() ([]result, error) {
 		results, err := attempt()
-		if passing = mayPass(err); err != nil && !passing {
+		passing = mayPass(err)
+		if err != nil && !passing {
 			err = backoff.Permanent(err)
 		}
 		return results, err

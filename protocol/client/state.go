@@ -37,7 +37,8 @@ func (l *Lease) asHolder(ctx context.Context, c call) (result, error) {
 	results, _, err := l.session.retry(ctx, c)
 	if err != nil {
 		return result{}, err
-	} else if results[0].Success == done {
+	}
+	if results[0].Success == done {
 		return results[0], nil
 	}
 	defer l.session.endedBy(results[0])
@@ -55,7 +56,8 @@ func (l *Lease) whyRefused(ctx context.Context, refusal result) error {
 	results, _, err := l.session.retry(ctx, call{Method: "Info", ResourceID: l.resource})
 	if err != nil {
 		return err
-	} else if results[0].grants()[l.resource] == l.granted {
+	}
+	if results[0].grants()[l.resource] == l.granted {
 		return fmt.Errorf("%w: %q", ErrShared, l.resource)
 	}
 	return l.lost()

@@ -19,7 +19,8 @@ func checkPatterns(tree *ast.AST) error {
 		args := call.AsCall().Args()
 		pattern := args[len(args)-1]
 		size, err := patternSize(pattern)
-		if instructions += size; err == nil && instructions > maxInstructions {
+		instructions += size
+		if err == nil && instructions > maxInstructions {
 			err = fmt.Errorf("its regular expressions take over %d instructions: repeat less", maxInstructions)
 		}
 		if err != nil {

@@ -88,7 +88,8 @@ func (s *Store) load() error {
 			return damaged(s.path(manifestName), "is missing")
 		}
 		return s.create()
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if err := s.verifyLog(max(found.newestSegment, s.manifest.newest)); err != nil {
@@ -136,7 +137,8 @@ func (s *Store) verifyLog(newest uint64) error {
 		if err != nil {
 			return err
 		}
-		if next = records.index; next > seg.first {
+		next = records.index
+		if next > seg.first {
 			s.segments = append(s.segments, seg)
 			s.tail = position{number, records.offset}
 			s.repairs = nil

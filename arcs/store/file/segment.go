@@ -40,7 +40,8 @@ func (s *Store) scan(seg segment, buf []byte) (*scanner, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, damaged(path, "is missing")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()

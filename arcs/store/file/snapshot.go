@@ -95,7 +95,8 @@ func (s *Store) LoadSnapshot(ctx context.Context, each func(chunk []byte) error)
 			return 0, damaged(path, "is missing")
 		}
 		return 0, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	defer func() { _ = f.Close() }()
@@ -143,7 +144,8 @@ func (r *snapshotReader) next() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.sum = extendSum(r.sum, header[:4], chunk); r.sum != order.Uint32(header[4:]) {
+	r.sum = extendSum(r.sum, header[:4], chunk)
+	if r.sum != order.Uint32(header[4:]) {
 		return nil, damaged(r.path, "has a corrupt chunk")
 	}
 	if length == 0 {
