@@ -166,6 +166,20 @@ func (e *Engine) propose() *proposal {
 	return p
 }
 
+func (e *Engine) takeOwed(p *proposal) (bytes int) {
+	e.sealings.Add(1)
+	for key, c := range e.owed {
+		bytes += storedBytes(&c)
+		if bytes > partBytes {
+			break
+		}
+		p.Commands = append(p.Commands, c)
+		delete(e.owed, key)
+	}
+	p.owed = len(p.Commands)
+	return bytes
+}
+
 func (e *Engine) takeGroups(p *proposal, room int) {
 	bytes := 0
 	for _, g := range e.queue {
@@ -190,5 +204,14 @@ func (e *Engine) withdraw() {
 		e.oweAgain(p)
 		e.queue = append(slices.DeleteFunc(p.groups, func(g *group) bool { return g.finished }), e.queue...)
 		e.proposed = nil
+	}
+}
+
+// oweAgain is harmless if the batch turns out to be in the log.
+func (e *Engine) oweAgain(p *proposal) {
+	for _, c := range p.Commands[:p.owed] {
+		if _, again := e.owed[subjectOf(&c)]; !again {
+			e.owed[subjectOf(&c)] = c
+		}
 	}
 }

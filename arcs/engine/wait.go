@@ -26,8 +26,7 @@ func (e *Engine) Wait(ctx context.Context, c arcs.Command, longest time.Duration
 	defer cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	c.Queue = c.Op == arcs.Bind || c.Op == arcs.Claim
-	switch c.Op {
+	switch c.Queue = c.Op == arcs.Bind || c.Op == arcs.Claim; c.Op {
 	case arcs.Bind:
 		return e.waitToBind(ctx, patience, c)
 	case arcs.Claim:
