@@ -148,10 +148,8 @@ func (e *Engine) propose() *proposal {
 		p.Moment.Skew = skew
 	}
 	// A last tick lets the idleness of this process's final moments count.
-	lastTick := e.closed && e.clock.ticking && !e.shared
-	tick := e.clock.tickDue(now) || lastTick || e.state.Due(p.Moment.Time) || e.failure != nil
-	e.flushed = e.closed
-	if !tick && !e.hasWork() {
+	tick := e.clock.tickDue(now) || e.closed && e.clock.ticking && !e.shared || e.state.Due(p.Moment.Time) || e.failure != nil
+	if e.flushed = e.closed; !tick && !e.hasWork() {
 		return nil
 	}
 	if bytes := e.takeOwed(p); len(e.owed) == 0 {
