@@ -97,9 +97,7 @@ func expectRows(t *testing.T, info h.Info, want ...string) {
 
 func expectHolders(t *testing.T, api h.API, resource string, want ...string) {
 	t.Helper()
-	if got := api.Info().Holders(resource); !slices.Equal(got, want) {
-		t.Fatalf("holders of %s: got %q, want %q", resource, got, want)
-	}
+	h.ExpectHolders(t, api.Info(), resource, want...)
 }
 
 // expectUnchanged compares every column, the times too.

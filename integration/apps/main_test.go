@@ -3,7 +3,6 @@ package apps
 import (
 	"flag"
 	"log"
-	"slices"
 	"testing"
 
 	// Linking the product makes go test's cache notice when it changes.
@@ -34,7 +33,5 @@ func holders(server *h.Server, resource string) []string {
 
 func expectHolders(t *testing.T, server *h.Server, resource string, want ...string) {
 	t.Helper()
-	if got := holders(server, resource); !slices.Equal(got, want) {
-		t.Fatalf("holders of %s: got %q, want %q", resource, got, want)
-	}
+	h.ExpectHolders(t, server.API("/default").Info(), resource, want...)
 }

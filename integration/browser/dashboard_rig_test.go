@@ -80,9 +80,7 @@ func (d *dashboard) awaitNames(id string, want ...string) {
 
 func (d *dashboard) expectHolders(want ...string) {
 	d.t.Helper()
-	if got := d.api.Info().Holders("seats"); !slices.Equal(got, want) {
-		d.t.Fatalf("holders: got %q, want %q", got, want)
-	}
+	h.ExpectHolders(d.t, d.api.Info(), "seats", want...)
 }
 
 // asked counts the requests for one kind of data.

@@ -120,7 +120,5 @@ func (f fleet) expectHolders(resource string, want ...string) {
 	t.Helper()
 	info, err := f.agreement()
 	h.Check(t, err)
-	if got := info.Holders(resource); !slices.Equal(got, want) {
-		t.Fatalf("holders of %s: got %q, want %q", resource, got, want)
-	}
+	h.ExpectHolders(t, info, resource, want...)
 }

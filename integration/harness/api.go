@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -154,4 +155,12 @@ func (a API) Info() Info {
 	info, err := a.TryInfo("", "")
 	Check(a.server.t, err)
 	return info
+}
+
+// ExpectHolders stops the test unless these users hold the resource, in this order.
+func ExpectHolders(t T, info Info, resource string, want ...string) {
+	t.Helper()
+	if got := info.Holders(resource); !slices.Equal(got, want) {
+		t.Fatalf("holders of %s: got %q, want %q", resource, got, want)
+	}
 }
