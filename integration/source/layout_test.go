@@ -23,7 +23,9 @@ var layout = []string{"integration", "release", "xcaddy", ".", "caddymodule", "p
 var computation = []string{
 	"bytes", "cmp", "container/heap", "crypto/sha256", "crypto/subtle", "encoding/base64", "encoding/binary", "encoding/hex",
 	"errors", "fmt", "iter", "maps", "math", "math/bits", "slices", "sort", "strconv", "strings", "time", "unicode", "unicode/utf8",
-	"github.com/tidwall/btree",
+	"encoding/json", "github.com/tidwall/btree",
+	// Its seed differs between nodes, but only decides where a name is filed.
+	"hash/maphash",
 }
 
 func within(name, folder string) bool { return name == folder || strings.HasPrefix(name, folder+"/") }
