@@ -22,10 +22,10 @@ func (m Moment) Check() error {
 
 // checkRange refuses clocks and counters that could not go on rising.
 func (c *Chunk) checkRange() error {
-	err, highest := Moment{Time: c.Time}.Check(), uint64(0)
+	err, highest := Moment{Time: c.Time}.Check(), c.FenceFloor
 	if h := c.Application; h != nil {
 		err = errors.Join(err, Moment{Time: Time(h.Usage.Now), Wall: Wall(h.Usage.Wall)}.Check())
-		highest = max(h.LastFence, h.LastUser, h.LastArrival, h.Usage.LastEpisode)
+		highest = max(highest, h.LastFence, h.LastUser, h.LastArrival, h.LastRequest, h.Usage.LastEpisode)
 	}
 	if c.Feed.Header != nil {
 		highest = max(highest, c.Feed.Header.LastID)
@@ -66,9 +66,30 @@ func (r *Restorer) Add(c *Chunk) error {
 	a := r.current
 	if a == nil && len(c.Users)+len(c.Resources)+len(c.Bindings)+len(c.Queues)+len(c.Places)+len(c.Series)+len(c.Episodes)+len(c.Requests)+len(c.Work) > 0 {
 		return errors.New("records come before any application")
-	} else if a == nil {
+	}
+	if a == nil {
 		return nil
 	}
+	if err := a.restoreLeases(c); err != nil {
+		return err
+	}
+	if err := r.restoreWaiting(c); err != nil {
+		return err
+	}
+	for _, request := range c.Requests {
+		if err := a.mail.Restore(request); err != nil {
+			return err
+		}
+	}
+	for i := range c.Work {
+		if err := a.work.Restore(&c.Work[i]); err != nil {
+			return err
+		}
+	}
+	return errors.Join(a.usage.Restore(c.Series, c.Episodes), a.feed.Restore(&c.Feed))
+}
+
+func (a *application) restoreLeases(c *Chunk) error {
 	for _, u := range c.Users {
 		if a.userByName.find(u.Name) != 0 {
 			return fmt.Errorf("user %q comes twice", u.Name)
@@ -90,20 +111,7 @@ func (r *Restorer) Add(c *Chunk) error {
 			return err
 		}
 	}
-	if err := r.restoreWaiting(c); err != nil {
-		return err
-	}
-	for _, request := range c.Requests {
-		if err := a.mail.Restore(request); err != nil {
-			return err
-		}
-	}
-	for i := range c.Work {
-		if err := a.work.Restore(&c.Work[i]); err != nil {
-			return err
-		}
-	}
-	return errors.Join(a.usage.Restore(c.Series, c.Episodes), a.feed.Restore(&c.Feed))
+	return nil
 }
 
 func (r *Restorer) restoreWaiting(c *Chunk) error {

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"flag"
-	"fmt"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -39,7 +38,7 @@ var apiConfig = h.Global("application MyApp") + h.Site("arcs_api")
 
 // gate returns a gate that knows users by a header and has no queue.
 func gate(arguments string, options ...string) string {
-	return fmt.Sprintf("arcs_gate %s {\nuser {header.X-User}\nwhen_full refuse\n%s\n}\n", arguments, strings.Join(options, "\n"))
+	return h.Gate(arguments, append([]string{"when_full refuse"}, options...)...)
 }
 
 // siteWithAPI serves the API at /default, and the directives everywhere else.
@@ -98,9 +97,7 @@ func expectRows(t *testing.T, info h.Info, want ...string) {
 
 func expectHolders(t *testing.T, api h.API, resource string, want ...string) {
 	t.Helper()
-	if got := api.Info().Holders(resource); !slices.Equal(got, want) {
-		t.Fatalf("holders of %s: got %q, want %q", resource, got, want)
-	}
+	h.ExpectHolders(t, api.Info(), resource, want...)
 }
 
 // expectUnchanged compares every column, the times too.

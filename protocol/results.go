@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"iter"
-	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -16,7 +15,8 @@ func fillCode(r *reply, answer *arcs.Answer) {
 }
 
 func fillGrant(r *reply, answer *arcs.Answer) {
-	if fillCode(r, answer); answer.Code == arcs.Success {
+	fillCode(r, answer)
+	if answer.Code == arcs.Success {
 		r.extras = append(r.extras, strconv.FormatUint(answer.Fence, 10), strconv.Itoa(answer.Seat))
 	}
 }
@@ -39,21 +39,9 @@ func subscriptionsReply(all []events.Subscription) reply {
 		if s.ExpiresWall != 0 {
 			expiry = timestamp(time.UnixMilli(s.ExpiresWall))
 		}
-		if s.Declared {
-			// The rest of an operator's URL is often its only secret.
-			s.Callback = originOf(s.Callback)
-		}
 		return append(row, s.ID, s.Filter, s.Callback, expiry, strconv.Itoa(s.Backlog), s.Error, strconv.FormatBool(s.Declared))
 	})
 	return reply{results: []string{timestamp(time.Now())}, tables: []iter.Seq[[]string]{rows}}
-}
-
-func originOf(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return parsed.Scheme + "://" + parsed.Host
 }
 
 // rowsOf formats records as they are asked for, reusing one row.
@@ -61,7 +49,8 @@ func rowsOf[Record any](records iter.Seq[Record], appendCells func([]string, Rec
 	return func(yield func([]string) bool) {
 		var row []string
 		for record := range records {
-			if row = appendCells(row[:0], record); !yield(row) {
+			row = appendCells(row[:0], record)
+			if !yield(row) {
 				return
 			}
 		}

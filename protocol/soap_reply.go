@@ -48,8 +48,8 @@ type soapWriter struct {
 	namespace string
 }
 
-func (s soapWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
-	setExtraHeaders(w, m, answer)
+func (s soapWriter) writeReply(w http.ResponseWriter, m *method, content reply) {
+	setExtraHeaders(w, m, content)
 	out := s.startEnvelope(w, http.StatusOK)
 	defer finishEnvelope(out)
 	// A default namespace would qualify the children too, which Axis cannot read.
@@ -62,9 +62,10 @@ func (s soapWriter) writeReply(w http.ResponseWriter, m *method, answer reply) {
 		out.writeXML(s.namespace)
 		out.write(`">`)
 	}
-	writeElements(out, m.Results, answer.results)
-	for i, rows := range answer.tables {
-		if writeXMLTable(out, m.Tables[i], rows); out.failed {
+	writeElements(out, m.Results, content.results)
+	for i, rows := range content.tables {
+		writeXMLTable(out, m.Tables[i], rows)
+		if out.failed {
 			return
 		}
 	}
@@ -76,7 +77,8 @@ func writeXMLTable(out *output, t table, rows iter.Seq[[]string]) {
 	for row := range rows {
 		out.write("<", t.Row, ">")
 		writeElements(out, t.Columns, row)
-		if out.write("</", t.Row, ">"); out.failed {
+		out.write("</", t.Row, ">")
+		if out.failed {
 			return
 		}
 	}

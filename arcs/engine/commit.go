@@ -156,7 +156,8 @@ func (e *Engine) propose() *proposal {
 	if bytes := e.takeOwed(p); len(e.owed) == 0 {
 		e.takeGroups(p, maxImportedBytes-bytes)
 	}
-	if e.commands = p.Commands; len(p.Commands) > 0 || p.Import != nil || tick {
+	e.commands = p.Commands
+	if len(p.Commands) > 0 || p.Import != nil || tick {
 		// A snapshot could not hold half an import.
 		p.Snapshot = e.snapshotDue() && (p.Import == nil || p.Import.Last)
 		e.proposed = p
@@ -167,7 +168,8 @@ func (e *Engine) propose() *proposal {
 func (e *Engine) takeOwed(p *proposal) (bytes int) {
 	e.sealings.Add(1)
 	for key, c := range e.owed {
-		if bytes += storedBytes(&c); bytes > partBytes {
+		bytes += storedBytes(&c)
+		if bytes > partBytes {
 			break
 		}
 		p.Commands = append(p.Commands, c)
@@ -180,7 +182,8 @@ func (e *Engine) takeOwed(p *proposal) (bytes int) {
 func (e *Engine) takeGroups(p *proposal, room int) {
 	bytes := 0
 	for _, g := range e.queue {
-		if bytes += g.bytes; len(p.groups) > 0 && bytes > partBytes || bytes > room || g.part != nil && p.owed > 0 {
+		bytes += g.bytes
+		if len(p.groups) > 0 && bytes > partBytes || bytes > room || g.part != nil && p.owed > 0 {
 			break
 		}
 		p.groups, p.Import, e.lastGroupSize = append(p.groups, g), g.part, len(g.calls)

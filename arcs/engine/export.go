@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"sync/atomic"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -105,7 +104,8 @@ func ReadExport(r io.Reader, application string) (*Backup, error) {
 	})
 	if err != nil {
 		return nil, explainExport(err)
-	} else if application != "" && len(selected.met) == 0 {
+	}
+	if application != "" && len(selected.met) == 0 {
 		return nil, fmt.Errorf("%w of the application %q", ErrBadExport, application)
 	}
 	state := restorer.State()
@@ -119,27 +119,32 @@ func ReadExport(r io.Reader, application string) (*Backup, error) {
 // CheckExport reads an export to its end, keeping none of it, and returns the
 // size of each application in it.
 func CheckExport(r io.Reader) (map[string]arcs.Totals, error) {
-	sizes, selected, lastSaved := map[string]arcs.Totals{}, selection{}, ""
+	sizes := map[string]arcs.Totals{}
+	var application, lastSaved string
 	err := eachExported(r, func(data []byte) error {
 		var chunk arcs.Chunk
 		if err := decode(data, &chunk); err != nil {
 			return err
 		}
-		if selected.takes(&chunk); selected.current != "" {
-			size := sizes[selected.current]
-			size.Users += len(chunk.Users)
-			size.Bindings += len(chunk.Bindings)
-			size.Pools += len(chunk.Resources)
-			size.Waiting += len(chunk.Places)
-			for _, part := range chunk.Work {
-				if part.Job != nil {
-					size.Jobs++
-				} else if part.Saved != nil && (size.Saved == 0 || part.Saved.Resource != lastSaved) {
-					size.Saved, lastSaved = size.Saved+1, part.Saved.Resource
-				}
-			}
-			sizes[selected.current] = size
+		if chunk.Application != nil {
+			application = chunk.Application.Name
 		}
+		if application == "" {
+			return nil
+		}
+		size := sizes[application]
+		size.Users += len(chunk.Users)
+		size.Bindings += len(chunk.Bindings)
+		size.Pools += len(chunk.Resources)
+		size.Waiting += len(chunk.Places)
+		for _, part := range chunk.Work {
+			if part.Job != nil {
+				size.Jobs++
+			} else if part.Saved != nil && (size.Saved == 0 || part.Saved.Resource != lastSaved) {
+				size.Saved, lastSaved = size.Saved+1, part.Saved.Resource
+			}
+		}
+		sizes[application] = size
 		return nil
 	})
 	if err != nil {
@@ -197,10 +202,13 @@ func eachExported(r io.Reader, each func(record []byte) error) error {
 		}
 	}
 	sum, err := io.ReadAll(io.LimitReader(rest, sha256.Size+1))
-	if err == nil && len(sum) < sha256.Size {
+	switch {
+	case err != nil:
+		return err
+	case len(sum) < sha256.Size:
 		return io.ErrUnexpectedEOF
-	} else if err == nil && !slices.Equal(sum, digest.Sum(nil)) {
+	case !bytes.Equal(sum, digest.Sum(nil)):
 		return store.ErrDamaged
 	}
-	return err
+	return nil
 }

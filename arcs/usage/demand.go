@@ -83,8 +83,8 @@ func (h *History) Stale(user, resource string, lasting, at time.Duration) bool {
 	return e.Lapsed || at+lasting-e.Until > max(lasting/20, time.Second)
 }
 
-// Content ends the episode of a person who got the resource.
-func (h *History) Content(user, resource string) {
+// Granted ends the episode of a person who got the resource.
+func (h *History) Granted(user, resource string) {
 	if slot := h.find(user, resource); slot != 0 {
 		h.removeEpisode(slot)
 	}
@@ -132,7 +132,8 @@ func (h *History) changeEpisode(slot paged.Slot, change func(*Episode)) {
 func (h *History) removeEpisode(slot paged.Slot) {
 	h.unfile(slot)
 	user := h.episodes.At(slot).User
-	if h.byUser[user] = slices.DeleteFunc(h.byUser[user], func(other paged.Slot) bool { return other == slot }); len(h.byUser[user]) == 0 {
+	h.byUser[user] = slices.DeleteFunc(h.byUser[user], func(other paged.Slot) bool { return other == slot })
+	if len(h.byUser[user]) == 0 {
 		delete(h.byUser, user)
 	}
 	h.episodes.Remove(slot)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
 // maxInStatus bounds the members of all of an application's pools together.
@@ -29,15 +28,13 @@ type Status struct {
 	Cut bool `json:"cut"`
 }
 
-// ID returns the application's ID, in lower case.
-func (d *Desk) ID() string { return d.id }
-
 // Status reads a selection, and reports whether the application has what it names.
 func (d *Desk) Status(s Selection) (status Status, found bool) {
 	s.Pools, s.Limit = min(s.Pools, MaxListed), min(s.Limit, MaxListed)
 	if s.Job != "" {
 		return d.jobStatus(s)
-	} else if s.User == "" && s.Resource == "" {
+	}
+	if s.User == "" && s.Resource == "" {
 		status.Application = d.Overview(s.Pools, 0)
 		status.Cut = len(status.Pools) < status.PoolCount || len(status.Jobs) < status.JobCount
 		d.listMembers(&status, s)
@@ -55,14 +52,15 @@ func (d *Desk) Status(s Selection) (status Status, found bool) {
 	pool := d.Pool(s.Resource, 0)
 	status.Pools = []Pool{pool}
 	d.listMembers(&status, s)
-	gated := slices.ContainsFunc(host.GatesOf(d.app, d.id), func(g host.Gate) bool { return g.OnePool && g.Resource == s.Resource })
-	return status, gated || pool.Current+pool.Overdue+pool.Waiting > 0
+	_, gated := d.gateOf(s.Resource)
+	return status, gated || pool.Size() > 0
 }
 
 func (d *Desk) jobStatus(s Selection) (status Status, found bool) {
 	var job work.Summary
 	var running []string
-	if d.leases.Inspect(d.id, func(v arcs.View) { job, running, found = v.Job(s.Job, s.Pools) }); !found {
+	d.leases.Inspect(d.id, func(v arcs.View) { job, running, found = v.Job(s.Job, s.Pools) })
+	if !found {
 		return status, false
 	}
 	status.Application, status.Cut = d.Overview(0, 0), len(running) < job.Running

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -78,11 +77,6 @@ func (f fleet) awaitService() {
 	}
 }
 
-// gate returns a gate that knows users by a header.
-func gate(arguments string, options ...string) string {
-	return fmt.Sprintf("arcs_gate %s {\nuser {header.X-User}\n%s\n}\n", arguments, strings.Join(options, "\n"))
-}
-
 func (n *node) pause()  { h.Check(n.t, syscall.Kill(n.PID(), syscall.SIGSTOP)) }
 func (n *node) resume() { h.Check(n.t, syscall.Kill(n.PID(), syscall.SIGCONT)) }
 
@@ -126,7 +120,5 @@ func (f fleet) expectHolders(resource string, want ...string) {
 	t.Helper()
 	info, err := f.agreement()
 	h.Check(t, err)
-	if got := info.Holders(resource); !slices.Equal(got, want) {
-		t.Fatalf("holders of %s: got %q, want %q", resource, got, want)
-	}
+	h.ExpectHolders(t, info, resource, want...)
 }
