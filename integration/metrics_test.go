@@ -247,7 +247,7 @@ func TestAResourceNamedAsTheRestIsCountedApart(t *testing.T) {
 func TestAResourceNamedAsATemplateIsCountedApart(t *testing.T) {
 	t.Parallel()
 	const template = "doc:{http.request.uri.path.1}"
-	server := h.Start(t, meteredSite(queueGate("/edit/* "+template+" 1")))
+	server := h.Start(t, meteredSite(h.Gate("/edit/* "+template+" 1")))
 	server.Expect(admitted, h.Visit("alice", "/edit/plan"))
 	for _, user := range []string{"ann", "bob"} {
 		server.API("/default").Expect(1, h.Begin(user, ""), h.Bind(user, template, "3"))

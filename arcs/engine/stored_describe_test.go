@@ -214,9 +214,9 @@ func (d *description) call() {
 	d.do(begin("newcomer", 0))
 	d.line("the next fence is %d", d.do(bind("newcomer", "new", 1)).Fence)
 	d.line("the next request is %d", d.do(arcs.Command{Op: arcs.Ask, User: "newcomer", Mail: &messages.Note{To: "newcomer"}}).Mail.ID)
-	before := d.r.Feed(d.application, 0).LastID
+	before := d.r.Feed(d.application).LastID
 	d.do(arcs.Command{Op: arcs.Publish, Feed: &events.Request{ID: keptPublication}})
-	d.line("publishing %s adds %d events", keptPublication, d.r.Feed(d.application, 0).LastID-before)
+	d.line("publishing %s adds %d events", keptPublication, d.r.Feed(d.application).LastID-before)
 	d.undoSaves()
 	d.claimChunks()
 }
