@@ -227,7 +227,7 @@ func (a *application) emitBinding(what EventType, bs slot, why Reason) *Event {
 		Resource: a.pools.At(b.pool).name, Seat: int(b.seat), Fence: b.fence, Reason: why,
 	}
 	if b.gate != nil {
-		event.Gated, event.Group = true, b.gate.Gate
+		event.Gated, event.Group = true, b.gate.at.name
 	} else if what != Bound {
 		event.Group = a.group(event.Resource)
 	}

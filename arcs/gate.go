@@ -16,13 +16,24 @@ type gate struct {
 	// seats is by the exact deadline of each one's traffic.
 	seats  ranked.Set
 	places int
+	// latest is shared with the next seat, if that has the same terms.
+	latest *seatTerms
 }
 
 // gateSeat is a gate's side of a binding. Frozen views share it, so it is
 // replaced and never changed.
 type gateSeat struct {
-	storedSeat
-	at *gate
+	*seatTerms
+	Traffic idleness
+	// Taken is when the gate first held the slot, and Seen its latest request.
+	Taken, Seen Time
+}
+
+// seatTerms are what the seats of one gate commonly share. They never change.
+type seatTerms struct {
+	at       *gate
+	Capacity int32
+	MaxHold  float64
 }
 
 // storedSeat's tags are its stored form.
@@ -30,10 +41,13 @@ type storedSeat struct {
 	Gate     string   `cbor:"1,keyasint,omitempty"`
 	Capacity int32    `cbor:"2,keyasint,omitempty"`
 	Traffic  idleness `cbor:"3,keyasint,omitzero"`
-	// Taken is when the gate first held the slot, and Seen its latest request.
-	Taken   Time    `cbor:"4,keyasint,omitempty"`
-	Seen    Time    `cbor:"5,keyasint,omitempty"`
-	MaxHold float64 `cbor:"6,keyasint,omitempty"`
+	Taken    Time     `cbor:"4,keyasint,omitempty"`
+	Seen     Time     `cbor:"5,keyasint,omitempty"`
+	MaxHold  float64  `cbor:"6,keyasint,omitempty"`
+}
+
+func (s *gateSeat) stored() storedSeat {
+	return storedSeat{Gate: s.at.name, Capacity: s.Capacity, Traffic: s.Traffic, Taken: s.Taken, Seen: s.Seen, MaxHold: s.MaxHold}
 }
 
 func (a *application) gate(name string) *gate {
@@ -128,7 +142,7 @@ func (a *application) seen(c *Command) Result {
 		return Result{Code: Refused}
 	}
 	b := a.bindings.At(bs)
-	if seat, at := b.gate.storedSeat, min(c.At, a.state.now); at > seat.Seen {
+	if seat, at := b.gate.stored(), min(c.At, a.state.now); at > seat.Seen {
 		seat.Seen = at
 		a.replaceGate(bs, seat)
 		u, wall := a.users.At(b.user), a.state.wall-Wall(time.Duration(a.state.now-at).Milliseconds())
@@ -183,8 +197,10 @@ func (a *application) replaceGate(bs slot, seat storedSeat) {
 
 func (a *application) setGate(bs slot, seat storedSeat) {
 	b, g := a.bindings.At(bs), a.gate(seat.Gate)
-	seat.Gate = g.name
-	b.gate = &gateSeat{seat, g}
+	if terms := (seatTerms{g, seat.Capacity, seat.MaxHold}); g.latest == nil || *g.latest != terms {
+		g.latest = new(terms)
+	}
+	b.gate = &gateSeat{g.latest, seat.Traffic, seat.Taken, seat.Seen}
 	u := a.users.At(b.user)
 	u.swapWithBoundary(bs)
 	u.gated++

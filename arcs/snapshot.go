@@ -139,8 +139,8 @@ func (w *chunker) write(f frozen) bool {
 			ByAPI: b.byAPI(), Capacity: b.capacity, Data: b.hold().data, Waits: b.hold().waits,
 		}
 		if b.gate != nil {
-			stored.Gate = &b.gate.storedSeat
-			w.bytes += len(b.gate.Gate)
+			stored.Gate = new(b.gate.stored())
+			w.bytes += len(stored.Gate.Gate)
 		}
 		if w.chunk.Bindings = append(w.chunk.Bindings, stored); !w.grew(stored.Data) {
 			return false

@@ -30,8 +30,10 @@ func (s *State) Session(application, userName string) (Standing, bool) {
 // GateSeat is a binding that a gate holds.
 type GateSeat struct {
 	Standing
-	Fence  uint64
-	Number int
+	// User and Resource are the state's own strings, so keeping them costs nothing.
+	User, Resource string
+	Fence          uint64
+	Number         int
 	// Window is how long a Renew would vouch for further requests.
 	Window time.Duration
 }
@@ -50,6 +52,8 @@ func (s *State) GateSeat(c Command) (GateSeat, bool) {
 	}
 	return GateSeat{
 		Standing: Standing{Deadline: b.gate.Traffic.deadline(), Halfway: halfway, Graced: b.gate.Traffic.Graced || u.session.Graced},
+		User:     u.name,
+		Resource: a.pools.At(b.pool).name,
 		Fence:    b.fence,
 		Number:   int(b.seat),
 		Window:   time.Duration(u.trafficWindow(c.Threshold)),

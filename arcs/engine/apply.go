@@ -92,7 +92,7 @@ func (e *Engine) apply(c *arcs.Command) arcs.Result {
 			}
 		}
 	case e.shared && (c.Op == arcs.Enter || c.Op == arcs.Renew):
-		if h := e.hold(subjectOf(c)); h != nil && h.renewal.Threshold != c.Threshold {
+		if h := e.hold(subjectOf(c)); h != nil && h.terms.Load().threshold != c.Threshold {
 			h.shorten()
 		}
 	case c.Op == arcs.Leave && result.Code == arcs.Success:

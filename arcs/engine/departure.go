@@ -22,7 +22,7 @@ func (h *hold) departAfterRequests(why arcs.Reason) {
 	if h.dropped || h.departure != nil {
 		return
 	}
-	d := &departure{leave: leaveOf(subjectOf(&h.renewal), h.fence, why)}
+	d := &departure{leave: leaveOf(h.subject(), h.fence, why)}
 	d.timeout = time.AfterFunc(drainTime, func() {
 		h.mu.Lock()
 		if h.departure == d {
@@ -44,7 +44,7 @@ func (h *hold) stay() {
 }
 
 func (h *hold) depart(d *departure) {
-	e := h.engine
+	e := h.engine()
 	e.mu.Lock()
 	h.mu.Lock()
 	// A request that is on its way through the log has come back for the seat.

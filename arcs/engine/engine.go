@@ -56,8 +56,8 @@ type Engine struct {
 	// writer tells this engine's batches from any other's.
 	writer uint64
 	opened time.Time
-	// holds has a *hold under a subject for each seat with requests or recent traffic.
-	holds     sync.Map
+	// holds has each seat with requests or recent traffic.
+	holds     holdTable
 	importing sync.Mutex
 
 	wake                    chan struct{}
@@ -111,6 +111,9 @@ type Engine struct {
 	evictions  map[string][]Eviction
 	capacities map[Gate]int32
 
+	lapses      lapses
+	latestTerms map[Gate]*terms
+
 	// While a seat is being left, its requests go through the log, after that.
 	entering, leaving underWay
 }
@@ -145,6 +148,7 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 	watched, shared := s.(store.Shared)
 	e.shared = shared
 	e.linger, e.silence, e.cutOff = idleTimer(e.nudge), idleTimer(e.noticeSilence), idleTimer(e.endUnsafeStreams)
+	e.lapses.timer, e.latestTerms = idleTimer(e.sweep), map[Gate]*terms{}
 	if err := e.firstLoad(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

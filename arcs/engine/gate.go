@@ -92,7 +92,8 @@ func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err
 		h := e.holdFor(&c, seat)
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.renewal, h.provisional = renewalOf(&c), h.provisional || result.WalkedIn
+		h.terms.Store(e.termsOf(&c))
+		h.provisional = h.provisional || result.WalkedIn
 		h.openWindow(began, seat)
 		p.attach(h, true)
 		o = p.outlook()
@@ -122,7 +123,7 @@ func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
 	h := e.holdFor(c, seat)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.renewal = renewalOf(c)
+	h.terms.Store(e.termsOf(c))
 	h.renew(seat)
 	p.attach(h, true)
 	return true
@@ -150,7 +151,7 @@ func (e *Engine) Follow(c *arcs.Command, p *Passage) (Outlook, error) {
 func (h *hold) follow(p *Passage, onlyInWindow bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.dropped || onlyInWindow && h.engine.uptime() >= h.freshUntil {
+	if h.dropped || onlyInWindow && h.engine().uptime() >= h.freshUntil {
 		return false
 	}
 	p.attach(h, false)

@@ -89,7 +89,7 @@ func (e *Engine) endUnsafeStreams() {
 		return
 	}
 	e.eachHold(func(h *hold) {
-		if seat, held := e.state.GateSeat(h.renewal); !held || e.safeFor(seat.Standing) <= 0 {
+		if seat, held := e.state.GateSeat(h.renewal()); !held || e.safeFor(seat.Standing) <= 0 {
 			h.lose(arcs.ReasonIdle)
 		}
 	})

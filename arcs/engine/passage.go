@@ -21,7 +21,7 @@ type Passage struct {
 
 // attach is called with the hold's lock.
 func (p *Passage) attach(h *hold, working bool) {
-	p.hold, p.Fence, p.Seat = h, h.fence, h.seat
+	p.hold, p.Fence, p.Seat = h, h.fence, int(h.seat)
 	p.attached, p.working, p.next = true, working, h.passages
 	if p.next != nil {
 		p.next.previous = p
@@ -96,7 +96,7 @@ func (p *Passage) change(how func(*hold)) {
 		return
 	}
 	how(h)
-	uptime := h.engine.uptime()
+	uptime := h.engine().uptime()
 	stale := uptime >= h.freshUntil
 	if p.working {
 		p.working, h.unvouched = false, h.unvouched || stale
@@ -121,17 +121,17 @@ func (p *Passage) change(how func(*hold)) {
 func (p *Passage) Heard() {
 	h := p.hold
 	h.mu.Lock()
-	if uptime := h.engine.uptime(); uptime < h.freshUntil || h.dropped || h.departure != nil {
+	if uptime := h.engine().uptime(); uptime < h.freshUntil || h.dropped || h.departure != nil {
 		h.see(uptime)
 		h.mu.Unlock()
 		return
 	}
-	c := h.renewal
+	c := h.renewal()
 	h.mu.Unlock()
 
 	c.Op, c.Fence = arcs.Enter, h.fence
 	var moment Passage
 	// If the store is failing, the next data tries again.
-	_, _ = h.engine.Enter(&c, &moment)
+	_, _ = h.engine().Enter(&c, &moment)
 	moment.Leave()
 }
