@@ -24,14 +24,14 @@ type wording struct {
 // left is the state of a page whose visitor gave up their place.
 const left State = "left"
 
-func newData(s Status, text *messages, form *Form) data {
-	d := data{Status: s, Lang: text.Lang, Estimate: text.estimate(s.EstimateSeconds), LostMessage: text.lost(s.Lost), Form: form, Text: text}
+func newData(s Status, text *messages, form *Form) *data {
+	d := &data{Status: s, Lang: text.Lang, Estimate: text.estimate(s.EstimateSeconds), LostMessage: text.lost(s.Lost), Form: form, Text: text}
 	d.wording = d.wordingFor(s.State)
 	return d
 }
 
 // Title leads with the position, which a narrow tab still shows.
-func (d data) Title() string {
+func (d *data) Title() string {
 	if d.Position > 0 {
 		return "(" + strconv.Itoa(d.Position) + ") " + d.Heading
 	}
@@ -39,7 +39,7 @@ func (d data) Title() string {
 }
 
 // Live reports whether waiting can help.
-func (d data) Live() bool {
+func (d *data) Live() bool {
 	switch d.State {
 	case Waiting, Full, Free, Holding, Unavailable:
 		return true
@@ -49,11 +49,11 @@ func (d data) Live() bool {
 
 // Automatic reports whether the page may load itself again. That would drop a
 // form, or take back a seat that someone took over on purpose.
-func (d data) Automatic() bool {
+func (d *data) Automatic() bool {
 	return d.Live() && d.Form == nil && d.Lost != "takeover"
 }
 
-func (d data) wordingFor(state State) wording {
+func (d *data) wordingFor(state State) wording {
 	text := d.Text
 	taken, full := text.AllTaken, text.FullHeading
 	if d.Exclusive {
@@ -111,7 +111,7 @@ type scriptData struct {
 }
 
 // ScriptData is for page.js.
-func (d data) ScriptData() scriptData {
+func (d *data) ScriptData() scriptData {
 	wordings := map[State]wording{}
 	for _, state := range []State{Waiting, Full, Free, Unavailable, left} {
 		wordings[state] = d.wordingFor(state)

@@ -67,22 +67,28 @@ func writeHeader(w http.ResponseWriter, code int, contentType string) {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
+// largestRecycled keeps the page of a long form out of the pool.
+const largestRecycled = 256 << 10
+
+func recycle(body *bytes.Buffer) {
+	if body.Reset(); body.Cap() <= largestRecycled {
+		buffers.Put(body)
+	}
+}
+
 func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s Status) {
 	text := negotiateLanguage(r.Header.Get("Accept-Language"))
 	var form *Form
-	var body *bytes.Buffer
 	switch {
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
-		body = buffers.Get().(*bytes.Buffer)
-		body.Reset()
-		defer buffers.Put(body)
 	case s.Interrupted:
 		// The app has had some of the body, and the rest could begin inside a secret.
-		form, body = new(Form), new(bytes.Buffer)
+		form = new(Form)
 	default:
-		// A page with a form may be too large to keep in the pool.
-		form, body = readForm(w, r), new(bytes.Buffer)
+		form = readForm(w, r)
 	}
+	body := buffers.Get().(*bytes.Buffer)
+	defer recycle(body)
 	policy := p.render(body, s, text, form)
 	if s.Takeover {
 		// No other site may frame the page and trick someone into the button.
@@ -101,8 +107,9 @@ func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form)
 		// Someone whose turn it is still has a place, which would only confuse them.
 		s.Position, s.EstimateSeconds = 0, 0
 	}
+	d := newData(s, text, form)
 	if p.custom != nil {
-		err := p.custom.Execute(body, newData(s, text, form))
+		err := p.custom.Execute(body, d)
 		if err == nil {
 			return customPolicy
 		}
@@ -112,9 +119,9 @@ func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form)
 		body.Reset()
 	}
 	if form == nil {
-		skeletonFor(s, text).fill(body, s, text)
+		skeletonFor(builtIn, d).fill(body, d)
 	} else {
-		renderBuiltIn(body, newData(s, text, form))
+		renderBuiltIn(body, builtIn, d)
 	}
 	return builtInPolicy
 }

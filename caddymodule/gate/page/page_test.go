@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"html"
+	"html/template"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -134,14 +135,23 @@ func TestEstimatesRoundUp(t *testing.T) {
 }
 
 func TestSkeletonsMatchTheTemplate(t *testing.T) {
+	compare := func(source *template.Template, d *data) {
+		var filled, rendered bytes.Buffer
+		skeletonFor(source, d).fill(&filled, d)
+		renderBuiltIn(&rendered, source, d)
+		if html.UnescapeString(filled.String()) != html.UnescapeString(rendered.String()) {
+			t.Fatalf("%s in %s, %+v:\ngot  %s\nwant %s", source.Name(), d.Lang, d.Status, &filled, &rendered)
+		}
+	}
 	for _, text := range languages {
 		for _, s := range sampleStatuses() {
-			var filled, rendered bytes.Buffer
 			s.Resource = "a<&+" + holdersMark
-			skeletonFor(s, text).fill(&filled, s, text)
-			renderBuiltIn(&rendered, newData(s, text, nil))
-			if html.UnescapeString(filled.String()) != html.UnescapeString(rendered.String()) {
-				t.Fatalf("%s %+v:\ngot  %s\nwant %s", text.Lang, s, &filled, &rendered)
+			compare(builtIn, newData(s, text, nil))
+			for _, part := range parts.Templates() {
+				for _, s.Interrupted = range []bool{false, true} {
+					compare(part, newData(s, text, nil))
+					compare(part, newData(s, text, &Form{Fields: []Field{{"title", "A title"}}, Cut: true}))
+				}
 			}
 		}
 	}

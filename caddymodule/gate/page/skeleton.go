@@ -3,20 +3,21 @@ package page
 import (
 	"bytes"
 	"html"
+	"html/template"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 )
 
-// A skeleton is the built-in page, rendered once with marks where one visitor's
-// page differs from the next. Filling it is many times cheaper than the template.
+// A skeleton is the built-in page or a part of it, rendered once with marks where
+// one visitor's differs from the next. Filling it is many times cheaper than the template.
 type skeleton []piece
 
 // piece is fixed HTML, and the mark that follows it, if any.
 type piece struct{ html, mark string }
 
-// The marks pass through the template's escaping unchanged. page.html puts
+// The marks pass through the template's escaping unchanged. parts.html puts
 // them only in text and in quoted attributes that hold no URL or code.
 const (
 	positionNumber = 1987654321
@@ -30,17 +31,23 @@ const (
 // shape is all that selects a skeleton. Clients choose none of its text, so
 // there are only so many.
 type shape struct {
+	template                            *template.Template
 	text                                *messages
 	state                               State
 	lost                                string
 	exclusive, takeover                 bool
+	form, interrupted                   bool
 	position, estimate, holders, detail bool
 }
 
 var skeletons sync.Map
 
-func skeletonFor(s Status, text *messages) skeleton {
-	key := shape{text, s.State, s.Lost, s.Exclusive, s.Takeover, s.Position > 0, s.EstimateSeconds > 0, len(s.Holders) > 0, s.Detail != ""}
+// skeletonFor takes a template that shows nothing of a form's fields.
+func skeletonFor(t *template.Template, d *data) skeleton {
+	key := shape{
+		t, d.Text, d.State, d.Lost, d.Exclusive, d.Takeover, d.Form != nil, d.Interrupted,
+		d.Position > 0, d.Estimate != "", len(d.Holders) > 0, d.Detail != "",
+	}
 	found, ok := skeletons.Load(key)
 	if !ok {
 		found, _ = skeletons.LoadOrStore(key, key.render())
@@ -49,7 +56,7 @@ func skeletonFor(s Status, text *messages) skeleton {
 }
 
 func (key shape) render() (pieces skeleton) {
-	s := Status{State: key.state, Lost: key.lost, Exclusive: key.exclusive, Takeover: key.takeover, Resource: resourceMark}
+	s := Status{State: key.state, Lost: key.lost, Exclusive: key.exclusive, Takeover: key.takeover, Interrupted: key.interrupted, Resource: resourceMark}
 	if key.position {
 		s.Position = positionNumber
 	}
@@ -59,12 +66,16 @@ func (key shape) render() (pieces skeleton) {
 	if key.detail {
 		s.Detail = detailMark
 	}
-	d := newData(s, key.text, nil)
+	var form *Form
+	if key.form {
+		form = new(Form)
+	}
+	d := newData(s, key.text, form)
 	if key.estimate {
 		d.Estimate = estimateMark
 	}
 	var body bytes.Buffer
-	renderBuiltIn(&body, d)
+	renderBuiltIn(&body, key.template, d)
 
 	page, start := body.String(), 0
 	for _, at := range marks.FindAllStringIndex(page, -1) {
@@ -76,21 +87,21 @@ func (key shape) render() (pieces skeleton) {
 
 var marks = regexp.MustCompile(strings.Join([]string{positionMark, resourceMark, estimateMark, holdersMark, detailMark}, "|"))
 
-func (pieces skeleton) fill(body *bytes.Buffer, s Status, text *messages) {
+func (pieces skeleton) fill(body *bytes.Buffer, d *data) {
 	for _, p := range pieces {
 		body.WriteString(p.html)
 		var value string
 		switch p.mark {
 		case positionMark:
-			value = strconv.Itoa(s.Position)
+			value = strconv.Itoa(d.Position)
 		case resourceMark:
-			value = s.Resource
+			value = d.Resource
 		case estimateMark:
-			value = text.estimate(s.EstimateSeconds)
+			value = d.Estimate
 		case holdersMark:
-			value = s.HolderNames()
+			value = d.HolderNames()
 		case detailMark:
-			value = s.Detail
+			value = d.Detail
 		}
 		body.WriteString(html.EscapeString(value))
 	}

@@ -15,6 +15,8 @@ import (
 var (
 	//go:embed page.html
 	markupSource string
+	//go:embed parts.html
+	partsSource string
 	//go:embed page.css
 	styleSource string
 	//go:embed page.js
@@ -31,6 +33,9 @@ var (
 	builtInPolicy = sharedPolicy + "; style-src " + hashSource(style) + "; img-src data:"
 	customPolicy  = sharedPolicy + "; style-src 'unsafe-inline'; img-src 'self' data:"
 
+	parts = template.Must(template.New("parts").Funcs(template.FuncMap{
+		"arcsScript": func() template.JS { return template.JS(script) },
+	}).Parse(padding.ReplaceAllString(partsSource, "")))
 	builtIn = parseBuiltIn()
 )
 
@@ -41,14 +46,21 @@ func hashSource(inline string) string {
 
 func parseBuiltIn() *template.Template {
 	return template.Must(template.New("arcs-page").Funcs(template.FuncMap{
-		"arcsStyle":  func() template.CSS { return template.CSS(style) },
-		"arcsScript": func() template.JS { return template.JS(script) },
+		"arcsStyle": func() template.CSS { return template.CSS(style) },
+		"arcsPart":  renderPart,
 	}).Parse(padding.ReplaceAllString(markupSource, "")))
 }
 
-func renderBuiltIn(body *bytes.Buffer, d data) {
-	if err := builtIn.Execute(body, d); err != nil {
-		panic(err) // No input can cause it: only a mistake in page.html.
+func renderPart(name string, d *data) template.HTML {
+	body := buffers.Get().(*bytes.Buffer)
+	defer recycle(body)
+	skeletonFor(parts.Lookup(name), d).fill(body, d)
+	return template.HTML(body.String())
+}
+
+func renderBuiltIn(body *bytes.Buffer, t *template.Template, d *data) {
+	if err := t.Execute(body, d); err != nil {
+		panic(err) // No input can cause it: only a mistake in page.html or parts.html.
 	}
 }
 
