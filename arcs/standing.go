@@ -138,6 +138,12 @@ func (s *State) Place(c Command, at Time) (Place, bool) {
 // MayQueue says why a user who has no place would not be given one.
 func (s *State) MayQueue(c Command) error { return s.readable(c.Application).mayQueue(&c) }
 
+// NeedsUnqueue is false if no Unqueue of the user would change anything.
+func (s *State) NeedsUnqueue(application, userName string) bool {
+	a := s.readable(application)
+	return len(a.placesOf[userName]) > 0 || a.usage.Wants(userName)
+}
+
 // NeedsResize reports whether a Resize would change anything.
 func (s *State) NeedsResize(c Command) bool {
 	return len(s.readable(c.Application).missized(&c)) > 0

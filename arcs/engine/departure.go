@@ -80,7 +80,16 @@ func (e *Engine) GiveUp(application, user, resource string, why arcs.Reason) err
 			commands = append(commands, leaveOf(of, seat.Fence, why))
 		}
 	}
+	if len(commands) == 1 && e.gatesSettled() && !e.state.NeedsUnqueue(application, user) {
+		e.mu.Unlock()
+		return nil
+	}
 	return e.leaveAndUnlock(commands...)
+}
+
+// gatesSettled reports that no request's place or refusal is on its way through the log.
+func (e *Engine) gatesSettled() bool {
+	return e.refusal() == nil && len(e.entering)+len(e.owed) == 0 && (e.proposed == nil || e.proposed.owed == 0)
 }
 
 // departLater reports whether the seat has requests to wait for.

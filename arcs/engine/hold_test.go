@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -160,5 +161,36 @@ func TestALoneRequestNeedsOnlyItsRenewal(t *testing.T) {
 				r.Errorf("a request of %v took %d writes, want %d", takes, writes, want)
 			}
 		}
+	})
+}
+
+func TestEveryRequestInFlightIsRenewedAmongManyWindows(t *testing.T) {
+	withRig(t, func(r *rig) {
+		// More than one sweep's worth end together, and shorter windows open later.
+		seat := func(user string, n int) arcs.Command {
+			c := enter(user)
+			c.Resource, c.Threshold = strconv.Itoa(n), []float64{600, 60, 5}[n%3]
+			return c
+		}
+		const seats = 900
+		requests := make([]*request, seats)
+		for kind := range 3 {
+			var entering sync.WaitGroup
+			for n := kind; n < seats; n += 3 {
+				entering.Go(func() {
+					if requests[n] = r.startRequest(seat("user"+strconv.Itoa(n), n)); n%2 == 0 {
+						requests[n].Leave()
+					}
+				})
+			}
+			entering.Wait()
+		}
+		time.Sleep(7 * time.Second)
+		for n := range seats {
+			if o, _ := r.Look(new(seat("rival", n))); o.Free != (n%2 == 0 && n%3 == 2) {
+				r.Fatalf("seat %d: free is %t", n, o.Free)
+			}
+		}
+		r.expectCut(false, requests...)
 	})
 }

@@ -9,6 +9,8 @@ const (
 	// shards keeps each resizing short, since it is done under the engine's lock.
 	shards        = 256
 	fewestBuckets = 8
+	// mostSpare is how many buckets a shard may have for each hold before it shrinks.
+	mostSpare = 8
 )
 
 var userSeed, resourceSeed = maphash.MakeSeed(), maphash.MakeSeed()
@@ -79,14 +81,14 @@ func (t *holdTable) remove(h *hold) {
 	t.fit(shard)
 }
 
-// fit gives a shard from one to eight buckets for each hold.
+// fit resizes a shard, if its count calls for that.
 func (t *holdTable) fit(shard uint64) buckets {
 	old, count, size := t.shards[shard].Load(), t.counts[shard], fewestBuckets
 	switch {
 	case old == nil:
 	case count > len(*old):
 		size = 2 * len(*old)
-	case count < len(*old)/fewestBuckets && len(*old) > fewestBuckets:
+	case count < len(*old)/mostSpare && len(*old) > fewestBuckets:
 		size = len(*old) / 2
 	default:
 		return *old

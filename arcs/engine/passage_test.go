@@ -103,6 +103,35 @@ func TestLogoutWaitsForRequestsAndEndsStreams(t *testing.T) {
 	})
 }
 
+func TestOnlyALogoutThatGivesSomethingUpIsWritten(t *testing.T) {
+	for name, test := range map[string]struct {
+		before  func(*rig)
+		written bool
+	}{
+		"a stranger":          {func(*rig) {}, false},
+		"a waiter":            {func(r *rig) { r.expect(arcs.Refused, queued("bob")) }, true},
+		"just refused":        {func(r *rig) { r.expect(arcs.Refused, enter("bob")) }, true},
+		"refused a while ago": {func(r *rig) { r.expect(arcs.Refused, enter("bob")); time.Sleep(time.Second) }, true},
+		"joining the queue":   {func(r *rig) { go r.expect(arcs.Refused, queued("bob")); synctest.Wait() }, true},
+		"logged out already":  {func(r *rig) { r.expect(arcs.Refused, queued("bob")); r.logout("bob") }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.expect(arcs.Success, enter("alice"))
+				test.before(r)
+				began := time.Now()
+				r.logout("bob")
+				if written := time.Since(began) > 0; written != test.written {
+					t.Errorf("waited for the store on the fake clock: %t, want %t", written, test.written)
+				}
+				if o, _ := r.Look(new(queued("bob"))); o.Position != 0 {
+					t.Errorf("bob still has the place %d", o.Position)
+				}
+			})
+		})
+	}
+}
+
 func TestLogoutWaitsOnlyThirtySeconds(t *testing.T) {
 	withRig(t, func(r *rig) {
 		slow := r.startRequest(enter("alice"))

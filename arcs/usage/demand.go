@@ -100,6 +100,11 @@ func (h *History) GaveUp(user, resource string) {
 	}
 }
 
+// Wants reports whether GaveUp could change anything for the user.
+func (h *History) Wants(user string) bool {
+	return slices.ContainsFunc(h.byUser[user], func(slot paged.Slot) bool { return !h.episodes.At(slot).Lapsed })
+}
+
 func (h *History) lapse(slot paged.Slot, at time.Duration) {
 	h.changeEpisode(slot, func(e *Episode) { e.Until, e.Lapsed = at+afterglow, true })
 }
