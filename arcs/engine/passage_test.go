@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 )
 
 func (r *rig) startStream(c arcs.Command) *request {
@@ -112,8 +113,11 @@ func TestOnlyALogoutThatGivesSomethingUpIsWritten(t *testing.T) {
 		"a waiter":            {func(r *rig) { r.expect(arcs.Refused, queued("bob")) }, true},
 		"just refused":        {func(r *rig) { r.expect(arcs.Refused, enter("bob")) }, true},
 		"refused a while ago": {func(r *rig) { r.expect(arcs.Refused, enter("bob")); time.Sleep(time.Second) }, true},
-		"joining the queue":   {func(r *rig) { go r.expect(arcs.Refused, queued("bob")); synctest.Wait() }, true},
-		"logged out already":  {func(r *rig) { r.expect(arcs.Refused, queued("bob")); r.logout("bob") }, false},
+		"joining the queue": {func(r *rig) {
+			go func() { _, _ = r.Enter(new(queued("bob")), new(engine.Passage)) }()
+			synctest.Wait()
+		}, true},
+		"logged out already": {func(r *rig) { r.expect(arcs.Refused, queued("bob")); r.logout("bob") }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {

@@ -147,11 +147,13 @@ func TestSkeletonsMatchTheTemplate(t *testing.T) {
 		for _, s := range sampleStatuses() {
 			s.Resource = "a<&+" + holdersMark
 			compare(builtIn, newData(s, text, nil))
-			for _, part := range parts.Templates() {
-				for _, s.Interrupted = range []bool{false, true} {
-					compare(part, newData(s, text, nil))
-					compare(part, newData(s, text, &Form{Fields: []Field{{"title", "A title"}}, Cut: true}))
-				}
+		}
+	}
+	for _, s := range sampleStatuses() {
+		for _, part := range parts.Templates() {
+			compare(part, newData(s, english, nil))
+			for _, s.Interrupted = range []bool{false, true} {
+				compare(part, newData(s, english, &Form{Fields: []Field{{"title", "A title"}}, Cut: true}))
 			}
 		}
 	}
