@@ -31,8 +31,10 @@ func (s *State) Session(application, userName string) (Standing, bool) {
 // GateSeat is a binding that a gate holds.
 type GateSeat struct {
 	Standing
-	Fence  uint64
-	Number int
+	// User and Resource are the state's own strings, so keeping them costs nothing.
+	User, Resource string
+	Fence          uint64
+	Number         int
 	// Window is how long a Renew would vouch for further requests.
 	Window time.Duration
 }
@@ -51,6 +53,8 @@ func (s *State) GateSeat(c Command) (GateSeat, bool) {
 	}
 	return GateSeat{
 		Standing: Standing{Deadline: b.gate.Traffic.deadline(), Halfway: halfway, Graced: b.gate.Traffic.Graced || u.session.Graced},
+		User:     u.name,
+		Resource: a.pools.At(b.pool).name,
 		Fence:    b.fence,
 		Number:   int(b.seat),
 		Window:   time.Duration(u.trafficWindow(c.Threshold)),
@@ -132,6 +136,12 @@ func (s *State) Place(c Command, at Time) (Place, bool) {
 
 // MayQueue says why a user who has no place would not be given one.
 func (s *State) MayQueue(c Command) error { return s.readable(c.Application).mayQueue(&c) }
+
+// NeedsUnqueue is false if no Unqueue of the user would change anything.
+func (s *State) NeedsUnqueue(application, userName string) bool {
+	a := s.readable(application)
+	return len(a.placesOf[userName]) > 0 || a.usage.Wants(userName)
+}
 
 // NeedsResize reports whether a Resize would change anything.
 func (s *State) NeedsResize(c Command) bool {

@@ -22,7 +22,7 @@ func (h *hold) departAfterRequests(why arcs.Reason) {
 	if h.dropped || h.departure != nil {
 		return
 	}
-	d := &departure{leave: leaveOf(subjectOf(&h.renewal), h.fence, why)}
+	d := &departure{leave: leaveOf(h.subject(), h.fence, why)}
 	d.timeout = time.AfterFunc(drainTime, func() {
 		h.mu.Lock()
 		if h.departure == d {
@@ -44,7 +44,7 @@ func (h *hold) stay() {
 }
 
 func (h *hold) depart(d *departure) {
-	e := h.engine
+	e := h.engine()
 	e.mu.Lock()
 	h.mu.Lock()
 	// A request that is on its way through the log has come back for the seat.
@@ -80,7 +80,16 @@ func (e *Engine) GiveUp(application, user, resource string, why arcs.Reason) err
 			commands = append(commands, leaveOf(of, seat.Fence, why))
 		}
 	}
+	if len(commands) == 1 && e.gatesSettled() && !e.state.NeedsUnqueue(application, user) {
+		e.mu.Unlock()
+		return nil
+	}
 	return e.leaveAndUnlock(commands...)
+}
+
+// gatesSettled reports that no request's place or refusal is on its way through the log.
+func (e *Engine) gatesSettled() bool {
+	return e.refusal() == nil && len(e.entering)+len(e.owed) == 0 && (e.proposed == nil || e.proposed.owed == 0)
 }
 
 // departLater reports whether the seat has requests to wait for.

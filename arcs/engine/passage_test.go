@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 )
 
 func (r *rig) startStream(c arcs.Command) *request {
@@ -101,6 +102,38 @@ func TestLogoutWaitsForRequestsAndEndsStreams(t *testing.T) {
 		r.expect(arcs.Success, enter("bob"))
 		r.expectCut(false, slow)
 	})
+}
+
+func TestOnlyALogoutThatGivesSomethingUpIsWritten(t *testing.T) {
+	for name, test := range map[string]struct {
+		before  func(*rig)
+		written bool
+	}{
+		"a stranger":          {func(*rig) {}, false},
+		"a waiter":            {func(r *rig) { r.expect(arcs.Refused, queued("bob")) }, true},
+		"just refused":        {func(r *rig) { r.expect(arcs.Refused, enter("bob")) }, true},
+		"refused a while ago": {func(r *rig) { r.expect(arcs.Refused, enter("bob")); time.Sleep(time.Second) }, true},
+		"joining the queue": {func(r *rig) {
+			go func() { _, _ = r.Enter(new(queued("bob")), new(engine.Passage)) }()
+			synctest.Wait()
+		}, true},
+		"logged out already": {func(r *rig) { r.expect(arcs.Refused, queued("bob")); r.logout("bob") }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.expect(arcs.Success, enter("alice"))
+				test.before(r)
+				began := time.Now()
+				r.logout("bob")
+				if written := time.Since(began) > 0; written != test.written {
+					t.Errorf("waited for the store on the fake clock: %t, want %t", written, test.written)
+				}
+				if o, _ := r.Look(new(queued("bob"))); o.Position != 0 {
+					t.Errorf("bob still has the place %d", o.Position)
+				}
+			})
+		})
+	}
 }
 
 func TestLogoutWaitsOnlyThirtySeconds(t *testing.T) {
