@@ -92,7 +92,7 @@ func (r *rig) outage() {
 	r.setFault(failBefore)
 	time.Sleep(10*time.Second - time.Millisecond)
 	r.setFault(none)
-	<-r.Feed("", 0).More
+	<-r.Feed("").More
 	synctest.Wait()
 }
 
