@@ -75,6 +75,9 @@ func (a *application) roomInPool(c *Command, capacity int, own slot, now Time) (
 
 // roomInTotals judges a new binding by the stated limits.
 func (a *application) roomInTotals(c *Command, us slot, room *admission, now Time) error {
+	if err := a.roomForNames(c); err != nil {
+		return err
+	}
 	limits, atGate := c.Limits.withDefaults(), c.Op != Bind
 	if us == 0 {
 		if _, ok := a.userVacancy(limits.Users+a.usersFreedBy(room.displaced, now), now); !ok {

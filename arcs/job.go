@@ -108,8 +108,9 @@ func (a *application) claim(c *Command) Result {
 // takes it: as a lock, since a second holder would stop the worker from saving.
 func (a *application) claimable(c *Command, j *work.Job, now Time) (chunk work.Chunk, bind Command, found bool) {
 	bind = Command{Op: Bind, User: c.User, Given: GivenCapacity, Capacity: -1, Limits: c.Limits, Queue: c.Queue, Work: c.Work}
+	deadline := func(chunk work.Chunk) int64 { return a.chunkDeadline(chunk, now) }
 	for from := int32(0); ; from = chunk.Number + 1 {
-		if chunk, found = j.Next(from, int64(now), a.chunkDeadline); !found {
+		if chunk, found = j.Next(from, int64(now), deadline); !found {
 			return chunk, bind, false
 		}
 		bind.Resource = chunk.Resource()
@@ -122,12 +123,14 @@ func (a *application) claimable(c *Command, j *work.Job, now Time) (chunk work.C
 	}
 }
 
-func (a *application) chunkDeadline(chunk work.Chunk) int64 {
-	deadline := Time(math.MinInt64)
-	for e := range a.pools.At(a.poolByName.find(chunk.Resource())).holders.All() {
-		deadline = max(deadline, a.bindingDeadline(a.bindings.At(e.Slot)))
+// chunkDeadline is a time until which some holder is current, if one is now.
+func (a *application) chunkDeadline(chunk work.Chunk, now Time) int64 {
+	p := a.pools.At(a.poolByName.find(chunk.Resource()))
+	if a.currentHolders(p, now) == 0 {
+		return math.MinInt64
 	}
-	return int64(deadline)
+	last, _ := p.holders.At(p.holders.Len() - 1)
+	return last.Key
 }
 
 func (a *application) discard(c *Command) Result {

@@ -1,8 +1,10 @@
 package arcs_test
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -120,4 +122,22 @@ func TestMassExpiryIsSpreadOverBatches(t *testing.T) {
 	if left := read(s.Report(app, "", "", moment.Wall)); !left.equal(tables{}) || s.Due(moment.Time) {
 		t.Fatalf("%d users are left, or ticks go on", len(left.users))
 	}
+}
+
+func TestLongNamesAreBounded(t *testing.T) {
+	s, long := arcs.NewState(), strings.Repeat("n", 129)
+	mustGive(t, s, begin("ann", 0), arcs.Success)
+	mustGive(t, s, bind("ann", long, 0), arcs.Success)
+	for _, user := range numbered(long, 499_999) {
+		s.Apply(begin(user, 0))
+		s.TakeEvents()
+	}
+	for _, c := range []arcs.Command{begin(long, 0), bind("ann", long+"er", 0), enter(long, "shop", 1, 0)} {
+		if result := s.Apply(c); !errors.Is(result.Err, arcs.ErrLimit) || len(s.TakeEvents()) > 0 {
+			t.Errorf("operation %d gave %+v, or changed something", c.Op, result)
+		}
+	}
+	mustGive(t, s, enter(long[1:], long, 2, 0), arcs.Success)
+	mustGive(t, s, arcs.Command{Op: arcs.End, Application: app, User: long + "1"}, arcs.Success)
+	mustGive(t, s, begin(long, 0), arcs.Success)
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // Report is the answer to Info. Its rows come oldest first, and are those of
@@ -57,7 +59,7 @@ func (s *State) Report(application, userName, resource string, wall Wall) Report
 		}
 		switch {
 		case resource != "" && ps == 0:
-		case userName == "" && (ps == 0 || a.pools.At(ps).holders.Len() > mostCopied):
+		case a.freezesFor(userName, ps):
 			users, bindings = a.freeze().match(ps)
 		default:
 			copiedUsers, copiedBindings := a.copyMatches(userName, ps)
@@ -70,6 +72,41 @@ func (s *State) Report(application, userName, resource string, wall Wall) Report
 		Users:    rows(users, func(u *user) uint64 { return u.number }, (*user).row),
 		Bindings: rows(bindings, func(r reading) uint64 { return r.binding.fence }, reading.row),
 	}
+}
+
+func (a *application) freezesFor(userName string, ps slot) bool {
+	return userName == "" && (ps == 0 || a.pools.At(ps).holders.Len() > mostCopied)
+}
+
+// Rows estimates the records that the answers to the calls would keep: those
+// copied while other calls wait, and those of frozen views.
+func (s *State) Rows(calls []Call) (copied, frozen int) {
+	grants := 0
+	for i := range calls {
+		switch c := &calls[i]; {
+		case c.Op == Bind || c.Op == Claim:
+			grants++
+		case c.Op == Requests:
+			copied += messages.MaxReceived
+		case c.Progress != nil:
+			copied += work.PageRecords
+		case c.Info:
+			a := s.readable(c.Application)
+			us, ps := a.userByName.find(c.User), a.poolByName.find(c.Resource)
+			switch {
+			case c.Resource != "" && (ps == 0 || c.User != ""):
+			case a.freezesFor(c.User, ps):
+				frozen = a.users.Len() + a.bindings.Len()
+			case ps != 0:
+				copied += 2 * a.pools.At(ps).holders.Len()
+			case us != 0:
+				copied += len(a.users.At(us).bindings()) + grants
+			default:
+				copied += grants
+			}
+		}
+	}
+	return copied, frozen
 }
 
 func rows[Record, Row any](records func() []Record, age func(Record) uint64, row func(Record) Row) iter.Seq[Row] {
@@ -131,6 +168,9 @@ func (a *application) freeze() frozen {
 // match selects the records of one pool, or all if ps is 0.
 func (f frozen) match(ps slot) (users func() []*user, bindings func() []reading) {
 	bindings = func() (matches []reading) {
+		if ps == 0 {
+			matches = make([]reading, 0, f.bindings.Slots())
+		}
 		for _, b := range f.bindings.All() {
 			if ps == 0 || b.pool == ps {
 				matches = append(matches, reading{f.users.At(b.user), b, f.pools.At(b.pool).name})
@@ -145,6 +185,7 @@ func (f frozen) match(ps slot) (users func() []*user, bindings func() []reading)
 			}
 			return matches
 		}
+		matches = make([]*user, 0, f.users.Slots())
 		for _, u := range f.users.All() {
 			matches = append(matches, u)
 		}

@@ -5,6 +5,9 @@ import "cmp"
 func (a *application) begin(c *Command) Result {
 	us := a.userByName.find(c.User)
 	if us == 0 {
+		if err := a.roomForNames(c); err != nil {
+			return Result{Err: err}
+		}
 		victims, ok := a.userVacancy(c.Limits.withDefaults().Users, a.state.now)
 		if !ok {
 			return Result{Code: Refused}

@@ -51,7 +51,12 @@ func (a *array) add(c *call) error {
 
 // runArray makes the calls in order. Subscriptions reads what is committed, so
 // the calls on either side of one have a commit each.
-func (e *Endpoint) runArray(ctx context.Context, a *array) error {
+func (e *Endpoint) runArray(ctx context.Context, a *array, held *share) error {
+	if slices.ContainsFunc(a.methods, func(m *method) bool { return len(m.Tables) > 0 }) {
+		if err := held.takeForReplies(ctx, e.Service, a.calls); err != nil {
+			return err
+		}
+	}
 	for len(a.answers) < len(a.calls) {
 		next := len(a.answers)
 		count := slices.Index(a.methods[next:], subscriptionsMethod)

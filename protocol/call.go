@@ -19,6 +19,7 @@ type call struct {
 	writer replyWriter
 	// array is set, and the draft is blank, if the request is an array of calls.
 	array *array
+	share share
 	// The outcome is kept here to share the call's allocation.
 	answer arcs.Answer
 	reply  reply

@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"mime"
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
 const (
@@ -77,9 +81,13 @@ func (cd codec) read(w http.ResponseWriter, r *http.Request, c *call) error {
 	if err != nil {
 		return err
 	}
-	body, err := readBody(w, r)
+	body, err := readBody(w, r, &c.share)
 	if err != nil {
 		return err
+	}
+	if len(body) > heaviestBody {
+		decoding <- struct{}{}
+		defer func() { <-decoding }()
 	}
 	if err := cd.decode(request{body: body, charset: parameters["charset"], boundary: parameters["boundary"]}, c); err != nil {
 		return err
@@ -125,15 +133,35 @@ func returnBuffer(buffer *bytes.Buffer) {
 	}
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) (string, error) {
+func readBody(w http.ResponseWriter, r *http.Request, held *share) (string, error) {
 	if r.ContentLength > maxBodyBytes {
+		if r.ProtoMajor == 1 {
+			w.Header().Set("Connection", "close") // Or the server would wait for the body before it answers.
+		}
 		return "", bodyTooLarge(maxBodyBytes)
 	}
 	buffer := takeBuffer()
 	defer returnBuffer(buffer)
-	if _, err := buffer.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes)); err != nil {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pace.Patience)) // The body's end lifts it.
+	body, size := http.MaxBytesReader(w, r.Body, maxBodyBytes), int(r.ContentLength)
+	if size < 0 {
+		// A body that ends sooner is small, and any other error comes again below.
+		if _, err := io.CopyN(buffer, body, smallBodyBytes+1); err == nil {
+			size = maxBodyBytes
+		}
+	}
+	if size > smallBodyBytes {
+		if err := held.takeForBody(r.Context(), size); err != nil {
+			_, _ = io.Copy(io.Discard, body) // Many clients read no reply until they have sent it all.
+			return "", err
+		}
+		buffer.Grow(int(r.ContentLength) + bytes.MinRead)
+	}
+	if _, err := buffer.ReadFrom(body); err != nil {
 		if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			return "", bodyTooLarge(tooLarge.Limit)
+		} else if errors.Is(err, os.ErrDeadlineExceeded) {
+			return "", fmt.Errorf("the body did not arrive in time: the limit is %v, or Caddy's read timeout", pace.Patience)
 		}
 		return "", errors.New("the body did not arrive whole")
 	}

@@ -18,6 +18,7 @@ type Service interface {
 	Do(ctx context.Context, command arcs.Command) (arcs.Result, error)
 	Run(ctx context.Context, calls []arcs.Call) ([]arcs.Answer, error)
 	Wait(ctx context.Context, command arcs.Command, longest time.Duration) (arcs.Result, error)
+	Rows(calls []arcs.Call) (copied, frozen int)
 	Sync() error
 	Subscriptions(application string) []events.Subscription
 }
@@ -63,12 +64,13 @@ func (e *Endpoint) serveCall(w http.ResponseWriter, r *http.Request) {
 	codec := codecOf(r)
 	c := &call{writer: codec.writer, callbacks: e.Callbacks}
 	c.command.Application, c.command.Limits = e.Application, e.Limits
+	defer c.share.giveBack()
 	if err := codec.read(w, r, c); err != nil {
 		asFailure(err).write(w, c.writer)
 		return
 	}
 	if c.array != nil {
-		if err := e.runArray(r.Context(), c.array); err != nil {
+		if err := e.runArray(r.Context(), c.array, &c.share); err != nil {
 			asFailure(err).write(w, c.writer)
 			return
 		}

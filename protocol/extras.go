@@ -21,7 +21,7 @@ const (
 )
 
 func storeToken(c *call, value string) error {
-	c.token = value
+	c.token = strings.Clone(value)
 	err := arcs.CheckIdentifier(value)
 	if err == nil || errors.Is(err, arcs.ErrTooLarge) {
 		return err

@@ -86,6 +86,8 @@ func (s *fakeService) Wait(ctx context.Context, command arcs.Command, longest ti
 	return s.Do(ctx, command)
 }
 
+func (*fakeService) Rows([]arcs.Call) (copied, frozen int) { return 0, 0 }
+
 func (s *fakeService) Sync() error {
 	s.calls++
 	return s.err

@@ -5,6 +5,8 @@ import (
 	"encoding/xml"
 	"net/http"
 	"sync"
+
+	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
 const outputBufferBytes = 32 << 10
@@ -13,8 +15,10 @@ const outputBufferBytes = 32 << 10
 // true and the rest is dropped: there is nobody left to tell.
 type output struct {
 	buffer  *bufio.Writer
+	paced   pace.Writer
 	scratch []byte
 	failed  bool
+	ending  bool
 }
 
 var outputs = sync.Pool{New: func() any { return &output{buffer: bufio.NewWriterSize(nil, outputBufferBytes)} }}
@@ -27,9 +31,18 @@ func startReply(w http.ResponseWriter, status int, contentType string) *output {
 	header["Cache-Control"] = []string{"no-store"}
 	w.WriteHeader(status)
 	out, _ := outputs.Get().(*output)
-	out.buffer.Reset(w)
-	out.failed = false
+	out.paced = pace.Writer{ResponseWriter: w}
+	out.buffer.Reset(out)
+	out.failed, out.ending = false, false
 	return out
+}
+
+// Write takes what the buffer passes on. A reply that fits in that is not paced.
+func (o *output) Write(p []byte) (int, error) {
+	if o.ending {
+		return o.paced.ResponseWriter.Write(p)
+	}
+	return o.paced.Write(p)
 }
 
 func (o *output) write(texts ...string) {
@@ -51,8 +64,9 @@ func (o *output) note(err error) {
 }
 
 func (o *output) finish() {
+	o.ending = true
 	o.note(o.buffer.Flush())
-	o.buffer.Reset(nil)
+	o.paced = pace.Writer{}
 	if cap(o.scratch) <= maxPooledBytes {
 		outputs.Put(o)
 	}

@@ -14,11 +14,16 @@ func (e *Endpoint) run(w http.ResponseWriter, r *http.Request, c *call) (reply, 
 	case c.method == subscriptionsMethod:
 		return e.listSubscriptions()
 	case c.method == infoMethod, c.method == progressMethod:
+		calls := []arcs.Call{c.forRun()}
+		if err := c.share.takeForReplies(r.Context(), e.Service, calls); err != nil {
+			return reply{}, err
+		}
 		var answers []arcs.Answer
-		if answers, err = e.Service.Run(r.Context(), []arcs.Call{c.forRun()}); err == nil {
+		if answers, err = e.Service.Run(r.Context(), calls); err == nil {
 			c.answer = answers[0]
 		}
 	case c.wait > 0:
+		c.share.giveBack() // Waits have a limit of their own, and keep only their arguments.
 		ctx, done := e.Waiting(w, r)
 		defer done()
 		c.answer.Result, err = e.Service.Wait(ctx, c.command, c.wait)

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
 // maxSharedValues bounds the elements with an id. Each argument needs one at most.
@@ -92,6 +94,10 @@ func (d *soapDecoder) readEnvelope(envelope xml.StartElement) error {
 
 func (d *soapDecoder) readBodyEntry(entry xml.StartElement) error {
 	if d.call.method == nil {
+		// The reply repeats it, so it is kept for as long as the call waits.
+		if err := checkSize(entry.Name.Space, arcs.MaxIdentifierBytes); err != nil {
+			return fmt.Errorf("the call's namespace %w", err)
+		}
 		d.writer.namespace = entry.Name.Space
 		d.call.writer = d.writer
 		if err := d.call.choose(entry.Name.Local); err != nil {

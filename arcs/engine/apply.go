@@ -7,7 +7,7 @@ func (e *Engine) applyProposed(size int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	p := e.proposed
-	e.proposed = nil
+	e.proposed, e.refusalBytes = nil, 0
 	began := e.uptime()
 	if err := e.beginBatch(&p.batch, p.owed); err != nil {
 		p.fail(err)
@@ -42,7 +42,9 @@ func (e *Engine) applyForeign(b *batch, data []byte) {
 
 // beginBatch applies a batch as far as its first n commands. Its error is an import's.
 func (e *Engine) beginBatch(b *batch, n int) error {
-	e.events = e.events[:0]
+	if e.events = e.events[:0]; cap(e.events) > maxKeptEvents {
+		e.events = nil
+	}
 	e.state.Advance(b.Moment)
 	e.followEvents()
 	if b.Moment.Outage {

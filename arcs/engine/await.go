@@ -46,6 +46,10 @@ func (e *Engine) Await(ctx context.Context, c *arcs.Command, position int) (Outl
 
 	w := e.addWaiter(subjectOf(c))
 	defer e.removeWaiter(subjectOf(c))
+	e.polls++
+	defer func() { e.polls-- }()
+	// One too many still keeps its place, and hears of a free seat.
+	surplus := e.polls > maxPolls || w.polls > maxUserPolls
 
 	for ; !o.Holding; o = e.look(c, false) {
 		if err := e.refusal(); err != nil {
@@ -53,6 +57,8 @@ func (e *Engine) Await(ctx context.Context, c *arcs.Command, position int) (Outl
 		}
 		if o.Free || o.Position != position || ctx.Err() != nil {
 			break
+		} else if surplus {
+			return Outlook{}, errTooManyPolls
 		}
 		offered, pause := w.offered, e.pauseAt(o.Position)
 		e.mu.Unlock()

@@ -61,6 +61,9 @@ func (e *Engine) Do(_ context.Context, c arcs.Command) (arcs.Result, error) {
 	if c.Op == arcs.CheckIn && !e.shared && e.checkInAhead(c) {
 		e.mu.Unlock()
 		return arcs.Result{Code: arcs.Success}, nil
+	} else if c.Op != arcs.CheckIn && e.backlogged() {
+		e.mu.Unlock()
+		return arcs.Result{}, errBacklog
 	}
 	return e.submitAndUnlock(call{command: c})
 }
@@ -82,6 +85,9 @@ func (e *Engine) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error
 	} else if err := e.refusal(); err != nil {
 		e.mu.Unlock()
 		return nil, err
+	} else if e.backlogged() {
+		e.mu.Unlock()
+		return nil, errBacklog
 	}
 	for _, g := range groups {
 		g.began, e.queue = e.uptime(), append(e.queue, g)
@@ -219,6 +225,9 @@ func (e *Engine) oweRenewal(c arcs.Command, seat arcs.GateSeat) { e.oweWithin(c,
 
 // oweWithin lets other activity gather for about the given time.
 func (e *Engine) oweWithin(c arcs.Command, linger time.Duration) {
+	if c.Op == arcs.Refuse && e.shedsRefusal(&c) {
+		return
+	}
 	linger = min(max(linger, shortestLinger), longestLinger)
 	if by := e.uptime() + linger; len(e.owed) == 0 || by < e.owedBy {
 		e.owedBy = by

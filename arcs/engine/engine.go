@@ -19,6 +19,8 @@ var (
 	// ErrUnavailable leaves open whether the call took effect.
 	ErrUnavailable = errors.New("the lease store is failing")
 	ErrClosed      = errors.New("the lease store is closed")
+	// ErrBusy marks a call that was not made, because too many others are under way.
+	ErrBusy = errors.New("the server is busy")
 )
 
 // Observer hears what an operator should know. Its methods must be quick, and
@@ -95,6 +97,8 @@ type Engine struct {
 	owed map[subject]arcs.Command
 	// owedBy is the uptime at which it needs a batch of its own.
 	owedBy time.Duration
+	// refusalBytes is the size of the refusals owed since this node's last batch.
+	refusalBytes int
 	// proposed is the batch being appended, or one whose fate is still unknown.
 	proposed *proposal
 	failure  error
@@ -102,6 +106,8 @@ type Engine struct {
 	causes  []string
 	closed  bool
 	waiters map[subject]*waiter
+	// waits counts the API's calls that wait, and polls the gates'.
+	waits, polls int
 	// applied, if anyone listens, is closed by the next batch.
 	applied    chan struct{}
 	losses     losses

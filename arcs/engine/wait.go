@@ -26,6 +26,13 @@ func (e *Engine) Wait(ctx context.Context, c arcs.Command, longest time.Duration
 	defer cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.waits == maxWaits {
+		return arcs.Result{}, errTooManyWaits
+	} else if e.backlogged() {
+		return arcs.Result{}, errBacklog
+	}
+	e.waits++
+	defer func() { e.waits-- }()
 	switch c.Queue = c.Op == arcs.Bind || c.Op == arcs.Claim; c.Op {
 	case arcs.Bind:
 		return e.waitToBind(ctx, patience, c)

@@ -1,6 +1,7 @@
 package events_test
 
 import (
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -116,5 +117,21 @@ func TestARestoredFeedGoesOnWhereItWas(t *testing.T) {
 	expectPage(t, &restored, 0, 2, 0)
 	if !restored.Due(time.Minute) || restored.Restore(&frozen) == nil {
 		t.Error("the expiry was lost, or a part was taken twice")
+	}
+}
+
+func TestEventsThatLeftTheJournalAreFreed(t *testing.T) {
+	var f events.Feed
+	f.Subscribe(&events.Request{ID: "slow"}, forGood, 0, 0)
+	add(&f, 100_000)
+	f.Unsubscribe(&events.Request{ID: "slow"})
+	for range 5000 {
+		f.Add(events.Event{Type: events.Published, Data: strings.Repeat("d", 16<<10)})
+	}
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
+	if kept := len(f.After(0).Events); memory.HeapAlloc > 24<<20 {
+		t.Errorf("%d events take %d MiB", kept, memory.HeapAlloc>>20)
 	}
 }

@@ -51,7 +51,8 @@ type Feed struct {
 	header Header
 	// journal is only added to and cut at the front, so readers can share it.
 	journal []Event
-	bytes   int
+	// bytes is its size, and cut that of the events before it, which its array keeps alive.
+	bytes, cut int
 
 	subscriptions []Subscription
 	// slowest is the least Cursor, and nextChange the earliest expiry, of any.
@@ -72,9 +73,9 @@ type Header struct {
 func (f *Feed) Add(e Event) {
 	f.header.LastID++
 	e.ID = f.header.LastID
-	if len(f.journal) == cap(f.journal) {
+	if len(f.journal) == cap(f.journal) || f.cut > max(f.bytes, recentBytes) {
 		// append would add a quarter, and so copy each event five times on its way through.
-		f.journal = slices.Grow(f.journal, len(f.journal))
+		f.journal, f.cut = slices.Grow(slices.Clip(f.journal), len(f.journal)+1), 0
 	}
 	f.journal, f.bytes = append(f.journal, e), f.bytes+e.Bytes()
 	f.trim()
@@ -86,7 +87,7 @@ func (f *Feed) trim() {
 		if len(f.subscriptions) > 0 && first.ID > f.slowest && len(f.journal) <= BacklogEvents && f.bytes <= backlogBytes {
 			return
 		}
-		f.journal, f.bytes = f.journal[1:], f.bytes-first.Bytes()
+		f.journal, f.bytes, f.cut = f.journal[1:], f.bytes-first.Bytes(), f.cut+first.Bytes()
 	}
 }
 

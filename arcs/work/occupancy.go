@@ -73,7 +73,7 @@ func (c Chunk) Vacate() bool {
 func (j *Job) Occupied() []int32 { return slices.Sorted(maps.Keys(j.watched)) }
 
 // Next returns the lowest unfinished chunk that is free, or is overdue and no
-// lower than from. deadline gives the latest of an occupied chunk's holders.
+// lower than from. deadline says until when an occupied chunk is surely held.
 func (j *Job) Next(from int32, now int64, deadline func(Chunk) int64) (Chunk, bool) {
 	pastSuspects := ranked.Entry{Key: suspect, Tie: math.MaxUint64}
 	for e, ok := j.byDue.After(pastSuspects); ok && e.Key < now; e, ok = j.byDue.After(e) {

@@ -17,6 +17,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
 // Prefix begins the path of every route.
@@ -58,12 +59,12 @@ var routes = map[string]route{
 	"usage":   {http.MethodGet, []string{"resource", "since", "step", "format"}, serveUsage},
 	"saved":   {http.MethodGet, []string{"prefix", "after", "limit"}, serveSaved},
 	"state":   {http.MethodGet, []string{"resource", "savepoint", "operator"}, serveState},
-	"export":  {http.MethodGet, []string{"operator"}, serveExport},
+	"export":  {http.MethodGet, []string{"operator"}, inTurn(serveExport)},
 	"end":     {http.MethodPost, []string{"user", "operator"}, serveEnd},
 	"release": {http.MethodPost, []string{"user", "resource", "operator"}, serveRelease},
 	"delete":  {http.MethodPost, []string{"resource", "operator"}, serveDelete},
 	"discard": {http.MethodPost, []string{"job", "operator"}, serveDiscard},
-	"import":  {http.MethodPost, []string{"operator"}, serveImport},
+	"import":  {http.MethodPost, []string{"operator"}, inTurn(serveImport)},
 }
 
 func serve(w http.ResponseWriter, r *http.Request) error {
@@ -86,7 +87,7 @@ func serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set(RouteHeader, name)
-	return route.serve(w, request)
+	return route.serve(&pace.Writer{ResponseWriter: w}, request)
 }
 
 // readQuery is strict, since a slip would otherwise act on the default application.
@@ -125,7 +126,7 @@ func asAPIError(err error) error {
 		status = http.StatusNotFound
 	case errors.Is(err, engine.ErrNotEmpty), errors.Is(err, engine.ErrInterrupted):
 		status = http.StatusConflict
-	case errors.Is(err, engine.ErrUnavailable), errors.Is(err, engine.ErrClosed), errors.Is(err, host.ErrNotStarted):
+	case errors.Is(err, engine.ErrUnavailable), errors.Is(err, engine.ErrClosed), errors.Is(err, engine.ErrBusy), errors.Is(err, host.ErrNotStarted):
 		status = http.StatusServiceUnavailable
 	}
 	return caddy.APIError{HTTPStatus: status, Err: err}

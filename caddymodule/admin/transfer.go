@@ -15,6 +15,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
 // ProgressHeader in an import request asks for 102 replies while it runs.
@@ -25,7 +26,21 @@ const (
 	progressInterval = 250 * time.Millisecond
 	// longestStall is how long an upload may pause.
 	longestStall = time.Minute
+	// maxTransfers is low because each may keep a copy of the whole state.
+	maxTransfers = 2
 )
+
+var transfers = pace.NewAllowance(maxTransfers)
+
+func inTurn(transfer func(http.ResponseWriter, *request) error) func(http.ResponseWriter, *request) error {
+	return func(w http.ResponseWriter, r *request) error {
+		if !transfers.Take(r.Context(), 1) {
+			return failf(http.StatusServiceUnavailable, "%d exports or imports are under way, which is the limit: try again when one has ended", maxTransfers)
+		}
+		defer transfers.Give(1)
+		return transfer(w, r)
+	}
+}
 
 // Imported is the reply of the import route.
 type Imported struct {

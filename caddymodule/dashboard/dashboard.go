@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -16,6 +17,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
 func init() {
@@ -67,7 +69,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 	header.Set("X-Frame-Options", "DENY")
 	if err := h.authorize(r); err != nil {
 		h.deny(w, r, err)
-	} else if err := h.serve(w, r); err != nil {
+	} else if err := h.serve(&pace.Writer{ResponseWriter: w}, r); err != nil {
 		// An error may quote a name. As plain text, Caddy's templates would run it.
 		writeJSON(w, statusOf(err), failure{err.Error()})
 	}
@@ -115,6 +117,7 @@ const largestForm = 16 << 10
 
 // act forces a release, an end, a deletion or a discard.
 func (h *Handler) act(w http.ResponseWriter, r *http.Request) error {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pace.Patience)) // Each of Caddy's protocols can.
 	r.Body = http.MaxBytesReader(w, r.Body, largestForm)
 	if err := r.ParseForm(); err != nil {
 		return fmt.Errorf("%w: %w", errBadRequest, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
+	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
 const (
@@ -24,15 +25,16 @@ const (
 
 	keepAlive = 15 * time.Second
 	// stallLimit is longer than keepAlive, since HTTP/2 enforces it between writes too.
-	stallLimit = 30 * time.Second
+	stallLimit = pace.Patience
 	// gather lets the events of a busy engine share a write.
 	gather     = 20 * time.Millisecond
 	writeBytes = 32 << 10
 )
 
 var (
-	open  atomic.Int64
-	pacer filter.Pacer
+	open atomic.Int64
+	// Costly filters take turns only with each other.
+	plainPacer, costlyPacer filter.Pacer
 )
 
 // Serve answers GET /<ApplicationID>/events, until the client leaves or until ends.
@@ -176,7 +178,10 @@ func (s *stream) read() (more <-chan struct{}, behind bool, err error) {
 		err = json.NewEncoder(&s.unsent).Encode(notice)
 		s.unsent.WriteByte('\n')
 	}
-	rest := page.Events
+	rest, pacer := page.Events, &plainPacer
+	if s.wanted.Costly() {
+		pacer = &costlyPacer
+	}
 	if err == nil && len(rest) > 0 {
 		pacer.Turn(func() bool {
 			err, rest = s.offer(&rest[0]), rest[1:]

@@ -22,7 +22,7 @@ type mailbox struct {
 
 	expired bool
 	last    uint64
-	// offered is the last event that was considered, unless term.sorted is later.
+	// offered is the last event that was considered, unless its lane's sorted is later.
 	offered         uint64
 	sending, missed span
 	queue           idQueue
@@ -54,6 +54,7 @@ func (b *mailbox) serves(s *events.Subscription) bool {
 func (b *mailbox) offer(id uint64) {
 	if id > b.offered && (!b.expired || id <= b.last) {
 		b.queue.push(id)
+		b.offered = id
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
-	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
 )
 
 // term is a stretch of time in which this node has the right to deliver.
@@ -24,21 +23,11 @@ type term struct {
 	journal []events.Event
 	// gone is the last event that has left the journal.
 	gone uint64
-	// sorted is the last event that every mailbox has been offered.
-	sorted uint64
 	// subscriptions is the list that boxes was last brought in line with.
 	subscriptions []events.Subscription
 	boxes         map[string]*mailbox
-	index         filter.Index[*audience]
-	candidates    []*audience
-}
-
-// audience is the mailboxes that share a filter.
-type audience struct {
-	filter *filter.Filter
-	boxes  []*mailbox
-	// offered is the last event that all of them have been offered.
-	offered uint64
+	// lanes keeps costly filters, in the second, from holding up the others.
+	lanes [2]lane
 }
 
 func newTerm(ctx context.Context, c *courier, until time.Time) *term {
@@ -69,22 +58,24 @@ func (t *term) follow(feed engine.Feed) {
 	if changed || t.gone != feed.Missed {
 		t.gone = feed.Missed
 		for _, box := range t.boxes {
-			box.lose(t.gone, t.sorted)
+			box.lose(t.gone, t.laneOf(box).sorted)
 			t.wake(box)
 		}
 	}
-	t.sorted = max(t.sorted, t.gone)
+	for i := range t.lanes {
+		t.lanes[i].sorted = max(t.lanes[i].sorted, t.gone)
+	}
 }
 
 // enrol gives each subscription a mailbox, which is new if its terms are.
 func (t *term) enrol(list []events.Subscription, lastID uint64) {
-	former, sorted, regroup := t.boxes, lastID, false
+	former, regroup := t.boxes, false
 	t.subscriptions, t.boxes = list, make(map[string]*mailbox, len(list))
 	for i := range list {
 		s := &list[i]
 		box, from := former[s.ID], s.Cursor
 		if box != nil {
-			box.offered = max(box.offered, t.sorted)
+			box.offered = max(box.offered, t.laneOf(box).sorted)
 			from = max(from, box.cursor())
 		}
 		if box != nil && box.serves(s) {
@@ -93,62 +84,13 @@ func (t *term) enrol(list []events.Subscription, lastID uint64) {
 			box, regroup = newMailbox(t.ctx, s, from), true
 		}
 		box.expired, box.last = s.Expired, s.Last
-		t.boxes[s.ID], sorted = box, min(sorted, box.offered)
+		t.boxes[s.ID] = box
 	}
 	for _, box := range former {
 		box.close()
 	}
-	if t.sorted = sorted; regroup || len(former) > 0 {
-		t.regroup()
-	}
-}
-
-func (t *term) regroup() {
-	t.index = filter.Index[*audience]{}
-	audiences := map[string]*audience{}
-	for _, box := range t.boxes {
-		if box.filter == nil {
-			continue
-		}
-		a := audiences[box.filterText]
-		if a == nil {
-			a = &audience{filter: box.filter, offered: box.offered}
-			audiences[box.filterText] = a
-			t.index.Add(a.filter, a)
-		}
-		a.boxes, a.offered = append(a.boxes, box), min(a.offered, box.offered)
-	}
-}
-
-// sort puts one turn's events in the mailboxes that want them, and reports
-// whether any remain.
-func (t *term) sort() (behind bool) {
-	if behind = t.sorted < t.gone+uint64(len(t.journal)); behind {
-		t.courier.pacer.Turn(func() bool {
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			t.offer(&t.journal[t.sorted-t.gone])
-			t.sorted++
-			behind = t.sorted < t.gone+uint64(len(t.journal))
-			return behind
-		})
-	}
-	return behind
-}
-
-func (t *term) offer(event *events.Event) {
-	attributes := &filter.Attributes{Application: t.courier.application, Event: event}
-	t.candidates = t.index.Candidates(t.candidates[:0], attributes)
-	for _, a := range t.candidates {
-		if a.offered >= event.ID {
-			continue
-		}
-		if a.offered = event.ID; a.filter.Match(attributes) {
-			for _, box := range a.boxes {
-				box.offer(event.ID)
-				t.wake(box)
-			}
-		}
+	if regroup || len(former) > 0 {
+		t.regroup(lastID)
 	}
 }
 
@@ -162,7 +104,7 @@ func (t *term) progress(stored []events.Subscription) (changed []events.Progress
 		if box == nil {
 			continue
 		}
-		box.offered = max(box.offered, t.sorted)
+		box.offered = max(box.offered, t.laneOf(box).sorted)
 		if now := box.progress(); box.serves(s) && now != s.Progress {
 			changed = append(changed, now)
 		}

@@ -113,6 +113,9 @@ func (x *Index[T]) Add(f *Filter, value T) {
 	}
 }
 
+// Empty reports whether no value is filed.
+func (x *Index[T]) Empty() bool { return len(x.always)+len(x.shapes) == 0 }
+
 // Candidates appends the values whose filters may match, some perhaps twice.
 func (x *Index[T]) Candidates(found []T, a *Attributes) []T {
 	found = append(found, x.always...)

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"github.com/dgraph-io/ristretto/v2"
 )
@@ -18,6 +20,8 @@ const (
 	costLimit = 10_000
 	// maxDepth bounds nesting, since the time to check types grows with its cube.
 	maxDepth = 32
+	// plainBytes is the longest filter that is not Costly.
+	plainBytes = 512
 
 	cacheBytes = 32 << 20
 	// A compiled filter takes about programBytes, and bytesPerByte for each of its text.
@@ -30,8 +34,13 @@ type Filter struct {
 	// program is nil if every event matches.
 	program cel.Program
 	// clues, if there are any, include one that each matching event has.
-	clues []clue
+	clues  []clue
+	costly bool
 }
+
+// Costly reports whether the filter is long, or has a loop or a regular
+// expression. Any other takes only microseconds.
+func (f *Filter) Costly() bool { return f.costly }
 
 var everything = new(Filter)
 
@@ -105,7 +114,10 @@ func (c compiler) compile(text string) (*Filter, error) {
 	if err != nil {
 		return nil, mistake(1, 0, err.Error())
 	}
-	return &Filter{text: text, program: program, clues: cluesOf(tree.Expr())}, nil
+	repeating := ast.MatchDescendants(ast.NavigateAST(tree), func(e ast.NavigableExpr) bool {
+		return e.Kind() == ast.ComprehensionKind || ast.FunctionMatcher(overloads.Matches)(e)
+	})
+	return &Filter{text: text, program: program, clues: cluesOf(tree.Expr()), costly: len(repeating) > 0 || len(text) > plainBytes}, nil
 }
 
 func firstMistake(issues *cel.Issues) error {
