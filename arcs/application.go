@@ -41,6 +41,8 @@ type application struct {
 	feed events.Feed
 	mail messages.Box
 	work work.Ledger
+	// chunkLike counts the pools that could be chunks, by the hash of their job's ID.
+	chunkLike map[uint32]int32
 }
 
 type holding struct{ user, pool slot }
@@ -95,6 +97,7 @@ func newApplication(s *State, name string) *application {
 		state:      s,
 		name:       name,
 		bindingOf:  map[holding]slot{},
+		chunkLike:  map[uint32]int32{},
 		gateByName: map[string]*gate{},
 		waiting:    waiting{placesOf: map[string][]slot{}},
 	}
@@ -140,6 +143,7 @@ func (a *application) settleUser(us slot) {
 func (a *application) addPool(name string) slot {
 	ps := a.pools.Add(pool{name: name})
 	a.poolByName.add(name, ps)
+	a.countChunkLike(name, 1)
 	a.stirChunk(name)
 	return ps
 }
@@ -156,6 +160,7 @@ func (a *application) openPool(resource string) slot {
 func (a *application) settlePool(ps slot) {
 	if p := a.pools.At(ps); p.holders.Len() == 0 && p.queue == 0 {
 		a.vacateChunk(p.name)
+		a.countChunkLike(p.name, -1)
 		a.poolByName.remove(p.name)
 		a.pools.Remove(ps)
 	}

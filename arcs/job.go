@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
@@ -36,10 +37,22 @@ func (a *application) submit(c *Command) Result {
 	return Result{Code: Success}
 }
 
+// countChunkLike follows a pool's coming or going, which spares most jobs a search.
+func (a *application) countChunkLike(resource string, change int32) {
+	if job, numbered := strings.CutSuffix(strings.TrimRightFunc(resource, unicode.IsDigit), "/"); numbered {
+		hash := a.poolByName.hash(job)
+		if a.chunkLike[hash] += change; a.chunkLike[hash] == 0 {
+			delete(a.chunkLike, hash)
+		}
+	}
+}
+
 // occupyChunks tells a new job which of its chunks are resources already, by the
 // shorter of two searches.
 func (a *application) occupyChunks(j *work.Job) {
-	if a.pools.Len() < 8*int(j.ChunkCount) {
+	if a.chunkLike[a.poolByName.hash(j.ID)] == 0 {
+		return
+	} else if a.pools.Len() < 8*int(j.ChunkCount) {
 		for _, p := range a.pools.All() {
 			if strings.HasPrefix(p.name, j.ID) {
 				a.stirChunk(p.name)
