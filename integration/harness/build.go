@@ -63,7 +63,7 @@ func build(root string) (err error) {
 		return err
 	}
 	// Linking without debug information takes half the time.
-	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", underRaceDetector()),
+	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", UnderRaceDetector()),
 		"-ldflags=-w", "-o", Executable(built.dir), "./xcaddy")
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -72,7 +72,8 @@ func build(root string) (err error) {
 	return nil
 }
 
-func underRaceDetector() bool {
+// UnderRaceDetector reports whether this process has it, and so the Binary too.
+func UnderRaceDetector() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
