@@ -74,7 +74,7 @@ func testSlowClients(t *testing.T) {
 	}()
 
 	// A wait outlasts the time that its body had.
-	s.flood(1, postJSON("/default", `{"Method":"Requests","UserID":"u0","Wait":40}`), http.StatusOK, `"Success":1`)
+	s.flood(1, postJSON("/default", `{"Method":"Requests","UserID":"u0","Wait":40}`+strings.Repeat(" ", 5000)), http.StatusOK, `"Success":1`)
 	if reply, _ := io.ReadAll(upload.reader); !strings.Contains(string(reply), "did not arrive in time") {
 		t.Errorf("the slow upload got %q", reply)
 	}

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -63,7 +62,7 @@ func TestOversizedCallsChangeNothing(t *testing.T) {
 
 func TestLargeBodiesTakeTurns(t *testing.T) {
 	t.Parallel()
-	s := startCapped(t, 450)
+	s := startCapped(t, 500)
 	var uploads []stalled
 	for range 128 {
 		uploads = append(uploads, s.stallUpload(1<<20))
@@ -82,8 +81,8 @@ func TestLargeBodiesTakeTurns(t *testing.T) {
 	expectRows(t, s.api.Info(), "ann|0", "ben|0")
 }
 
+// It runs alone, so that it is over well before the server drops the readers.
 func TestStalledReadersAreBounded(t *testing.T) {
-	t.Parallel()
 	s := startCapped(t, 550)
 	s.fillForReaders()
 	var readers []stalled
@@ -101,12 +100,13 @@ func TestStalledReadersAreBounded(t *testing.T) {
 	_, err := s.Run("arcs", "export", "backup.arcs")
 	expectError(t, err, "2 exports or imports are under way")
 
-	for _, reader := range []stalled{readers[0], readers[100]} {
-		_, err := io.Copy(io.Discard, reader.Body)
-		h.Check(t, err)
+	for _, reader := range readers {
+		reader.conn.Close()
 	}
-	s.stallCall(listing.Body)
-	s.stall(http.StatusOK, s.adminAddr(), "GET /arcs/export", "", "")
+	h.Eventually(t, "a listing and an export are served", func() bool {
+		_, err := s.Run("arcs", "export", "backup.arcs")
+		return err == nil && s.Send(listing).Status == http.StatusOK
+	})
 }
 
 func TestOneVisitorsLongPollsAreBounded(t *testing.T) {

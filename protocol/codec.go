@@ -142,8 +142,17 @@ func readBody(w http.ResponseWriter, r *http.Request, held *share) (string, erro
 	}
 	buffer := takeBuffer()
 	defer returnBuffer(buffer)
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pace.Patience)) // The body's end lifts it.
 	body, size := http.MaxBytesReader(w, r.Body, maxBodyBytes), int(r.ContentLength)
+	if size > 0 && size <= smallBodyBytes {
+		// Most bodies have come with their headers, and need no timer.
+		buffer.Grow(smallBodyBytes)
+		first := buffer.AvailableBuffer()[:smallBodyBytes]
+		n, err := body.Read(first) // Any other error comes again below.
+		if buffer.Write(first[:n]); errors.Is(err, io.EOF) {
+			return buffer.String(), nil
+		}
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pace.Patience)) // The body's end lifts it.
 	if size < 0 {
 		// A body that ends sooner is small, and any other error comes again below.
 		if _, err := io.CopyN(buffer, body, smallBodyBytes+1); err == nil {
