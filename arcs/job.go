@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
@@ -39,10 +40,22 @@ func (a *application) submit(c *Command) Result {
 	return Result{Code: Success}
 }
 
+// countChunkLike follows a pool's coming or going, which spares most jobs a search.
+func (a *application) countChunkLike(resource string, change int32) {
+	if job, numbered := strings.CutSuffix(strings.TrimRightFunc(resource, unicode.IsDigit), "/"); numbered {
+		hash := a.poolByName.hash(job)
+		if a.chunkLike[hash] += change; a.chunkLike[hash] == 0 {
+			delete(a.chunkLike, hash)
+		}
+	}
+}
+
 // occupyChunks tells a new job which of its chunks are resources already, by the
 // shorter of two searches.
 func (a *application) occupyChunks(j *work.Job) {
-	if a.pools.Len() < 8*int(j.ChunkCount) {
+	if a.chunkLike[a.poolByName.hash(j.ID)] == 0 {
+		return
+	} else if a.pools.Len() < 8*int(j.ChunkCount) {
 		for _, p := range a.pools.All() {
 			if strings.HasPrefix(p.name, j.ID) {
 				a.stirChunk(p.name)
@@ -112,8 +125,9 @@ func (a *application) claim(c *Command) Result {
 // is open while the job's callback is far behind.
 func (a *application) claimable(c *Command, j *work.Job, now Time) (chunk work.Chunk, bind Command, found bool) {
 	bind = Command{Op: Bind, User: c.User, Given: GivenCapacity, Capacity: -1, Limits: c.Limits, Queue: c.Queue, Work: c.Work}
+	deadline := func(chunk work.Chunk) int64 { return a.chunkDeadline(chunk, now) }
 	for from := int32(0); ; from = chunk.Number + 1 {
-		if chunk, found = j.Next(from, int64(now), a.chunkDeadline); !found || a.feed.Behind(j.Subscription) {
+		if chunk, found = j.Next(from, int64(now), deadline); !found || a.feed.Behind(j.Subscription) {
 			return chunk, bind, false
 		}
 		bind.Resource = chunk.Resource()
@@ -126,12 +140,14 @@ func (a *application) claimable(c *Command, j *work.Job, now Time) (chunk work.C
 	}
 }
 
-func (a *application) chunkDeadline(chunk work.Chunk) int64 {
-	deadline := Time(math.MinInt64)
-	for e := range a.pools.At(a.poolByName.find(chunk.Resource())).holders.All() {
-		deadline = max(deadline, a.bindingDeadline(a.bindings.At(e.Slot)))
+// chunkDeadline is a time until which some holder is current, if one is now.
+func (a *application) chunkDeadline(chunk work.Chunk, now Time) int64 {
+	p := a.pools.At(a.poolByName.find(chunk.Resource()))
+	if a.currentHolders(p, now) == 0 {
+		return math.MinInt64
 	}
-	return int64(deadline)
+	last, _ := p.holders.At(p.holders.Len() - 1)
+	return last.Key
 }
 
 func (a *application) discard(c *Command) Result {

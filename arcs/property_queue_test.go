@@ -82,9 +82,9 @@ func (h *history) comparePools(t *rapid.T, s *arcs.State, m *model) {
 		}
 		holders := m.matching("", resource)
 		slices.SortStableFunc(holders, func(a, b modelBinding) int { return cmp.Compare(m.bindingDeadline(a), m.bindingDeadline(b)) })
-		var want []arcs.Holder
+		var want []string
 		for _, b := range holders[:min(len(holders), 2)] {
-			want = append(want, arcs.Holder{User: b.User})
+			want = append(want, b.User)
 		}
 		if got := s.Holders(m.name, resource, 2); !slices.Equal(got, want) {
 			t.Fatalf("the holders of %s are %v, want %v", resource, got, want)

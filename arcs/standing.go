@@ -85,20 +85,15 @@ func (s *State) WouldEnter(c Command, at Time) Result {
 	return Result{Code: result.Code, Err: result.Err}
 }
 
-// Holder is someone who holds a resource.
-type Holder struct {
-	User string
-}
-
-// Holders returns some of a resource's holders, by how soon they are overdue.
-func (s *State) Holders(application, resource string, most int) (holders []Holder) {
+// Holders names some of a resource's holders, by how soon they are overdue.
+func (s *State) Holders(application, resource string, most int) (holders []string) {
 	a := s.readable(application)
 	if ps := a.poolByName.find(resource); ps != 0 {
 		for e := range a.pools.At(ps).holders.All() {
 			if a.refileBinding(e.Slot, 0) {
 				continue // It is met again further on.
 			}
-			holders = append(holders, Holder{a.users.At(a.bindings.At(e.Slot).user).name})
+			holders = append(holders, a.users.At(a.bindings.At(e.Slot).user).name)
 			if len(holders) == most {
 				break
 			}

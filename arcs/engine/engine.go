@@ -20,6 +20,8 @@ var (
 	// ErrUnavailable leaves open whether the call took effect.
 	ErrUnavailable = errors.New("the lease store is failing")
 	ErrClosed      = errors.New("the lease store is closed")
+	// ErrBusy marks a call that was not made, because too many others are under way.
+	ErrBusy = errors.New("the server is busy")
 )
 
 // Observer hears what an operator should know. Its methods must be quick, and
@@ -100,6 +102,8 @@ type Engine struct {
 	owedBy time.Duration
 	// sealings counts the times that owed activity was taken for a batch. It is also read without mu.
 	sealings atomic.Uint64
+	// refusalBytes is the size of the refusals owed since this node's last batch.
+	refusalBytes int
 	// proposed is the batch being appended, or one whose fate is still unknown.
 	proposed *proposal
 	failure  error
@@ -108,6 +112,8 @@ type Engine struct {
 	closed  bool
 	standby bool
 	waiters map[subject]*waiter
+	// waits counts the API's calls that wait, and polls the gates'.
+	waits, polls int
 	// applied, if anyone listens, is closed by the next batch.
 	applied    chan struct{}
 	losses     losses

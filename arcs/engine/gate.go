@@ -221,7 +221,7 @@ func (e *Engine) Takeover(enter *arcs.Command) (o Outlook, err error) {
 	c.Op, c.Queue = arcs.Takeover, false
 	e.mu.Lock()
 	for _, holder := range e.state.Holders(c.Application, c.Resource, takeoverCandidates) {
-		if h := e.hold(subject{c.Application, holder.User, c.Resource}); h != nil {
+		if h := e.hold(subject{c.Application, holder, c.Resource}); h != nil {
 			h.mu.Lock()
 			h.recordSeen()
 			h.mu.Unlock()
@@ -236,7 +236,7 @@ func (e *Engine) Takeover(enter *arcs.Command) (o Outlook, err error) {
 }
 
 // Holders returns up to most of a resource's holders.
-func (e *Engine) Holders(application, resource string, most int) []arcs.Holder {
+func (e *Engine) Holders(application, resource string, most int) []string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.state.Holders(application, resource, most)

@@ -54,9 +54,7 @@ func (v *visit) status(leases *engine.Engine, o engine.Outlook) page.Status {
 	}
 	s.Position, s.Lost, s.Takeover = o.Position, string(o.Lost), g.Takeover
 	if g.ShowHolders {
-		for _, holder := range leases.Holders(v.gate.enter.Application, v.resource, holdersShown) {
-			s.Holders = append(s.Holders, holder.User)
-		}
+		s.Holders = leases.Holders(v.gate.enter.Application, v.resource, holdersShown)
 		slices.Sort(s.Holders)
 	}
 	return s

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
 // The bounds on showing a refused form.
@@ -23,7 +25,13 @@ const (
 	// maxFormBody includes the files that are skipped.
 	maxFormBody = 64 << 20
 	maxFormTime = 10 * time.Second
+	// smallForm takes no more memory than its connection.
+	smallForm      = 16 << 10
+	largeFormBytes = 32 << 20
 )
+
+// largeForms bounds the others together, since anyone may send them.
+var largeForms = pace.NewAllowance(largeFormBytes)
 
 // Form is what someone typed into a form that the gate refused.
 type Form struct {
@@ -41,17 +49,31 @@ type Field struct{ Name, Value string }
 // Long reports whether the value needs more than a line.
 func (f Field) Long() bool { return len(f.Value) > 80 || strings.Contains(f.Value, "\n") }
 
-func readForm(w http.ResponseWriter, r *http.Request) *Form {
+// formWeight is what a request's form takes of largeForms.
+func formWeight(r *http.Request) int {
+	switch {
+	case r.ContentLength < 0:
+		return maxEncodedForm
+	case r.ContentLength <= smallForm:
+		return 0
+	}
+	return int(min(r.ContentLength, maxEncodedForm))
+}
+
+// readForm takes the whole body, and its fields only if they may be kept.
+func readForm(w http.ResponseWriter, r *http.Request, kept bool) *Form {
 	form := new(Form)
 	if r.Body == nil {
 		return form
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(maxFormTime)) // Each of Caddy's protocols can.
 	body := http.MaxBytesReader(nil, r.Body, maxFormBody)
-	switch mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType {
-	case "application/x-www-form-urlencoded":
+	switch mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+	case !kept:
+		form.Cut = true
+	case mediaType == "application/x-www-form-urlencoded":
 		form.readEncoded(body)
-	case "multipart/form-data":
+	case mediaType == "multipart/form-data":
 		form.readParts(multipart.NewReader(body, parameters["boundary"]))
 	}
 	// A browser that cannot finish its upload may show an error instead of the page.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 )
 
@@ -47,7 +48,7 @@ func postParts(fields ...Field) *http.Request {
 
 func expectForm(t *testing.T, r *http.Request, cut bool, fields ...Field) {
 	t.Helper()
-	if form := readForm(httptest.NewRecorder(), r); form.Cut != cut || !slices.Equal(form.Fields, fields) {
+	if form := readForm(httptest.NewRecorder(), r, true); form.Cut != cut || !slices.Equal(form.Fields, fields) {
 		t.Errorf("got cut %t and %d fields %.60q, want %t and %d fields %.60q", form.Cut, len(form.Fields), form.Fields, cut, len(fields), fields)
 	}
 }
@@ -70,7 +71,7 @@ func TestFormIsRead(t *testing.T) {
 			expectForm(t, send(Field{strings.Repeat("n", maxFieldName+1), "x"}, title), true, title)
 
 			r := send(whole, whole, whole)
-			readForm(httptest.NewRecorder(), r)
+			readForm(httptest.NewRecorder(), r, true)
 			if rest, _ := io.ReadAll(r.Body); len(rest) > 0 {
 				t.Errorf("%d bytes of the upload were not read", len(rest))
 			}
@@ -102,7 +103,7 @@ func (d *deadlineRecorder) SetReadDeadline(deadline time.Time) error {
 
 func TestReadingHasADeadline(t *testing.T) {
 	w := &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
-	readForm(w, post(encodedType, "a=b"))
+	readForm(w, post(encodedType, "a=b"), true)
 	if w.deadline.IsZero() || time.Until(w.deadline) > maxFormTime {
 		t.Errorf("the deadline is %v", w.deadline)
 	}
@@ -146,4 +147,26 @@ func TestInterruptedFormIsNotCalledUnsent(t *testing.T) {
 			t.Errorf("the page is %s", page)
 		}
 	}
+}
+
+func TestLargeFormsTakeTurns(t *testing.T) {
+	shows := func(text string) bool {
+		w := httptest.NewRecorder()
+		new(Pages).writePage(w, postEncoded(Field{"text", text}), http.StatusTooManyRequests, Status{State: Waiting})
+		return strings.Contains(w.Body.String(), text)
+	}
+	small, large := "a short note", strings.Repeat("x", maxFormText)
+	synctest.Test(t, func(t *testing.T) {
+		if !largeForms.Take(t.Context(), largeFormBytes) {
+			t.Fatal("an earlier form has kept its turn")
+		}
+		if !shows(small) || shows(large) {
+			t.Error("with no turn free, only the small form should be shown")
+		}
+		largeForms.Give(largeFormBytes)
+		if !shows(large) || !largeForms.Take(t.Context(), largeFormBytes) {
+			t.Fatal("the large form was not shown, or kept its turn")
+		}
+		largeForms.Give(largeFormBytes)
+	})
 }

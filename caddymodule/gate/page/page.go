@@ -11,6 +11,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
 // Pages writes a gate's refusals. It is safe for concurrent use.
@@ -85,7 +87,13 @@ func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s St
 		// The app has had some of the body, and the rest could begin inside a secret.
 		form = new(Form)
 	default:
-		form = readForm(w, r)
+		weight := formWeight(r)
+		kept := weight == 0 || largeForms.Take(r.Context(), weight)
+		form = readForm(w, r, kept)
+		if kept && weight > 0 {
+			defer largeForms.Give(weight)
+			w = &pace.Writer{ResponseWriter: w}
+		}
 	}
 	body := buffers.Get().(*bytes.Buffer)
 	defer recycle(body)
