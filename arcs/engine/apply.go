@@ -37,7 +37,7 @@ func (e *Engine) applyForeign(b *batch, data []byte) {
 	_ = e.beginBatch(b, len(b.Commands)) // Its writer heard of an import that was refused.
 	e.finishBatch(b, checksumOf(data), len(data))
 	e.clock.followed(e.state, e.uptime())
-	e.turn.passed(b, e.uptime(), e.proposed != nil || len(e.queue) > 0)
+	e.turn.passed(b, e.uptime(), e.proposed != nil || e.hasWork())
 }
 
 // beginBatch applies a batch as far as its first n commands. Its error is an import's.

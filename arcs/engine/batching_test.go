@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 )
 
 // callInLoops has each user call again shortly after its answer, some sooner than others.
@@ -119,5 +120,34 @@ func TestAnArrayOverSeveralBatchesKeepsItsOrder(t *testing.T) {
 				r.Fatalf("call %d gave %+v", i, answer.Result)
 			}
 		}
+	})
+}
+
+func TestRenewalsDoNotWaitForARivalThatHasFallenSilent(t *testing.T) {
+	withCluster(t, func(busy, silent *rig) {
+		far := &rig{T: busy.T, data: busy.data, network: busy.network, latency: 12 * diskLatency}
+		far.start()
+		defer far.stop()
+		for range 10 {
+			far.expect(arcs.Success, begin("ann", 0))
+		}
+		// Both others write while the request waits for its seat.
+		var others sync.WaitGroup
+		defer others.Wait()
+		others.Go(func() {
+			time.Sleep(diskLatency)
+			busy.callInLoops(1, diskLatency)
+			silent.callInLoops(1, diskLatency)
+		})
+		request := enter("alice")
+		request.Threshold = 4
+		var working engine.Passage
+		defer working.Leave()
+		if o, err := far.Enter(&request, &working); !o.Holding {
+			far.Fatal(o, err)
+		}
+		others.Go(func() { busy.callInLoops(1, 6*time.Second) })
+		time.Sleep(5 * time.Second)
+		busy.expect(arcs.Refused, enter("bob"))
 	})
 }

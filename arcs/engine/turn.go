@@ -25,7 +25,7 @@ const (
 type turn struct {
 	// resume is when this node may write again, and last when it last did.
 	resume, last time.Duration
-	// rivals have written since then while it had calls waiting. Those of the
+	// rivals have written since then while it had work waiting. Those of the
 	// round before are ahead of it until they write.
 	rivals, ahead []uint64
 	// commit is the smoothed time of an append.
