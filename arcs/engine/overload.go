@@ -32,6 +32,10 @@ func (e *Engine) backlogged() bool {
 
 // shedsRefusal reports whether a refusal must go without its record in the usage history.
 func (e *Engine) shedsRefusal(c *arcs.Command) bool {
+	// A very large call needs a batch with little owed, and all the others wait behind it.
+	if len(e.queue) > 0 && e.queue[0].bytes > partBytes {
+		return true
+	}
 	if _, again := e.owed[subjectOf(c)]; !again {
 		e.refusalBytes += storedBytes(c)
 	}

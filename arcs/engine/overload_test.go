@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 func TestWaitsAreBounded(t *testing.T) {
@@ -75,6 +77,31 @@ func TestAFloodOfRefusalsStarvesNoCall(t *testing.T) {
 		}
 		before := r.appends.Load()
 		r.expect(arcs.Success, begin("ann", 0))
+		if batches := r.appends.Load() - before; batches > 3 {
+			r.Errorf("the call waited for %d batches", batches)
+		}
+	})
+}
+
+func TestAFloodOfRefusalsLeavesRoomForTheLargestSubmit(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.stop()
+		r.latency = 100 * time.Millisecond
+		r.start()
+		r.expect(arcs.Success, enter("holder"))
+		var flood sync.WaitGroup
+		defer flood.Wait()
+		flood.Go(func() {
+			for n := range 10_000 {
+				time.Sleep(time.Millisecond / 2)
+				_, _ = r.try(enter(strings.Repeat("v", 1000) + strconv.Itoa(n)))
+			}
+		})
+		time.Sleep(time.Second)
+		chunk := work.Description{Location: strings.Repeat("l", 1000)}
+		terms := work.Terms{ChunkCount: 1000, Chunks: slices.Repeat([]work.Description{chunk}, work.MaxDescriptionsBytes/chunk.Bytes())}
+		before := r.appends.Load()
+		r.expect(arcs.Success, arcs.Command{Op: arcs.Submit, Application: app, Work: &work.Request{Job: "job", Terms: &terms}})
 		if batches := r.appends.Load() - before; batches > 3 {
 			r.Errorf("the call waited for %d batches", batches)
 		}
