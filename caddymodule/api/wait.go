@@ -19,7 +19,10 @@ var errExiting = errors.New("the server is shutting down")
 // waiting gives the context of a call that waits. It ends when the caller leaves
 // or Caddy exits, but not at a reload.
 func (h *Handler) waiting(w http.ResponseWriter, r *http.Request) (context.Context, func()) {
-	liftWriteTimeout(w)
+	innermost := liftWriteTimeout(w)
+	// The body's end lifts its deadline, unless an earlier handler had read it.
+	// Caddy's writers would put the server's read timeout in its place.
+	_ = http.NewResponseController(innermost).SetReadDeadline(time.Time{})
 	ctx, cancel := context.WithCancelCause(r.Context())
 	stop := context.AfterFunc(h.app.Running(), func() {
 		for !caddy.Exiting() {
@@ -39,7 +42,7 @@ func (h *Handler) waiting(w http.ResponseWriter, r *http.Request) (context.Conte
 
 // liftWriteTimeout frees a reply from the server's write timeout, which counts
 // from the start of the request. The timeout for a stalled write still holds.
-func liftWriteTimeout(w http.ResponseWriter) {
+func liftWriteTimeout(w http.ResponseWriter) (innermost http.ResponseWriter) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // Each of Caddy's protocols can.
 	for {
 		// This writer would put the deadline back at each write.
@@ -48,7 +51,7 @@ func liftWriteTimeout(w http.ResponseWriter) {
 		}
 		wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
 		if !ok {
-			return
+			return w
 		}
 		w = wrapper.Unwrap()
 	}
