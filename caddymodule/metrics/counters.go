@@ -58,10 +58,16 @@ func NewCounters() *Counters {
 
 // Count takes committed changes.
 func (c *Counters) Count(events []arcs.Event) {
+	// A large batch's grants are mostly of one group, and finding a counter is dear.
+	var grants prometheus.Counter
+	var previous *arcs.Event
 	for i := range events {
 		switch e := &events[i]; e.Type {
 		case arcs.Bound:
-			c.grants.WithLabelValues(e.Application, label(e.Group)).Inc()
+			if previous == nil || previous.Application != e.Application || previous.Group != e.Group {
+				grants, previous = c.grants.WithLabelValues(e.Application, label(e.Group)), e
+			}
+			grants.Inc()
 			if e.FromQueue {
 				c.waits.WithLabelValues(e.Application, label(e.Group)).Observe(e.Waited.Seconds())
 			}
