@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/harness"
@@ -15,20 +16,21 @@ func (s *session) startSubscriber() (url, global string) {
 	return subscriber.URL, "application default {\ncallbacks " + subscriber.URL + "\ncallback_secret 0123456789abcdef0123456789abcdef\n}"
 }
 
-// The harness has no event methods, so their arguments go in the places of Bind's and are renamed.
-var (
-	subscriptionNames = strings.NewReplacer("UserID", "SubscriptionID", "ResourceID", "Filter", "Capacity", "Callback")
-	publicationNames  = strings.NewReplacer(`"UserID":"build=41"`, `"Attributes":{"build":41}`, "UserID", "Attributes")
-)
-
-func renamed(r harness.Request, names *strings.Replacer) harness.Request {
-	r.Body = names.Replace(r.Body)
+// extension is a call of a method that the harness does not know. Up to three
+// arguments, each a name and a value, go in the places of Bind's and are renamed.
+func (a apiServer) extension(protocol harness.Protocol, method string, arguments ...string) harness.Request {
+	call, renames := harness.Call{Method: method}, []string(nil)
+	places, names := []*string{&call.UserID, &call.ResourceID, &call.Capacity}, []string{"UserID", "ResourceID", "Capacity"}
+	for i := range len(arguments) / 2 {
+		*places[i], renames = arguments[2*i+1], append(renames, names[i], arguments[2*i])
+	}
+	r := a.request(protocol, call)
+	r.Body = strings.NewReplacer(renames...).Replace(r.Body)
 	return r
 }
 
 func (a apiServer) subscribe(protocol harness.Protocol, id, filter, callback string) exchange {
-	call := harness.Call{Method: "Subscribe", UserID: id, ResourceID: filter, Capacity: callback}
-	return a.result(renamed(a.request(protocol, call), subscriptionNames), 1)
+	return a.result(a.extension(protocol, "Subscribe", "SubscriptionID", id, "Filter", filter, "Callback", callback), 1)
 }
 
 // methodCases compares each method in each protocol with the same in Basic.
@@ -61,14 +63,33 @@ func methodCases(s *session, _ options) (cases []*benchCase) {
 			return []exchange{a.exchange(a.request(p, harness.Call{Method: "Info", ResourceID: "taken"}), "a note").partly()}
 		}},
 		{"Subscribe and Unsubscribe", events, func(p harness.Protocol, own string) []exchange {
-			unsubscribe := renamed(a.request(p, harness.Call{Method: "Unsubscribe", UserID: own}), subscriptionNames)
+			unsubscribe := a.extension(p, "Unsubscribe", "SubscriptionID", own)
 			return []exchange{a.subscribe(p, own, never, callback), a.result(unsubscribe, 1)}
 		}},
 		{"Subscriptions, 10 of them", listed, func(p harness.Protocol, _ string) []exchange {
 			return []exchange{a.exchange(a.request(p, harness.Call{Method: "Subscriptions"}), "standing-0000009").partly()}
 		}},
 		{"Publish", events, func(p harness.Protocol, _ string) []exchange {
-			return []exchange{a.result(renamed(a.request(p, harness.Call{Method: "Publish", UserID: "build=41"}), publicationNames), 1)}
+			return []exchange{a.result(a.extension(p, "Publish", "Attributes", "build=41"), 1)}
+		}},
+		{"Ask, Requests and Reply", a, func(p harness.Protocol, own string) []exchange {
+			return slices.Concat(a.script(p, harness.Begin(own, threshold)), []exchange{
+				a.result(a.extension(p, "Ask", "UserID", own, "ToUserID", own, "Text", "done?"), 0),
+				a.exchange(a.extension(p, "Requests", "UserID", own), "done?").partly(),
+				// A script cannot know the request's ID, so End removes it.
+				a.result(a.extension(p, "Reply", "UserID", own, "RequestID", "1000000000", "Text", "yes"), 0),
+			}, a.script(p, harness.End(own)))
+		}},
+		{"a job, from Submit to Discard", a, func(p harness.Protocol, own string) []exchange {
+			return []exchange{
+				a.result(a.extension(p, "Submit", "JobID", own, "ChunkCount", "1"), 1),
+				a.exchange(a.extension(p, "Claim", "UserID", anyone, "JobID", own), "/0").partly(),
+				a.result(a.extension(p, "Save", "UserID", anyone, "ResourceID", own+"/0", "State", "halfway"), 1),
+				a.exchange(a.extension(p, "Load", "UserID", anyone, "ResourceID", own+"/0"), "halfway").partly(),
+				a.result(a.extension(p, "Finish", "UserID", anyone, "ResourceID", own+"/0", "Outcome", "close"), 1),
+				a.exchange(a.extension(p, "Progress", "JobID", own), "closed").partly(),
+				a.result(a.extension(p, "Discard", "JobID", own), 1),
+			}
 		}},
 	} {
 		var row []*benchCase
