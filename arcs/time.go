@@ -12,7 +12,7 @@ type Time int64
 // Never is the deadline of a holder that has no threshold.
 const Never Time = math.MaxInt64
 
-// Wall is a wall-clock time in Unix milliseconds. It is only ever displayed.
+// Wall is a wall-clock time in Unix milliseconds. No lease depends on it.
 type Wall int64
 
 // Time converts w, in UTC.
