@@ -173,8 +173,10 @@ func (r *Restorer) State() *State {
 	for _, a := range r.state.applications {
 		a.refileAll()
 		a.feed.Restored()
-		for _, p := range a.pools.All() {
+		for ps, p := range a.pools.All() {
 			a.stirChunk(p.name)
+			// Nothing else would ever forget a resource that nobody holds.
+			a.settlePool(ps)
 		}
 	}
 	return r.state

@@ -128,3 +128,11 @@ func TestContradictoryChunksAreRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestAStoredResourceThatNobodyHoldsIsForgotten(t *testing.T) {
+	chunks := decodeChunks(t, encodeChunks(t, fullPool(t, []string{"alice"}, 60).Snapshot()))
+	s := restore(t, slices.Values(append(chunks, &arcs.Chunk{Resources: []string{"unheld"}})))
+	if got := s.View(app, at(0)).Totals().Pools; got != 1 {
+		t.Errorf("%d resources are left, want 1", got)
+	}
+}

@@ -121,15 +121,16 @@ func ReadExport(r io.Reader, application string) (*Backup, error) {
 func CheckExport(r io.Reader) (map[string]arcs.Totals, error) {
 	sizes := map[string]arcs.Totals{}
 	var application, lastSaved string
+	begun := false
 	err := eachExported(r, func(data []byte) error {
 		var chunk arcs.Chunk
 		if err := decode(data, &chunk); err != nil {
 			return err
 		}
 		if chunk.Application != nil {
-			application = chunk.Application.Name
+			application, begun = chunk.Application.Name, true
 		}
-		if application == "" {
+		if !begun {
 			return nil
 		}
 		size := sizes[application]

@@ -112,7 +112,12 @@ func FuzzExport(f *testing.F) {
 			}
 			return
 		}
-		if checkErr != nil || !maps.Equal(sizes, backup.Applications) {
+		// Reading drops the resources that nobody holds or waits for.
+		agree := func(checked, read arcs.Totals) bool {
+			read.Pools = max(read.Pools, checked.Pools)
+			return checked == read
+		}
+		if checkErr != nil || !maps.EqualFunc(sizes, backup.Applications, agree) {
 			t.Fatalf("checking gives %v, %v; reading gives %v", sizes, checkErr, backup.Applications)
 		}
 		synctest.Test(t, func(t *testing.T) { checkUsable(t, importedAndRestarted(t, backup)) })
@@ -169,5 +174,13 @@ func TestStoredResourceWithNoNameHidesNobodyFromInfo(t *testing.T) {
 	s := replay(arcs.NewState(), &batch{Commands: []arcs.Command{{Op: arcs.Begin, User: "a"}, {Op: arcs.Begin, User: "b"}, {Op: arcs.Bind, User: "b"}}})
 	if users := slices.Collect(s.Report("", "", "", 0).Users); len(users) != 2 {
 		t.Errorf("Info lists %v", users)
+	}
+}
+
+func TestExportOfAnApplicationWithNoNameIsCounted(t *testing.T) {
+	s := replay(arcs.NewState(), &batch{Commands: []arcs.Command{{Op: arcs.Begin, User: "a"}}})
+	sizes, err := CheckExport(bytes.NewReader(exportOf(sealed(unsealed(t, s.Snapshot()), nil), nil, 0)))
+	if err != nil || sizes[""].Users != 1 {
+		t.Errorf("got %v, %v", sizes, err)
 	}
 }
