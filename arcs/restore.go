@@ -175,7 +175,10 @@ func (r *Restorer) State() *State {
 		a.feed.Restored()
 		for ps, p := range a.pools.All() {
 			a.stirChunk(p.name)
-			// Nothing else would ever forget a resource that nobody holds.
+			// Nothing else would ever forget an empty queue, or a resource that nobody holds.
+			if p.queue != 0 && a.queueOf(ps).everyone.Len() == 0 {
+				a.removeQueue(ps)
+			}
 			a.settlePool(ps)
 		}
 	}

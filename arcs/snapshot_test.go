@@ -130,9 +130,12 @@ func TestContradictoryChunksAreRefused(t *testing.T) {
 }
 
 func TestAStoredResourceThatNobodyHoldsIsForgotten(t *testing.T) {
-	chunks := decodeChunks(t, encodeChunks(t, fullPool(t, []string{"alice"}, 60).Snapshot()))
-	s := restore(t, slices.Values(append(chunks, &arcs.Chunk{Resources: []string{"unheld"}})))
-	if got := s.View(app, at(0)).Totals().Pools; got != 1 {
-		t.Errorf("%d resources are left, want 1", got)
+	s := fullPool(t, []string{"alice"}, 60)
+	mustGive(t, s, join("bob", 1), arcs.Refused)
+	chunks := decodeChunks(t, encodeChunks(t, s.Snapshot()))
+	c := chunks[len(chunks)-1]
+	c.Resources, c.Bindings, c.Places = append(c.Resources, "with no queue"), nil, nil
+	if got := restore(t, slices.Values(chunks)).View(app, at(0)).Totals().Pools; got != 0 {
+		t.Errorf("%d resources are left", got)
 	}
 }
