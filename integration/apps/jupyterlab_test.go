@@ -90,6 +90,7 @@ func TestJupyterLab(t *testing.T) {
 	alice.AwaitText("| Connecting")
 	alice.AwaitText("Server Connection Error")
 	// His page is still loading, and a request after the logout would take the seat again.
+	formerBob := holders(server, "seats")[0]
 	bob.Open("about:blank")
 	bob.Open(server.URL + "/logout")
 	expectHolders(t, server, "seats")
@@ -101,6 +102,9 @@ func TestJupyterLab(t *testing.T) {
 	h.Eventually(t, "the save takes a seat", func() bool { return slices.Equal(holders(server, "seats"), aliceOnly) })
 	bob.Open(server.URL + "/lab/workspaces/bob")
 	bob.Type("#password_input", password)
+	// A last request of his old page may have joined the queue after his logout.
+	// Her kernel can take longer than the threshold to reconnect, and that place would then cost her the seat.
+	server.API("/default").Call(h.End(formerBob))
 	alice.Await(`/\| (Idle|Unknown)/.test(document.body.innerText)`)
 	alice.run()
 

@@ -1,8 +1,12 @@
 package servers
 
 import (
+	"context"
 	"net"
 	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 // Relay stands between clients and a server, as a network that can fail.
@@ -88,7 +92,9 @@ func (r *Relay) Mend() {
 	if r.listener != nil {
 		return
 	}
-	listener, err := net.Listen("tcp", r.address)
+	// A child that another test is starting holds a copy of each socket until it runs its program.
+	listener, err := backoff.Retry(context.Background(), func() (net.Listener, error) { return net.Listen("tcp", r.address) },
+		backoff.WithMaxElapsedTime(time.Minute))
 	check(r.t, err)
 	r.listener = listener
 	go func() {
