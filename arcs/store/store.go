@@ -52,13 +52,19 @@ type Store interface {
 // Shared is a Store that several nodes use at once. Its Read sees every Append
 // that was acknowledged to any node before the Read began. Opening one needs no
 // connection, and every call ends soon after its context does.
+//
+// Its server may lose the latest batches, in a restore or a failover, and other
+// nodes may then write new ones at those indexes. The store goes on working, but
+// builds nothing on a batch that it last passed or took with other bytes than the
+// log has now: Append returns ErrConflict, and SaveSnapshot ErrRewound. It tells
+// batches apart by their first 16 bytes, and LoadSnapshot makes it forget them.
 type Shared interface {
 	Store
 
 	// Watch calls heard with the index of each new batch, or of the latest of
 	// several, until ctx ends. It connects again by itself, and each time that it
-	// may have missed a batch it calls heard with 0. Unless batch is nil, it is what
-	// Read would pass for the index, and the caller's to keep.
+	// may have missed a batch, or finds that the log has gone back, it calls heard with 0.
+	// Unless batch is nil, it is what Read would pass for the index, and the caller's to keep.
 	Watch(ctx context.Context, heard func(index uint64, batch []byte))
 }
 

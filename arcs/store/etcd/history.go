@@ -57,6 +57,10 @@ func (h *history) noteRevision(revision int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.revision = revision
+	// A restore takes the revisions back, and their numbers are then used again.
+	for len(h.marks) > 0 && h.marks[len(h.marks)-1].revision > revision {
+		h.marks = h.marks[:len(h.marks)-1]
+	}
 	if len(h.marks) == 0 {
 		h.mark()
 	}
@@ -72,10 +76,6 @@ func (h *history) due() (revision int64) {
 		revision, h.marks = h.marks[0].revision, h.marks[1:]
 	}
 	h.mark()
-	// A mark from before a restore may be ahead of the cluster.
-	if revision > h.revision {
-		return 0
-	}
 	return revision
 }
 

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 )
 
@@ -58,7 +59,25 @@ func newMember(config Config, endpoint string) (*member, error) {
 			}),
 		},
 	})
-	return &member{endpoint: endpoint, username: config.Username, password: config.Password, client: client}, err
+	if err != nil {
+		return nil, err
+	}
+	m := &member{endpoint: endpoint, username: config.Username, password: config.Password, client: client}
+	if m.username != "" {
+		go m.endSessionsWithConnection()
+	}
+	return m, nil
+}
+
+// endSessionsWithConnection runs until the client is closed. The member that we
+// connect to next may have been restored, and would hang on a later token.
+func (m *member) endSessionsWithConnection() {
+	connection := m.client.ActiveConnection()
+	for state := connection.GetState(); connection.WaitForStateChange(m.client.Ctx(), state); state = connection.GetState() {
+		if state == connectivity.Ready {
+			m.session.Store(nil)
+		}
+	}
 }
 
 // failFast has a request report why there is no connection, where the client
@@ -88,7 +107,7 @@ func (m *member) useSession(ctx context.Context, request func(context.Context, *
 		ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, s.token)
 	}
 	err = request(ctx, m.client)
-	// A cluster that was restored does not refuse a later token: it hangs on it.
+	// Behind a proxy the connection can outlast a restore, and only the silence tells.
 	if needsNewToken(err) || err != nil && !isRefusal(err) && !errors.Is(err, context.Canceled) {
 		m.session.CompareAndSwap(s, nil)
 	}

@@ -28,11 +28,13 @@ func (s *server) transact(ctx context.Context, conditions []clientv3.Cmp, ops ..
 	response, repeated, err = ask(ctx, s.cluster, func(ctx context.Context, client *clientv3.Client) (*clientv3.TxnResponse, error) {
 		return client.Txn(ctx).If(conditions...).Then(ops...).Commit()
 	})
-	if err == nil {
-		s.followLeader(response.Header.RaftTerm)
-		s.history.noteRevision(response.Header.Revision)
+	if err != nil {
+		s.term.Store(0) // A cluster that is restored counts its elections anew.
+		return nil, false, err
 	}
-	return response, repeated, err
+	s.followLeader(response.Header.RaftTerm)
+	s.history.noteRevision(response.Header.Revision)
+	return response, repeated, nil
 }
 
 func (s *server) write(ctx context.Context, conditions []clientv3.Cmp, ops ...clientv3.Op) error {
@@ -56,8 +58,22 @@ func valueOf(response *pb.ResponseOp) []byte {
 	return nil
 }
 
-func (s *server) Append(ctx context.Context, index uint64, batch []byte) (remote.Outcome, error) {
-	isNext := []clientv3.Cmp{holds(s.keys.last(), number(index-1))}
+func exists(key string) clientv3.Cmp { return clientv3.Compare(clientv3.CreateRevision(key), ">", 0) }
+
+// beginsWith is the conditions that a key's value is a head and something more.
+func beginsWith(key, head string) (conditions []clientv3.Cmp) {
+	if head != "" {
+		conditions = append(conditions, clientv3.Compare(clientv3.Value(key), ">", head))
+	}
+	// The client gives a zero byte if no text sorts after all that begin so.
+	if end := clientv3.GetPrefixRangeEnd(head); end != "\x00" {
+		conditions = append(conditions, clientv3.Compare(clientv3.Value(key), "<", end))
+	}
+	return conditions
+}
+
+func (s *server) Append(ctx context.Context, index uint64, batch, previousHead []byte) (remote.Outcome, error) {
+	isNext := append(beginsWith(s.keys.batch(index-1), string(previousHead)), holds(s.keys.last(), number(index-1)))
 	if index == 1 {
 		isNext = []clientv3.Cmp{holds(s.keys.last(), ""), holds(s.keys.manifest(), ""), holds(s.keys.batch(1), "")}
 	}
@@ -109,7 +125,11 @@ func (s *server) Trim(ctx context.Context, manifest []byte, from, through uint64
 
 func (s *server) PutChunk(ctx context.Context, snapshot remote.Snapshot, part int, chunk []byte) error {
 	s.history.noteChunk(chunk)
-	return s.write(ctx, nil, clientv3.OpPut(s.keys.chunk(snapshot, part), string(chunk)))
+	var conditions []clientv3.Cmp
+	if part > 0 {
+		conditions = append(conditions, exists(s.keys.chunk(snapshot, part-1)))
+	}
+	return s.write(ctx, conditions, clientv3.OpPut(s.keys.chunk(snapshot, part), string(chunk)))
 }
 
 func (s *server) Chunk(ctx context.Context, snapshot remote.Snapshot, part int) ([]byte, error) {
@@ -127,7 +147,7 @@ func (s *server) Discard(ctx context.Context, snapshot remote.Snapshot) error {
 func (s *server) Publish(ctx context.Context, change remote.Change) error {
 	conditions := []clientv3.Cmp{holds(s.keys.manifest(), string(change.OldManifest))}
 	if change.Next.Chunks > 0 {
-		conditions = append(conditions, clientv3.Compare(clientv3.CreateRevision(s.keys.chunk(change.Next, 0)), ">", 0))
+		conditions = append(conditions, exists(s.keys.chunk(change.Next, change.Next.Chunks-1)))
 	}
 	previous, next := s.keys.chunksOf(change.Previous), s.keys.chunksOf(change.Next)
 	return s.write(ctx, conditions,

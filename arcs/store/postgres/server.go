@@ -34,10 +34,10 @@ func (s *server) run(ctx context.Context, statements ...statement) (rows [][][]b
 	return rows, err
 }
 
-func (s *server) Append(ctx context.Context, index uint64, batch []byte) (remote.Outcome, error) {
+func (s *server) Append(ctx context.Context, index uint64, batch, previousHead []byte) (remote.Outcome, error) {
 	outcome, repeated := remote.Unsure, false
 	err := s.use(ctx, func(c *connection) error {
-		results, err := c.transact(ctx, with(lock), with(appendBatch, bigint(index), bytea(batch)))
+		results, err := c.transact(ctx, with(lock), with(appendBatch, bigint(index), bytea(batch), bytea(previousHead)))
 		switch {
 		case err != nil:
 			repeated = true // The batch that a second try finds may be this one.

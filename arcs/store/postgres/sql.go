@@ -45,7 +45,9 @@ const (
 	channel = `'arcs_' || md5(current_schema() || '.{table}')`
 
 	appendBatch = `insert into {table} (kind, batch, data)
-		select 'batch', $1, $2 where $1 - 1 = ` + lastBatch + ` and exists (select from {table} where kind = 'manifest')
+		select 'batch', $1, $2 where exists (select from {table} where kind = 'manifest')
+		and coalesce((select batch = $1 - 1 and substring(data for length($3)) = $3
+			from {table} where kind = 'batch' order by batch desc limit 1), $1 = 1)
 		returning pg_notify(` + channel + `, batch::text)`
 
 	// readPage finds no manifest on a standby, which a pooler may have switched to.
@@ -55,12 +57,15 @@ const (
 	trim = `delete from {table} where kind = 'batch' and batch between $2 and $3
 		and exists (select from {table} where kind = 'manifest' and data = $1)`
 
-	putChunk  = `insert into {table} values ('chunk', $1, $2, $3, $4) on conflict do nothing`
+	putChunk = `insert into {table} (kind, batch, snapshot, part, data) select 'chunk', $1, $2, $3, $4
+		where $3 = 0 or exists (select from {table} where kind = 'chunk' and batch = $1 and snapshot = $2 and part = $3 - 1)
+		on conflict do nothing`
+
 	readChunk = `select data from {table} where kind = 'chunk' and batch = $1 and snapshot = $2 and part = $3`
 	discard   = `delete from {table} where kind = 'chunk' and batch = $1 and snapshot = $2`
 
 	publish = `update {table} set data = $2 where kind = 'manifest' and data = $1
-		and ($5 = 0 or exists (select from {table} where kind = 'chunk' and batch = $3 and snapshot = $4 and part = 0))`
+		and ($5 = 0 or exists (select from {table} where kind = 'chunk' and batch = $3 and snapshot = $4 and part = $5 - 1))`
 
 	sweep = `delete from {table} where kind = 'chunk' and batch <= $2 and snapshot not in ($3, $4)
 		and exists (select from {table} where kind = 'manifest' and data = $1)`

@@ -153,6 +153,44 @@ func (p *Postgres) StartStandby() *Postgres {
 	return standby
 }
 
+// FallBehind lets a standby catch up with its primary, and then stops it from
+// following. A failover to it loses whatever the primary commits from now on.
+func (p *Postgres) FallBehind(primary *Postgres) {
+	p.t.Helper()
+	p.awaitTrue("pg_last_wal_replay_lsn() >= '" + primary.Query("select pg_current_wal_flush_lsn()") + "'")
+	p.awaitTrue("exists (select from pg_stat_wal_receiver)")
+	p.Query("alter system set primary_conninfo = ''")
+	p.Query("select pg_reload_conf()")
+	p.awaitTrue("not exists (select from pg_stat_wal_receiver)")
+}
+
+// Promote makes a standby take writes, at its own address.
+func (p *Postgres) Promote() {
+	p.t.Helper()
+	p.Query("select pg_promote(wait => false)")
+	p.awaitTrue("not pg_is_in_recovery()")
+}
+
+// FailOver kills the server, promotes a standby and moves that to the server's
+// address. From then on p is the new primary, and the standby is used up.
+func (p *Postgres) FailOver(standby *Postgres) {
+	p.t.Helper()
+	p.kill()
+	standby.Promote()
+	standby.kill()
+	p.Restore(standby.data())
+}
+
+func (p *Postgres) awaitTrue(condition string) {
+	p.t.Helper()
+	p.await(func() error {
+		if p.Query("select "+condition) != "t" {
+			return fmt.Errorf("waiting until %s", condition)
+		}
+		return nil
+	})
+}
+
 // StartPooler starts PgBouncer in transaction mode, and returns its address.
 func (p *Postgres) StartPooler() string {
 	p.t.Helper()

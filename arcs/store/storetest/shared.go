@@ -52,6 +52,7 @@ func RunShared(t *testing.T, server Server) {
 		{"reads what another handle appended", readsOthersBatches},
 		{"reads a long log", readsLongLog},
 		{"watches, also after a dropped connection", watches},
+		{"watches a log that goes back", watchesErasure},
 		{"keeps the newest of racing snapshots", keepsNewestOfRacingSnapshots},
 		{"loads a snapshot while it is replaced", loadsDuringReplacement},
 		{"cleans up an abandoned snapshot", cleansAbandonedSnapshot},
@@ -134,23 +135,28 @@ func readsLongLog(s site) {
 	}
 }
 
-func watches(s site) {
+// watch listens on a handle until the test ends. It returns what waits until an
+// index is heard, and meanwhile checks the bytes that come with it.
+func (s site) watch(watcher store.Shared) (await func(index uint64)) {
 	type notice struct {
 		index uint64
 		batch []byte
 	}
 	ctx, stop := context.WithCancel(s.t.Context())
-	watcher, heard := s.another(), make(chan notice, 1000)
+	heard := make(chan notice, 1000)
 	var watching sync.WaitGroup
-	defer watching.Wait()
-	defer stop()
+	s.t.Cleanup(watching.Wait)
+	s.t.Cleanup(stop)
 	watching.Go(func() { watcher.Watch(ctx, func(index uint64, batch []byte) { heard <- notice{index, batch} }) })
-	await := func(want uint64) {
+	var longest uint64 // The log may have gone back since a notice was sent.
+	return func(want uint64) {
+		s.t.Helper()
+		longest = max(longest, s.last())
 		for deadline := time.After(time.Minute); ; {
 			select {
 			case n := <-heard:
-				if n.index > s.last() {
-					s.t.Fatalf("heard of batch %d of %d", n.index, s.last())
+				if n.index > longest {
+					s.t.Fatalf("heard of batch %d of %d", n.index, longest)
 				}
 				if n.batch != nil && !bytes.Equal(n.batch, s.batches[n.index-1]) {
 					s.t.Fatalf("heard other bytes than batch %d has", n.index)
@@ -163,6 +169,10 @@ func watches(s site) {
 			}
 		}
 	}
+}
+
+func watches(s site) {
+	await := s.watch(s.another())
 	for range 2 {
 		await(0)
 		for count := range 3 {
@@ -172,6 +182,20 @@ func watches(s site) {
 		s.server.Disconnect()
 		s.reopen()
 	}
+}
+
+// watchesErasure has the log go back while no connection breaks, as it can behind a proxy.
+func watchesErasure(s site) {
+	if s.server.Erase == nil {
+		return
+	}
+	await := s.watch(s.another())
+	await(0)
+	s.appendAny(3)
+	await(3)
+	s.server.Erase(s.prefix)
+	await(0)
+	s.batches = nil
 }
 
 func keepsPrefixesApart(s site) {
@@ -196,7 +220,7 @@ func isEmptyOnceErased(s site) {
 	}
 	s.appendAny(3)
 	s.save(1, noise(11))
-	finish := s.saveInTwoSteps(s.t.Context(), 2, noise(12), noise(13))
+	finish := s.saveInSteps(s.t.Context(), 2, noise(12), noise(13))
 	s.server.Erase(s.prefix)
 	s.wantConflict(4)
 	s.server.Erase(s.prefix)

@@ -10,35 +10,45 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 )
 
-// saveInTwoSteps saves a first chunk, and returns what saves the second.
-func (s site) saveInTwoSteps(ctx context.Context, index uint64, first, second []byte) (finish func() error) {
+// saveInSteps saves a first chunk through another handle. Each call of step saves
+// one more, and the call that saves the last returns the outcome.
+func (s site) saveInSteps(ctx context.Context, index uint64, chunks ...[]byte) (step func() error) {
 	other := s.another()
-	halfway, resume, saved := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	paused, resume, saved := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	go func() {
 		saved <- other.SaveSnapshot(ctx, index, func(yield func([]byte, error) bool) {
-			if yield(first, nil) {
-				close(halfway)
-				<-resume
-				yield(second, ctx.Err())
+			for i, chunk := range chunks {
+				if i > 0 {
+					paused <- struct{}{}
+					<-resume
+				}
+				if !yield(chunk, ctx.Err()) {
+					return
+				}
 			}
 		})
 	}()
 	select {
-	case <-halfway:
+	case <-paused:
 	case err := <-saved:
 		s.t.Fatalf("SaveSnapshot returned %v before its last chunk", err)
 	}
 	return func() error {
-		close(resume)
-		return <-saved
+		resume <- struct{}{}
+		select {
+		case <-paused:
+			return nil
+		case err := <-saved:
+			return err
+		}
 	}
 }
 
 func keepsNewestOfRacingSnapshots(s site) {
 	s.appendAny(9)
-	older := s.saveInTwoSteps(s.t.Context(), 1, noise(11), noise(12))
-	same := s.saveInTwoSteps(s.t.Context(), 2, noise(13), noise(14))
-	newer := s.saveInTwoSteps(s.t.Context(), 3, noise(15), noise(16))
+	older := s.saveInSteps(s.t.Context(), 1, noise(11), noise(12))
+	same := s.saveInSteps(s.t.Context(), 2, noise(13), noise(14))
+	newer := s.saveInSteps(s.t.Context(), 3, noise(15), noise(16))
 	s.save(2, noise(17))
 	s.must(errors.Join(older(), same()))
 	s.verify()
@@ -92,7 +102,7 @@ func cleansAbandonedSnapshot(s site) {
 	for index := uint64(2); index <= 4; index++ {
 		// A node that has lost its context cannot clean up, like one that was killed.
 		ctx, abandon := context.WithCancel(s.t.Context())
-		finish := s.saveInTwoSteps(ctx, index, noise(12), noise(13))
+		finish := s.saveInSteps(ctx, index, noise(12), noise(13))
 		abandon()
 		s.want(finish(), context.Canceled)
 	}

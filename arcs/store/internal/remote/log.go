@@ -19,6 +19,7 @@ const (
 type log struct {
 	server Server
 	warn   func(error)
+	seen   seen
 }
 
 // New returns the store on a server. Unless warn is nil, it hears of space that
@@ -34,14 +35,18 @@ func (l *log) Append(ctx context.Context, index uint64, batch []byte) error {
 	if err := store.CheckSize(batch); err != nil {
 		return err
 	}
-	outcome, err := l.server.Append(ctx, index, batch)
+	outcome, err := l.server.Append(ctx, index, batch, l.seen.headOf(index-1))
 	if err == nil && outcome == Unsure {
 		outcome, err = l.settle(ctx, index, batch)
 	}
-	if err == nil && outcome == Refused {
+	switch {
+	case err != nil:
+		return err
+	case outcome == Refused:
 		return fmt.Errorf("batch %d: %w", index, store.ErrConflict)
 	}
-	return err
+	l.seen.note(index, batch)
+	return nil
 }
 
 // settle finds out whose batch has the index.
@@ -83,6 +88,7 @@ func (l *log) Read(ctx context.Context, from uint64, each func(uint64, []byte) e
 			if err := each(from, page.Batches[i].Data); err != nil {
 				return err
 			}
+			l.seen.note(from, page.Batches[i].Data)
 			from, largest = from+1, max(largest, len(page.Batches[i].Data))
 		}
 		if from > end {

@@ -13,8 +13,9 @@ import (
 // Server takes each step atomically and durably, from any goroutine. It may send
 // a request again when it gets no answer.
 type Server interface {
-	// Append adds a batch if its index is next.
-	Append(ctx context.Context, index uint64, batch []byte) (Outcome, error)
+	// Append adds a batch if its index is next, and the batch before it begins
+	// with previousHead. That may be empty, and is never the whole of that batch.
+	Append(ctx context.Context, index uint64, batch, previousHead []byte) (Outcome, error)
 	// Page returns the log's present extent, and the batches that exist among
 	// the count that begin at from.
 	Page(ctx context.Context, from, count uint64) (Page, error)
@@ -22,14 +23,15 @@ type Server interface {
 	// is still the one given.
 	Trim(ctx context.Context, manifest []byte, from, through uint64) error
 
-	// PutChunk stores a part of a snapshot, numbered from 0.
+	// PutChunk stores a part of a snapshot, numbered from 0, if the part before
+	// it still exists. So a snapshot that has its last part has them all.
 	PutChunk(ctx context.Context, snapshot Snapshot, part int, chunk []byte) error
 	// Chunk returns nil if the part does not exist.
 	Chunk(ctx context.Context, snapshot Snapshot, part int) ([]byte, error)
 	// Discard deletes a snapshot's chunks.
 	Discard(ctx context.Context, snapshot Snapshot) error
 	// Publish makes the change if the old manifest is the present one and the new
-	// snapshot's first chunk, if it has any, still exists.
+	// snapshot's last chunk, if it has any, still exists.
 	Publish(ctx context.Context, change Change) error
 	// Reclaim lets the server use the space of deleted records again.
 	Reclaim(ctx context.Context) error

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -24,8 +25,11 @@ func (l *log) SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[
 			l.warn(err)
 		}
 	}()
-	next := Snapshot{Index: index, ID: rand.Text()}
+	next, lastHead := Snapshot{Index: index, ID: rand.Text()}, l.seen.headOf(index)
 	err := l.upload(ctx, &next, chunks)
+	if err == nil {
+		err = l.checkNotReplaced(ctx, index, lastHead)
+	}
 	if err == nil {
 		// After any other error, the snapshot may yet turn out to be published.
 		if err = l.publish(ctx, next); !errors.Is(err, errOvertaken) {
@@ -72,6 +76,17 @@ func (s Snapshot) checkUseful(page Page, present manifest) error {
 		return errOvertaken
 	}
 	return nil
+}
+
+// checkNotReplaced keeps a snapshot of batches that were lost from standing for
+// those that took their place. It follows the upload, so that a later loss takes
+// a chunk too, and Publish notices that.
+func (l *log) checkNotReplaced(ctx context.Context, index uint64, head []byte) error {
+	page, err := l.server.Page(ctx, index, 1)
+	if err == nil && len(page.Batches) > 0 && !bytes.HasPrefix(page.Batches[0].Data, head) {
+		return fmt.Errorf("snapshot at batch %d, which has been replaced since: %w", index, store.ErrRewound)
+	}
+	return err
 }
 
 // publish tries until the manifest names this snapshot or a better one.
@@ -129,6 +144,7 @@ func (l *log) LoadSnapshot(ctx context.Context, each func([]byte) error) (uint64
 			return 0, err
 		}
 	}
+	l.seen.forget() // The caller starts afresh, perhaps because the log went back.
 	return m.Snapshot.Index, nil
 }
 

@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,12 +16,13 @@ const (
 // connection may hang, and a pooler loses notifications.
 func (l *log) Watch(ctx context.Context, heard func(uint64, []byte)) {
 	var mu sync.Mutex
-	var latest uint64
+	var latest atomic.Uint64
 	tell := func(index uint64, batch []byte, announced bool) {
 		mu.Lock()
 		defer mu.Unlock()
-		if announced || index == 0 || index > latest {
-			latest = index
+		if announced || index == 0 || index > latest.Load() {
+			latest.Store(index)
+			l.seen.note(index, batch)
 			heard(index, batch)
 		}
 	}
@@ -33,17 +35,17 @@ func (l *log) Watch(ctx context.Context, heard func(uint64, []byte)) {
 		}
 	})
 
-	for last := uint64(0); sleep(ctx, pollInterval); {
+	for sleep(ctx, pollInterval) {
+		// A batch that was heard of before we asked must be in the answer.
+		known := latest.Load()
 		page, _, err := l.extent(ctx)
 		switch {
 		case err != nil:
-			continue
-		case page.Last < last:
+		case page.Last < known:
 			tell(0, nil, false)
-		case page.Last > last:
+		case page.Last > known:
 			tell(page.Last, nil, false)
 		}
-		last = page.Last
 	}
 }
 
