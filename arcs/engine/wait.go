@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -17,6 +18,10 @@ const (
 	// holder going overdue.
 	lookInterval = 500 * time.Millisecond
 )
+
+// ErrStopping is the cause with which to end a Wait's context when the server is
+// stopping. The caller has not left, so a Bind keeps its place for the retry.
+var ErrStopping = errors.New("the server is shutting down")
 
 // Wait is a Bind, a Claim, an Ask or a Requests that waits for its answer, up to
 // the given time. If ctx ends first, the caller has left: it keeps no place and no
@@ -130,7 +135,10 @@ func (e *Engine) waitToBind(ctx, patience context.Context, c arcs.Command) (arcs
 	w.binds--
 
 	left := context.Cause(ctx)
-	switch {
+	switch stopping := errors.Is(left, ErrStopping); {
+	case stopping && result.Code == arcs.Success:
+		return result, err // The server still sends the replies that it owes.
+	case stopping: // The place is kept.
 	case result.Code == arcs.Success && left != nil:
 		e.clearUp(undoOf(&c, arcs.Release, result.Fence))
 	case result.Code != arcs.Success && result.Code != arcs.WrongToken && w.binds == 0:

@@ -2,19 +2,18 @@ package api
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 )
 
 // exitCheck is how often a wait that has outlived its config looks for Caddy's
 // exit, of which that config is not told.
 const exitCheck = 100 * time.Millisecond
-
-var errExiting = errors.New("the server is shutting down")
 
 // waiting gives the context of a call that waits. It ends when the caller leaves
 // or Caddy exits, but not at a reload.
@@ -32,7 +31,7 @@ func (h *Handler) waiting(w http.ResponseWriter, r *http.Request) (context.Conte
 			case <-time.After(exitCheck):
 			}
 		}
-		cancel(errExiting)
+		cancel(engine.ErrStopping)
 	})
 	return ctx, func() {
 		stop()
