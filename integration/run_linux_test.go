@@ -126,6 +126,16 @@ func TestRunFailsClearly(t *testing.T) {
 	}
 }
 
+func TestRunRefusesASecondResource(t *testing.T) {
+	t.Parallel()
+	server, admin := startManaged(t, "")
+	api := server.API("/default")
+	api.Expect(1, h.Begin("ben", "600"), h.Bind("ben", "r", ""))
+	before := api.Info()
+	admin.fails(exitBadInput, "--resource was given more than once", runArguments(server.Addr, "--resource", "cache", "echo", "ran")...)
+	expectUnchanged(t, api, before)
+}
+
 func TestRunOutlastsRestart(t *testing.T) {
 	t.Parallel()
 	server, admin := startManaged(t, "")

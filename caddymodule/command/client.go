@@ -28,6 +28,8 @@ type client struct {
 	cmd                      *cobra.Command
 	address, config, adapter string
 	timeout                  time.Duration
+	// endpoint is the address that those flags lead to, once dial has found it.
+	endpoint string
 }
 
 // newClient adds the flags that find Caddy and pick an application.
@@ -83,7 +85,7 @@ func (c *client) send(ctx context.Context, call call) (io.ReadCloser, error) {
 	request, err := http.NewRequest(call.method, "http://"+host+admin.Prefix+call.route+"?"+call.query.Encode(), call.body)
 	if err != nil {
 		conn.Close()
-		return nil, failf(exitBadInput, "the admin address %q: %w", c.address, err)
+		return nil, failf(exitBadInput, "the admin address %q: %w", c.endpoint, err)
 	}
 	if _, isUnix := conn.Conn.(*net.UnixConn); !isUnix {
 		request.Header.Set("Origin", "http://"+host)
@@ -125,17 +127,28 @@ func receive[T admin.Reply](ctx context.Context, c *client, call call) (result T
 	return result, text, err
 }
 
+// findAddress returns the admin endpoint's address. It refuses a flag that would play no part.
+func (c *client) findAddress() (string, error) {
+	switch {
+	case c.address != "" && c.config != "":
+		return "", errors.New("give --address or --config, not both")
+	case c.adapter != "" && c.config == "":
+		return "", errors.New("--adapter needs --config")
+	}
+	return caddycmd.DetermineAdminAPIAddress(c.address, nil, c.config, c.adapter)
+}
+
 // dial also returns the Host that the endpoint expects.
 func (c *client) dial(ctx context.Context) (conn *connection, host string, err error) {
 	if c.timeout <= 0 {
 		return nil, "", failf(exitBadInput, "--timeout must be more than 0")
 	}
-	if c.address, err = caddycmd.DetermineAdminAPIAddress(c.address, nil, c.config, c.adapter); err != nil {
+	if c.endpoint, err = c.findAddress(); err != nil {
 		return nil, "", failf(exitBadInput, "%w", err)
 	}
-	address, err := caddy.ParseNetworkAddress(caddy.NewReplacer().ReplaceKnown(c.address, ""))
-	if err != nil || strings.Contains(c.address, "://") || !address.IsUnixNetwork() && (address.StartPort == 0 || address.PortRangeSize() != 1) {
-		return nil, "", failf(exitBadInput, "the admin address is %q: give host:port, or unix/ and a socket's path", c.address)
+	address, err := caddy.ParseNetworkAddress(caddy.NewReplacer().ReplaceKnown(c.endpoint, ""))
+	if err != nil || strings.Contains(c.endpoint, "://") || !address.IsUnixNetwork() && (address.StartPort == 0 || address.PortRangeSize() != 1) {
+		return nil, "", failf(exitBadInput, "the admin address is %q: give host:port, or unix/ and a socket's path", c.endpoint)
 	}
 	target := address.JoinHostPort(0)
 	host = target
@@ -156,15 +169,15 @@ func (c *client) unreachable(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return failf(exitUnreachable, "%s was silent for %v; --timeout sets how long to wait", c.address, c.timeout)
+		return failf(exitUnreachable, "%s was silent for %v; --timeout sets how long to wait", c.endpoint, c.timeout)
 	}
-	return failf(exitUnreachable, "no whole answer from %s: %w", c.address, err)
+	return failf(exitUnreachable, "no whole answer from %s: %w", c.endpoint, err)
 }
 
 func (c *client) refusal(response *http.Response) error {
 	var refused caddy.APIError
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refused) != nil || refused.Message == "" {
-		return failf(exitUnreachable, "%s answered %s, but not as the admin endpoint of a Caddy with caddy-arcs", c.address, response.Status)
+		return failf(exitUnreachable, "%s answered %s, but not as the admin endpoint of a Caddy with caddy-arcs", c.endpoint, response.Status)
 	}
 	return failf(exitCodeOfStatus[response.StatusCode], "%s", refused.Message)
 }

@@ -45,10 +45,12 @@ func group(parent *cobra.Command, subcommands ...*cobra.Command) {
 }
 
 // define gives a subcommand its arguments and its work, whose error sets the exit code.
+// The subcommand must have all its flags by now.
 func define(cmd *cobra.Command, arguments cobra.PositionalArgs, run func(args []string) error) *cobra.Command {
 	cmd.Long = cmp.Or(strings.TrimSpace(cmd.Long), cmd.Short) + "\n\n" + exitCodeHelp
+	checkRepeats := watchRepeats(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := arguments(cmd, args); err != nil {
+		if err := cmp.Or(checkRepeats(), arguments(cmd, args)); err != nil {
 			return finish(cmd, misused(cmd, err))
 		}
 		return finish(cmd, run(args))
