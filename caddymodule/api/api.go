@@ -13,6 +13,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 	"github.com/caddy-arcs/caddy-arcs/protocol"
 	"github.com/caddy-arcs/caddy-arcs/protocol/stream"
 )
@@ -70,6 +71,10 @@ func (h *Handler) connect(app host.App, logger *zap.Logger) (err error) {
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
 	h.hideToken(r)
+	if err := reply.RefuseInclude(r); err != nil {
+		return err
+	}
+	w = reply.Own(w)
 	application, page, unknown := h.find(r.URL.Path)
 	// Access comes first, so that only those who have it learn what exists.
 	if denied := h.authorize(r, application); denied != nil {
@@ -96,7 +101,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 		return nil
 	}
 	if page == eventsPage {
-		liftWriteTimeout(w)
+		reply.LiftTimeouts(w)
 		stream.Serve(w, r, engine, application.ID, h.app.Running())
 		return nil
 	}

@@ -24,7 +24,7 @@ func checkAdmins(users []string) error {
 	return nil
 }
 
-// authorize applies the access rules. Its errors quote no text of the client's.
+// authorize applies the access rules.
 func (h *Handler) authorize(r *http.Request) error {
 	if h.policy.Explicit() || len(h.Admins) == 0 {
 		if err := h.policy.Check(r); err != nil {

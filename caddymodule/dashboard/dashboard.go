@@ -17,6 +17,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
@@ -61,16 +62,17 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
+	if err := reply.RefuseInclude(r); err != nil {
+		return err
+	}
+	w = reply.Own(w)
 	header := w.Header()
-	header.Set("Cache-Control", "no-store")
 	header.Set("Content-Security-Policy", basePolicy)
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
-	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("X-Frame-Options", "DENY")
 	if err := h.authorize(r); err != nil {
 		h.deny(w, r, err)
 	} else if err := h.serve(&pace.Writer{ResponseWriter: w}, r); err != nil {
-		// An error may quote a name. As plain text, Caddy's templates would run it.
 		writeJSON(w, statusOf(err), failure{err.Error()})
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
 const (
@@ -34,12 +35,16 @@ const (
 // control answers a request that is for the gates themselves. It has no next
 // handler, so nothing in the request can get it to the app.
 func (v *visit) control(w http.ResponseWriter, r *http.Request) error {
+	if err := reply.RefuseInclude(r); err != nil {
+		return err
+	}
 	code, status, err := v.answerControl(w, r)
 	if no, own := errors.AsType[*refusal](err); own {
 		code, status = no.code, no.status
 	} else if errors.Is(err, errAnswered) {
 		return nil
 	} else if err != nil {
+		reply.ForbidCaching(w)
 		return err
 	}
 	v.setHeaders(w.Header(), &status)
@@ -62,7 +67,7 @@ func (v *visit) answerControl(w http.ResponseWriter, r *http.Request) (int, page
 	if err != nil {
 		return 0, page.Status{}, err
 	}
-	return picked.act(r, action)
+	return picked.act(w, r, action)
 }
 
 // pickGate returns the visit of the gate that the request names, or else of the first.
@@ -103,7 +108,7 @@ func (v *visit) isCalled(name string) bool {
 	})
 }
 
-func (v *visit) act(r *http.Request, action string) (int, page.Status, error) {
+func (v *visit) act(w http.ResponseWriter, r *http.Request, action string) (int, page.Status, error) {
 	if action == takeoverAction && !v.gate.Takeover {
 		return 0, page.Status{}, badRequest(http.StatusForbidden, "This gate does not have the takeover option.")
 	}
@@ -117,6 +122,7 @@ func (v *visit) act(r *http.Request, action string) (int, page.Status, error) {
 	case takeoverAction:
 		outlook, err = leases.Takeover(v.command())
 	case waitAction:
+		reply.LiftTimeouts(w)
 		outlook, err = v.await(r, leases)
 	case releaseAction:
 		if err = leases.GiveUp(v.gate.enter.Application, v.user, v.resource, arcs.ReasonRelease); err == nil {

@@ -42,7 +42,7 @@ func (v *visit) describe(r *http.Request) error {
 			return caddyhttp.Error(http.StatusInternalServerError, fmt.Errorf("the capacity %w", err))
 		}
 		if v.capacity, err = parseCapacity(text); err != nil {
-			return caddyhttp.Error(http.StatusInternalServerError, err)
+			return g.badValue("capacity", err)
 		}
 	}
 	// Someone for whom the priority's placeholder is empty has the default.
@@ -50,7 +50,7 @@ func (v *visit) describe(r *http.Request) error {
 		return nil
 	} else if text, empty := g.priority.fill(v.stack); empty == nil {
 		if v.priority, err = parsePriority(text); err != nil {
-			return caddyhttp.Error(http.StatusInternalServerError, err)
+			return g.badValue("priority", err)
 		}
 	}
 	return nil

@@ -3,15 +3,18 @@ package gate
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
 	"strconv"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
 const (
@@ -27,7 +30,13 @@ type refusal struct {
 	status page.Status
 }
 
-func (r *refusal) Error() string { return r.status.Summary() }
+// Error leaves the holders' names out. Callers chose those, and an error route
+// may put the message into a page or a template.
+func (r *refusal) Error() string {
+	status := r.status
+	status.Holders = nil
+	return status.Summary()
+}
 
 func badRequest(code int, detail string) *refusal {
 	return &refusal{code, page.Status{State: page.BadRequest, Detail: detail}}
@@ -66,14 +75,25 @@ func (v *visit) refuse(w http.ResponseWriter, r *http.Request, err error) error 
 		return v.answer(w, r, *no)
 	}
 	v.retreat()
+	reply.ForbidCaching(w)
 	return err
+}
+
+// badValue is the error for an option whose placeholder gave something unusable.
+// The value may be the caller's text, so it goes only to the log.
+func (g *Gate) badValue(option string, cause error) error {
+	g.log.Error("a placeholder gave an unusable "+option, zap.Error(cause))
+	return caddyhttp.Error(http.StatusInternalServerError, fmt.Errorf("the gate's %s is not a whole number", option))
 }
 
 func (v *visit) answer(w http.ResponseWriter, r *http.Request, no refusal) error {
 	v.retreat()
 	v.setHeaders(w.Header(), &no.status)
 	if v.gate.pages == nil {
-		w.Header().Set("Cache-Control", "no-store")
+		reply.ForbidCaching(w)
+		if len(no.status.Holders) > 0 {
+			v.stack.repl.Set("arcs.holders", no.status.HolderNames())
+		}
 		return caddyhttp.Error(no.code, new(no))
 	}
 	v.gate.pages.Refuse(w, r, no.code, no.status)

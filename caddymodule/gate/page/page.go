@@ -12,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
@@ -41,10 +42,11 @@ func New(templateFile string) (*Pages, error) {
 func (p *Pages) Refuse(w http.ResponseWriter, r *http.Request, code int, s Status) {
 	switch negotiateFormat(r.Header["Accept"]) {
 	case asPage:
-		p.writePage(w, r, code, s)
+		p.writePage(reply.Own(w), r, code, s)
 	case asJSON:
 		WriteJSON(w, code, s)
 	default:
+		w = reply.Own(w)
 		writeHeader(w, code, "text/plain; charset=utf-8")
 		_, _ = io.WriteString(w, s.Summary()+"\n") // Only a client that has left makes a write fail.
 	}
@@ -52,18 +54,13 @@ func (p *Pages) Refuse(w http.ResponseWriter, r *http.Request, code int, s Statu
 
 // WriteJSON answers a control request.
 func WriteJSON(w http.ResponseWriter, code int, s Status) {
+	w = reply.Own(w)
 	writeHeader(w, code, "application/json")
 	_ = json.NewEncoder(w).Encode(&s) // Only a client that has left makes it fail.
 }
 
 func writeHeader(w http.ResponseWriter, code int, contentType string) {
-	// One allocation for all. Replies cannot share it, as Caddy's header
-	// directive edits values in place.
-	values := []string{contentType, "no-store", "nosniff"}
-	header := w.Header()
-	header["Content-Type"] = values[0:1:1]
-	header["Cache-Control"] = values[1:2:2]
-	header["X-Content-Type-Options"] = values[2:3:3]
+	w.Header()["Content-Type"] = []string{contentType}
 	w.WriteHeader(code)
 }
 

@@ -35,6 +35,13 @@ func (w *writer) answer(status int) bool {
 	return w.watch.beginReply()
 }
 
+// Lock keeps a cut from reaching through the writers beneath this one, so that a
+// later handler can change them. It implements sync.Locker.
+func (w *writer) Lock() { w.watch.mu.Lock() }
+
+// Unlock implements sync.Locker.
+func (w *writer) Unlock() { w.watch.mu.Unlock() }
+
 func (w *writer) stream() {
 	if !w.streaming {
 		w.streaming = true

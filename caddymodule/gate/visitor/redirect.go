@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
 // marker is the query parameter that shows that the cookie was just offered.
@@ -54,6 +56,5 @@ func redirect(w http.ResponseWriter, target string) {
 		target = "/." + target
 	}
 	w.Header().Set("Location", target)
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(http.StatusTemporaryRedirect)
+	reply.Own(w).WriteHeader(http.StatusTemporaryRedirect)
 }

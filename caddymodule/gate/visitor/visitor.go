@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
 const (
@@ -78,7 +80,7 @@ func mayWithholdCookie(r *http.Request) bool {
 func setCookie(w http.ResponseWriter, r *http.Request) {
 	var secret [secretBytes]byte
 	_, _ = rand.Read(secret[:]) // It never fails.
-	w.Header().Set("Cache-Control", "no-store")
+	reply.ForbidCaching(w)
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName, Value: hex.EncodeToString(secret[:]), Path: "/", MaxAge: cookieSeconds,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: overHTTPS(r),
