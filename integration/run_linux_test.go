@@ -51,6 +51,7 @@ func (o operator) startScript(address, script string, flags ...string) leasedScr
 	o.t.Cleanup(func() { output.Close() })
 	h.Check(o.t, output.SetReadDeadline(time.Now().Add(h.Patience)))
 	cmd.Stdout = end
+	cmd.SysProcAttr.Setpgid = true // as a shell would, so that a test can signal the group
 	h.Check(o.t, cmd.Start())
 	return leasedScript{o, cmd, input, bufio.NewReader(output)}
 }
@@ -232,6 +233,7 @@ func (c *fencedCounter) write(fence, value int) {
 }
 
 // Each paused worker has read the counter, and writes it after its successors have.
+// Its run and its watchdog are paused with it, as when a whole machine is.
 func TestRunFencesSaveUpdatesFromPausedWorkers(t *testing.T) {
 	t.Parallel()
 	const paused = 2
@@ -240,28 +242,34 @@ func TestRunFencesSaveUpdatesFromPausedWorkers(t *testing.T) {
 			t.Parallel()
 			server, admin := startManaged(t, "")
 			counter := fencedCounter{checksFences: checksFences}
-			start := func(pause string) (worker leasedScript, pid int) {
-				worker = admin.startScript(server.Addr, `echo $$; echo $ARCS_FENCE; read n; `+pause+` echo $ARCS_FENCE; echo $((n+1))`,
+			start := func() (worker leasedScript, watchdog, pid int) {
+				worker = admin.startScript(server.Addr, `echo $PPID; echo $$; echo $ARCS_FENCE; read n; echo $ARCS_FENCE; echo $((n+1))`,
 					"--wait", "2m", "--threshold", briefThreshold.String())
-				pid = worker.number()
-				fmt.Fprintln(worker.input, counter.read(worker.number()))
-				return worker, pid
+				return worker, worker.number(), worker.process()
 			}
-			sleepers := map[int]leasedScript{}
+			var wakeUps []func()
 			for range paused {
-				worker, pid := start("kill -STOP $PPID $$;")
-				h.Eventually(t, "the worker is paused", func() bool { return processState(pid) == "T" })
-				sleepers[pid] = worker
+				worker, watchdog, pid := start()
+				value := counter.read(worker.number())
+				for _, id := range []int{worker.cmd.Process.Pid, watchdog, pid} {
+					h.Check(t, syscall.Kill(id, syscall.SIGSTOP))
+					h.Eventually(t, "the process is paused", func() bool { return processState(id) == "T" })
+				}
+				fmt.Fprintln(worker.input, value)
+				wakeUps = append(wakeUps, func() {
+					// The write is on its way before anything can stop the worker.
+					h.Check(t, syscall.Kill(pid, syscall.SIGCONT))
+					counter.write(worker.number(), worker.number())
+					h.Check(t, worker.cmd.Process.Signal(syscall.SIGCONT))
+					worker.ends(runLost, "")
+				})
 			}
-			last, _ := start("")
+			last, _, _ := start()
+			fmt.Fprintln(last.input, counter.read(last.number()))
 			counter.write(last.number(), last.number())
 			last.ends(0, "")
-			for pid, worker := range sleepers {
-				// The write is on its way before anything can stop the worker.
-				h.Check(t, syscall.Kill(pid, syscall.SIGCONT))
-				counter.write(worker.number(), worker.number())
-				h.Check(t, worker.cmd.Process.Signal(syscall.SIGCONT))
-				worker.ends(runLost, "")
+			for _, wakeUp := range wakeUps {
+				wakeUp()
 			}
 			if lost := counter.accepted - counter.value; lost != wantLost || counter.value == 0 {
 				t.Errorf("got %+v, want %d updates lost", counter, wantLost)

@@ -43,6 +43,8 @@ func TestRunOnTerminal(t *testing.T) {
 		run 'echo ready; read a; echo "got $a"'
 		read b; echo "back $b"
 		echo | run 'echo prompt; read a </dev/tty; echo "got $a"'
+		"$0" arcs run --url "$URL" --resource r --user ada --threshold 8s -- sh -mc 'sh -c "echo inner; read a"; exit'
+		echo "lost $?"; read b; echo "back $b"
 		set -m
 		run 'echo ready; read a; echo "got $a"; read a'
 		echo suspended; read b; fg; echo "code $?"`, h.Binary(t))
@@ -52,6 +54,8 @@ func TestRunOnTerminal(t *testing.T) {
 	for _, step := range []struct{ await, press string }{
 		{"ready", "one\n"}, {"got one", "two\n"}, {"back two", ""},
 		{"prompt", "three\n"}, {"got three", ""},
+		// This command is a shell that has handed the terminal on to a job when its lease is lost.
+		{"inner", ""}, {"lost 76", "again\n"}, {"back again", ""},
 		{"ready", "\x1a"}, {"suspended", "\nfour\n"}, {"got four", "\x03"}, {"code 130", ""},
 	} {
 		for shown := ""; !strings.HasSuffix(shown, step.await+"\r\n"); {
@@ -59,6 +63,9 @@ func TestRunOnTerminal(t *testing.T) {
 			if shown += line; err != nil {
 				t.Fatalf("got %q and %v, want %q", shown, err, step.await)
 			}
+		}
+		if step.await == "inner" {
+			operator{t: t, server: server}.run("end", "ada")
 		}
 		fmt.Fprint(console, step.press)
 	}

@@ -6,17 +6,17 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/command/supervisor"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 	leases "github.com/caddy-arcs/caddy-arcs/protocol/client"
 )
@@ -33,12 +33,14 @@ const (
 )
 
 const (
-	keyVariable = "ARCS_API_KEY"
+	keyVariable  = "ARCS_API_KEY"
+	watchdogName = "watchdog"
 	// endTimeout bounds the last call. If it fails, the threshold frees the seat.
 	endTimeout = 5 * time.Second
 )
 
 const runHelp = `Holds a lease while a command runs, and stops the command if the lease is lost.
+Whatever the command leaves running is stopped before the lease is given up.
 The command finds ARCS_FENCE and ARCS_SEAT in its environment. The application's
 api_key is read from ` + keyVariable + `, which the command does not get.
 
@@ -82,6 +84,18 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
+// watchdogCommand is the second process of a run, which only run itself starts.
+func watchdogCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: watchdogName + " <fd>", Short: "Is started by caddy arcs run, to watch its command", Hidden: true}
+	return define(cmd, cobra.ExactArgs(1), func(args []string) error {
+		fd, err := strconv.ParseUint(args[0], 10, 31)
+		if err != nil {
+			return misused(cmd, err)
+		}
+		return supervisor.Watchdog(int(fd))
+	})
+}
+
 func (r *leasedRun) check(_ *cobra.Command, args []string) error {
 	switch {
 	case r.config.URL == "" || r.resource == "":
@@ -99,16 +113,20 @@ func (r *leasedRun) check(_ *cobra.Command, args []string) error {
 func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
 	// A mistyped command should not queue for a seat first.
 	if _, err := exec.LookPath(args[0]); err != nil {
-		return 0, startFailure(err)
+		return 0, jobFailure(supervisor.NewStartError(err))
 	}
 	r.config.Key = os.Getenv(keyVariable)
 	os.Unsetenv(keyVariable)
 
+	runner, err := supervisor.New("arcs", watchdogName)
+	if err != nil {
+		return 0, failure{err, exitRunCannotStart}
+	}
+	defer runner.Close()
+
 	signals := make(chan os.Signal, 16)
-	// What nohup ignores stays ignored, for the command too.
-	ending := slices.DeleteFunc(slices.Clone(endingSignals), signal.Ignored)
-	signal.Notify(signals, ending...)
-	ctx, stop := signal.NotifyContext(cmd.Context(), ending...)
+	signal.Notify(signals, supervisor.EndingSignals()...)
+	ctx, stop := signal.NotifyContext(cmd.Context(), supervisor.EndingSignals()...)
 	defer stop()
 
 	var lease *leases.Lease
@@ -128,10 +146,15 @@ func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
 		return 0, leaseFailure(err)
 	}
 
-	program := exec.Command(args[0], args[1:]...)
-	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
-	program.Env = append(os.Environ(), fmt.Sprint("ARCS_FENCE=", lease.Fence), fmt.Sprint("ARCS_SEAT=", lease.Seat))
-	return r.supervise(program, lease, signals)
+	env := append(os.Environ(), fmt.Sprint("ARCS_FENCE=", lease.Fence), fmt.Sprint("ARCS_SEAT=", lease.Seat))
+	outcome, err := runner.Run(supervisor.Job{Args: args, Env: env, Lease: lease, Threshold: r.config.Threshold, Signals: signals})
+	if len(outcome.Survivors) > 0 {
+		cmd.PrintErrln("Warning: these processes of the command could not be stopped, and may run beside the next holder:", outcome.Survivors)
+	}
+	if err != nil {
+		return 0, jobFailure(err)
+	}
+	return exitCode(outcome.Code), nil
 }
 
 func (r *leasedRun) begin(ctx context.Context, cmd *cobra.Command) (*leases.Session, error) {
@@ -143,33 +166,6 @@ func (r *leasedRun) begin(ctx context.Context, cmd *cobra.Command) (*leases.Sess
 	return leases.Begin(ctx, r.config)
 }
 
-// supervise returns only when the program and its children have been stopped.
-func (r *leasedRun) supervise(program *exec.Cmd, lease *leases.Lease, signals chan os.Signal) (exitCode, error) {
-	c, err := startChild(program, signals)
-	if err != nil {
-		return 0, startFailure(err)
-	}
-	// Half of what is left, so that the kill lands before another grant can.
-	defer func() { c.stop(min(lease.Remaining(), r.config.Threshold/4) / 2) }()
-	for lease.Err() == nil {
-		select {
-		case code := <-c.exited:
-			if lease.Err() == nil {
-				return code, nil
-			}
-		case received := <-signals:
-			// A suspended command must not wake up without its lease.
-			if lease.Err() == nil {
-				c.pass(received)
-			}
-		case by := <-c.suspended:
-			c.follow(by)
-		case <-lease.Context().Done():
-		}
-	}
-	return 0, leaseFailure(lease.Err())
-}
-
 func endSession(cmd *cobra.Command, session *leases.Session) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), endTimeout, leases.ErrUnreachable)
 	defer cancel()
@@ -178,11 +174,17 @@ func endSession(cmd *cobra.Command, session *leases.Session) {
 	}
 }
 
-func startFailure(err error) error {
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+func jobFailure(err error) error {
+	start, neverRan := errors.AsType[*supervisor.StartError](err)
+	switch {
+	case neverRan && start.NotFound:
 		return failure{err, exitRunNoCommand}
+	case neverRan:
+		return failure{err, exitRunCannotStart}
+	case errors.Is(err, supervisor.ErrWatchdogDied):
+		return failure{err, exitRunSignal + exitCode(syscall.SIGKILL)}
 	}
-	return failure{err, exitRunCannotStart}
+	return leaseFailure(err)
 }
 
 func leaseFailure(err error) error {
