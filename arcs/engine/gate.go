@@ -80,6 +80,7 @@ func (e *Engine) enterByRules(c arcs.Command, p *Passage) (Outlook, error) {
 
 func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err error) {
 	began, decided := e.uptime(), false
+	_, hadSeat := e.state.GateSeat(c)
 	e.entering.add(subjectOf(&c), 1)
 	_, err = e.submitAndUnlock(call{command: c, after: func(result arcs.Result) {
 		e.entering.add(subjectOf(&c), -1)
@@ -89,11 +90,15 @@ func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err
 			return
 		}
 		seat, _ := e.state.GateSeat(c)
+		// If the seat has a hold, another request was granted it meanwhile.
+		granted := result.WalkedIn || !hadSeat && e.hold(subjectOf(&c)) == nil
 		h := e.holdFor(&c, seat)
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.terms.Store(e.termsOf(&c))
-		h.provisional = h.provisional || result.WalkedIn
+		if granted {
+			h.provisional, h.queuedFor = true, !result.WalkedIn
+		}
 		h.openWindow(began, seat)
 		p.attach(h, true)
 		o = p.outlook()

@@ -43,7 +43,9 @@ type hold struct {
 	unvouched bool
 	// provisional says that no request has yet got anywhere on a new seat.
 	provisional bool
-	dropped     bool
+	// queuedFor says that the user waited in the queue for a provisional seat.
+	queuedFor bool
+	dropped   bool
 }
 
 // terms are what the holds of one gate commonly share. They never change.

@@ -60,10 +60,17 @@ func (p *Passage) Leave() {
 }
 
 // Retreat ends a request that a later gate refused, and gives back a seat that
-// was taken only for such requests.
-func (p *Passage) Retreat() {
+// was taken only for such requests. A seat that the user queued for is kept, or
+// they could never get through two full gates.
+func (p *Passage) Retreat() { p.undo(false) }
+
+// TurnAway ends a request that the app refused, and gives back a seat that was
+// taken only for refused requests, whether or not the user queued for it.
+func (p *Passage) TurnAway() { p.undo(true) }
+
+func (p *Passage) undo(evenIfQueued bool) {
 	p.change(func(h *hold) {
-		if p.detach(); h.provisional && p.working && h.working == 1 {
+		if p.detach(); h.provisional && (evenIfQueued || !h.queuedFor) && p.working && h.working == 1 {
 			h.departAfterRequests(arcs.ReasonUndone)
 		}
 	})

@@ -99,6 +99,10 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	v.seated = true
 	defer v.passage.Leave()
 	if err := v.watch.Serve(w, r, next, v); !errors.Is(err, traffic.ErrCut) {
+		// Caddy's own handlers, such as basic_auth, refuse by raising an error.
+		if raised, ok := errors.AsType[caddyhttp.HandlerError](err); ok && turnsAway(raised.StatusCode) {
+			v.passage.TurnAway()
+		}
 		return err
 	}
 	v.seated = false
@@ -112,9 +116,17 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 
 // Answered implements traffic.Listener.
 func (v *visit) Answered(status int) {
-	if v.releases && status >= http.StatusOK && status < http.StatusBadRequest {
+	switch {
+	case turnsAway(status):
+		v.passage.TurnAway()
+	case v.releases && status >= http.StatusOK && status < http.StatusBadRequest:
 		v.passage.GiveUp()
 	}
+}
+
+// turnsAway reports whether the status says that the user may not use the app.
+func turnsAway(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
 // Streaming implements traffic.Listener.
