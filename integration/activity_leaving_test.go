@@ -85,13 +85,13 @@ func TestSocketThatReconnectsDuringLogoutKeepsNoSeat(t *testing.T) {
 
 func TestLogoutAlwaysReachesTheAppAndGivesUpEverything(t *testing.T) {
 	t.Parallel()
-	server, api := startSite(t, h.Gate("seats 2", "logout /logout")+h.Gate("/doc/* doc:{path.1} 1")+"respond app")
+	server, api := startSite(t, h.Gate("seats 2", "logout /logout")+h.Gate("/doc/* doc:{path.1} 1")+"handle {\nheader Set-Cookie session=\nrespond app\n}")
 	server.Expect(admitted, h.Visit("alice", "/doc/plan"))
 	server.Expect(admitted, h.Visit("bob", "/"))
 	server.Expect(full, h.Visit("carol", "/"))
 
 	for _, user := range []string{"carol", "stranger", ""} {
-		expectMention(t, server.Expect(admitted, h.Visit(user, "/logout")).Body, "app")
+		expectMention(t, server.Expect(admitted, h.Visit(user, "/logout")).Header.Get("Set-Cookie"), "session=")
 	}
 	if place := server.Expect(full, h.Visit("dave", "/")).Header.Get("Arcs-Position"); place != "1" {
 		t.Errorf("after the only one waiting logged out, the next got the place %q", place)

@@ -75,7 +75,8 @@ type Gate struct {
 	// Requests that need the seat, but neither take it, renew it nor queue.
 	PassiveRaw caddyhttp.RawMatcherSets `json:"passive,omitempty" caddy:"namespace=http.matchers"`
 
-	// Requests that always pass, and give up all the user's seats and places.
+	// Requests that sign out, and give up all the user's seats and places. They
+	// need no seat, but without one they are cut down to what a sign-out needs.
 	LogoutRaw caddyhttp.RawMatcherSets `json:"logout,omitempty" caddy:"namespace=http.matchers"`
 
 	// Requests that give the seat up if the app answers below 400.

@@ -26,10 +26,8 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	switch {
 	case err != nil:
 		return err
-	case logout || g.logsOutLater(r):
+	case v.stack.logout != nil || (logout || g.logsOutLater(r)) && v.beginLogout(r):
 		return v.serveLogout(w, r, next, logout)
-	case v.stack.loggingOut:
-		return next.ServeHTTP(w, r)
 	case g.byVisitor && v.stack.introduce(w, r):
 		v.retreat()
 		return nil

@@ -45,8 +45,9 @@ type stack struct {
 	// latest is the last visit that has a user.
 	latest *visit
 	// visitor is set once a gate that goes by the cookie has read it.
-	visitor    string
-	loggingOut bool
+	visitor string
+	// logout is set once a gate has taken the request for a logout.
+	logout *logoutRequest
 }
 
 func (g *Gate) newVisit(r *http.Request) *visit {

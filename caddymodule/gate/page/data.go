@@ -84,6 +84,8 @@ func (d *data) wordingFor(state State) wording {
 		w = wording{text.LimitHeading, text.Limit, ""}
 	case CookiesNeeded:
 		w = wording{text.CookiesHeading, text.Cookies, ""}
+	case Logout:
+		w = wording{text.LogoutHeading, text.Logout, ""}
 	case Anonymous:
 		w = wording{text.AnonymousHeading, text.Anonymous, ""}
 	default:

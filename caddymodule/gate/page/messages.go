@@ -16,6 +16,7 @@ type messages struct {
 	CookiesHeading, Cookies                      string
 	AnonymousHeading, Anonymous                  string
 	BadRequestHeading, BadRequest                string
+	LogoutHeading, Logout                        string
 
 	LostIdle, LostTakeover, LostMaxHold, LostEnd, LostLimit string
 

@@ -33,6 +33,8 @@ var german = (&messages{
 	Anonymous:          "Diese Website muss wissen, wer Sie sind. Melden Sie sich an und versuchen Sie es erneut.",
 	BadRequestHeading:  "Diese Anfrage ist ungültig",
 	BadRequest:         "Bitte prüfen Sie die Adresse.",
+	LogoutHeading:      "Ihre Abmeldung wurde gesendet",
+	Logout:             "Die Antwort der Website sehen nur Personen, die einen Platz haben.",
 
 	LostIdle:     "Ihr Platz wurde freigegeben, während Sie inaktiv waren.",
 	LostTakeover: "Eine andere Person oder ein anderes Gerät hat Ihren Platz übernommen.",

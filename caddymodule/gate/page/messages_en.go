@@ -32,6 +32,8 @@ var english = (&messages{
 	Anonymous:          "This site needs to know who you are. Sign in, then try again.",
 	BadRequestHeading:  "This request is not valid",
 	BadRequest:         "Please check the address.",
+	LogoutHeading:      "Your sign-out was sent",
+	Logout:             "Only those who have a seat are shown the reply from the site.",
 
 	LostIdle:     "Your seat was given up while you were idle.",
 	LostTakeover: "Your seat was taken over by another person or device.",

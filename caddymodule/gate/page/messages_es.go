@@ -33,6 +33,8 @@ var spanish = (&messages{
 	Anonymous:          "Este sitio necesita saber quién es usted. Inicie sesión y vuelva a intentarlo.",
 	BadRequestHeading:  "Esta solicitud no es válida",
 	BadRequest:         "Compruebe la dirección.",
+	LogoutHeading:      "Se envió su cierre de sesión",
+	Logout:             "Solo quienes tienen una plaza ven la respuesta del sitio.",
 
 	LostIdle:     "Su plaza se liberó por inactividad.",
 	LostTakeover: "Otra persona u otro dispositivo ha tomado su plaza.",

@@ -33,6 +33,8 @@ var french = (&messages{
 	Anonymous:          "Ce site doit savoir qui vous êtes. Connectez-vous, puis réessayez.",
 	BadRequestHeading:  "Cette requête n’est pas valide",
 	BadRequest:         "Veuillez vérifier l’adresse.",
+	LogoutHeading:      "Votre demande de déconnexion a été envoyée",
+	Logout:             "Seules les personnes qui ont une place voient la réponse du site.",
 
 	LostIdle:     "Votre place a été libérée pendant votre inactivité.",
 	LostTakeover: "Une autre personne ou un autre appareil a repris votre place.",

@@ -32,6 +32,8 @@ var japanese = (&messages{
 	Anonymous:          "このサイトの利用にはログインが必要です。ログインしてから、もう一度お試しください。",
 	BadRequestHeading:  "リクエストが正しくありません",
 	BadRequest:         "アドレスをご確認ください。",
+	LogoutHeading:      "サインアウトを送信しました",
+	Logout:             "サイトからの応答は、席をお持ちの方にのみ表示されます。",
 
 	LostIdle:     "しばらく操作がなかったため、席が解放されました。",
 	LostTakeover: "ほかの人または端末が席を引き継ぎました。",

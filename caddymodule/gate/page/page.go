@@ -80,6 +80,8 @@ func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s St
 	var form *Form
 	switch {
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
+	case s.State == Logout:
+		// The form has reached the app, so there is nothing to send again.
 	case s.Interrupted:
 		// The app has had some of the body, and the rest could begin inside a secret.
 		form = new(Form)

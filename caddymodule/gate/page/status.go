@@ -25,6 +25,8 @@ const (
 	BadRequest State = "bad_request"
 	// Unavailable: the store or the app's whoami is failing.
 	Unavailable State = "unavailable"
+	// Logout: the app has answered the sign-out of a user with no seat.
+	Logout State = "logout"
 )
 
 // Status is a refusal, or the answer to a control request. The tags are its

@@ -32,6 +32,8 @@ func (s Status) standing() string {
 		return "This site needs to know who you are, and your request does not say."
 	case BadRequest:
 		return cmp.Or(s.Detail, "The request cannot be understood.")
+	case Logout:
+		return english.LogoutHeading + ". " + english.Logout
 	default:
 		return "Seats cannot be given out just now. Please try again shortly."
 	}
