@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc/codes"
 )
 
 const (
@@ -114,6 +114,7 @@ func ask[R any](ctx context.Context, c *cluster, request func(context.Context, *
 		}()
 	}
 
+	faults := make([]error, len(c.members))
 	slow := time.NewTicker(repeatAfter)
 	defer slow.Stop()
 	send()
@@ -125,6 +126,7 @@ func ask[R any](ctx context.Context, c *cluster, request func(context.Context, *
 			send()
 		case a := <-answers:
 			failed++
+			faults[a.member] = a.err
 			switch {
 			case a.err == nil:
 				if a.member != first {
@@ -138,17 +140,34 @@ func ask[R any](ctx context.Context, c *cluster, request func(context.Context, *
 				atOnce--
 				send()
 			case failed == sent && !errors.Is(a.err, rpctypes.ErrLeaderChanged):
-				return nil, false, fmt.Errorf("etcd at %s: %w", c.members[a.member].endpoint, a.err)
+				return nil, false, c.describe(faults)
 			}
 		}
 	}
 	return nil, false, context.Cause(ctx)
 }
 
-// isRefusal reports whether every member would give the same error.
+// refusals are about the cluster's data or users, so every member would give the
+// same. Any other error may be one member's: it is a learner, is behind, or has
+// other settings.
+var refusals = []error{
+	rpctypes.ErrCompacted, rpctypes.ErrFutureRev, rpctypes.ErrNoSpace,
+	rpctypes.ErrAuthFailed, rpctypes.ErrPermissionDenied, rpctypes.ErrUserEmpty,
+}
+
 func isRefusal(err error) bool {
-	refusal, ok := errors.AsType[rpctypes.EtcdError](err)
-	return ok && refusal.Code() != codes.Unavailable && refusal.Code() != codes.DeadlineExceeded
+	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
+}
+
+// describe gives each member's fault, since the last to answer may have the least telling one.
+func (c *cluster) describe(faults []error) error {
+	var described []error
+	for i, fault := range faults {
+		if fault != nil {
+			described = append(described, fmt.Errorf("etcd at %s: %w", c.members[i].endpoint, explain(fault)))
+		}
+	}
+	return errors.Join(described...)
 }
 
 func explain(err error) error {

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 )
@@ -108,7 +109,7 @@ func (m *member) useSession(ctx context.Context, request func(context.Context, *
 	}
 	err = request(ctx, m.client)
 	// Behind a proxy the connection can outlast a restore, and only the silence tells.
-	if needsNewToken(err) || err != nil && !isRefusal(err) && !errors.Is(err, context.Canceled) {
+	if needsNewToken(err) || isUnanswered(err) {
 		m.session.CompareAndSwap(s, nil)
 	}
 	return err
@@ -129,6 +130,15 @@ func (m *member) signIn(ctx context.Context) (*session, error) {
 	}
 	m.session.Store(s)
 	return s, s.refusal
+}
+
+// isUnanswered is false for a member that is merely overloaded, which signing in
+// again would only load more.
+func isUnanswered(err error) bool {
+	if answer, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		return answer.Code() == codes.Unavailable || answer.Code() == codes.DeadlineExceeded
+	}
+	return err != nil && !errors.Is(err, context.Canceled)
 }
 
 func needsNewToken(err error) bool {

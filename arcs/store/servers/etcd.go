@@ -32,6 +32,8 @@ type Etcd struct {
 	flags   []string
 	tls     *tls.Config
 	members []*etcdMember
+	// learners copy the log, but have no vote and serve no request.
+	learners []*etcdMember
 }
 
 type etcdMember struct {
@@ -56,12 +58,40 @@ func startEtcd(t T, members int, scheme string, secure *tls.Config, flags []stri
 	t.Helper()
 	e := &Etcd{t: t, program: etcdSoftware.find(t, "etcd"), flags: flags, tls: secure}
 	for i := range members {
-		m := &etcdMember{name: fmt.Sprint("member", i), endpoint: scheme + freeAddress(t), peer: "http://" + freeAddress(t)}
-		m.process, m.client = newProcess(t, newDirectory(t), syscall.SIGKILL), e.connect(m.endpoint)
-		e.members = append(e.members, m)
+		e.members = append(e.members, e.newMember(fmt.Sprint("member", i), scheme))
 	}
 	e.startAll()
 	return e
+}
+
+func (e *Etcd) newMember(name, scheme string) *etcdMember {
+	e.t.Helper()
+	m := &etcdMember{name: name, endpoint: scheme + freeAddress(e.t), peer: "http://" + freeAddress(e.t)}
+	m.process, m.client = newProcess(e.t, newDirectory(e.t), syscall.SIGKILL), e.connect(m.endpoint)
+	return m
+}
+
+// AddLearner starts a learner in a cluster without TLS, and returns its URL for
+// clients. It has no number, and is not among the Endpoints.
+func (e *Etcd) AddLearner() string {
+	e.t.Helper()
+	m, leader := e.newMember(fmt.Sprint("learner", len(e.learners)), "http://"), e.members[e.Leader()]
+	// etcd takes no new member until the present ones have been connected for a while.
+	leader.await(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		_, err := leader.client.MemberAddAsLearner(ctx, []string{m.peer})
+		return err
+	})
+	e.learners = append(e.learners, m)
+	e.start(m, "--initial-cluster-state", "existing")
+	m.await(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_, err := m.client.Status(ctx, m.endpoint)
+		return err
+	})
+	return m.endpoint
 }
 
 func (e *Etcd) connect(endpoints ...string) *clientv3.Client {
@@ -130,7 +160,7 @@ func (e *Etcd) Restart(member int) {
 // identity has the flags that starting and restoring share.
 func (e *Etcd) identity(m *etcdMember) []string {
 	var cluster []string
-	for _, other := range e.members {
+	for _, other := range slices.Concat(e.members, e.learners) {
 		cluster = append(cluster, other.name+"="+other.peer)
 	}
 	return []string{"--name", m.name, "--data-dir", m.data(), "--initial-advertise-peer-urls", m.peer, "--initial-cluster", strings.Join(cluster, ",")}
@@ -138,10 +168,10 @@ func (e *Etcd) identity(m *etcdMember) []string {
 
 func (m *etcdMember) data() string { return m.directory + "/data" }
 
-func (e *Etcd) start(m *etcdMember) {
+func (e *Etcd) start(m *etcdMember, flags ...string) {
 	e.t.Helper()
 	listen := []string{"--listen-peer-urls", m.peer, "--listen-client-urls", m.endpoint, "--advertise-client-urls", m.endpoint}
-	m.start(e.program, slices.Concat(e.identity(m), listen, e.flags)...)
+	m.start(e.program, slices.Concat(e.identity(m), listen, e.flags, flags)...)
 }
 
 func (e *Etcd) startAll() {
