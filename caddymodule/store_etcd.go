@@ -153,7 +153,7 @@ func (s *EtcdStore) Provision(caddy.Context) error {
 	}
 	place := fmt.Sprintf("etcd %s prefix %s", strings.Join(s.config.Endpoints, ","), s.config.Prefix)
 	s.location = sharedLocation(place, config.Username, config.Password, string(ca), string(certificate), string(key), s.Compaction)
-	s.config.Warn = warnOfSpace(s.location)
+	s.config.Warn = warnOfStore(s.location)
 	return nil
 }
 

@@ -78,7 +78,7 @@ func (s *PostgresStore) Provision(caddy.Context) (err error) {
 		settings = append(settings, string(contents))
 	}
 	s.location = sharedLocation("postgres "+place, settings...)
-	s.config.Warn = warnOfSpace(s.location)
+	s.config.Warn = warnOfStore(s.location)
 	return nil
 }
 

@@ -35,10 +35,10 @@ func sharedLocation(place string, settings ...string) string {
 	return place
 }
 
-// warnOfSpace logs to whichever config runs at the time, as a store outlives its own.
-func warnOfSpace(location string) func(error) {
+// warnOfStore logs to whichever config runs at the time, as a store outlives its own.
+func warnOfStore(location string) func(error) {
 	return func(err error) {
-		caddy.Log().Named(host.AppName).Warn("could not free space in the store", zap.String("store", location), zap.Error(err))
+		caddy.Log().Named(host.AppName).Warn("store needs attention", zap.String("store", location), zap.Error(err))
 	}
 }
 

@@ -77,6 +77,7 @@ func (n *node) awaitFailure() {
 
 func TestFaultsUnderLoad(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
+		db = awkward(db)
 		r := startTrial(t, db)
 		r.fleet.expectSkew()
 		for range *cycles {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -29,13 +30,17 @@ var (
 // one that was idle, and would wait for one that hangs when it is closed.
 type database struct {
 	config *pgconn.Config
-	table  string
-	idle   chan *connection
+	// tableName has no schema. Each connection looks that up.
+	tableName string
+	idle      chan *connection
+
+	warn        func(error)
+	warnOfTwins sync.Once
 }
 
 type connection struct {
 	*pgconn.PgConn
-	table string
+	table table
 	// warning is the latest that the server sent.
 	warning *pgconn.Notice
 	// notified hears notifications, if it is set.
@@ -45,7 +50,7 @@ type connection struct {
 // connecting marks the context of a dial that is meant to open a session.
 type connecting struct{}
 
-func newDatabase(config *pgconn.Config, table string) *database {
+func newDatabase(config *pgconn.Config, tableName string, warn func(error)) *database {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "caddy-arcs")
 	config.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
@@ -64,11 +69,12 @@ func newDatabase(config *pgconn.Config, table string) *database {
 		}
 		return dial(ctx, network, address)
 	}
-	return &database{config: config, table: table, idle: make(chan *connection, idleConnections)}
+	return &database{config: config, tableName: tableName, warn: warn, idle: make(chan *connection, idleConnections)}
 }
 
+// connect returns a connection that has found its table.
 func (d *database) connect(ctx context.Context) (*connection, error) {
-	c, config := &connection{table: d.table}, d.config.Copy()
+	c, config := new(connection), d.config.Copy()
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
 		if notice.SeverityUnlocalized == "WARNING" {
 			c.warning = notice
@@ -80,8 +86,13 @@ func (d *database) connect(ctx context.Context) (*connection, error) {
 		}
 	}
 	var err error
-	c.PgConn, err = pgconn.ConnectConfig(context.WithValue(ctx, connecting{}, true), config)
-	return c, err
+	if c.PgConn, err = pgconn.ConnectConfig(context.WithValue(ctx, connecting{}, true), config); err != nil {
+		return nil, err
+	}
+	if err := d.openTable(ctx, c); err != nil {
+		return nil, d.finish(c, err)
+	}
+	return c, nil
 }
 
 // use runs a request that is safe to repeat. It does so once if an idle
@@ -98,12 +109,7 @@ func (d *database) use(ctx context.Context, request func(*connection) error) err
 	if err != nil {
 		return err
 	}
-	// Taking the lock is a write. So its commit waits until the standby has all
-	// that is visible, which after a restart is more than was replicated.
-	if _, err = c.transact(ctx, with(createTable), with(lock)); err == nil {
-		err = request(c)
-	}
-	return d.finish(c, err)
+	return d.finish(c, request(c))
 }
 
 // finish keeps a connection that worked. One that failed casts doubt on the rest.
@@ -152,7 +158,7 @@ func (c *connection) transact(ctx context.Context, statements ...statement) ([]*
 	batch.ExecParams(begin, nil, nil, nil, nil)
 	batch.ExecParams(settings, nil, nil, nil, nil)
 	for _, s := range statements {
-		s.addTo(batch, c.table)
+		s.addTo(batch, c.table.name)
 	}
 	batch.ExecParams("commit", nil, nil, nil, nil)
 
@@ -164,7 +170,7 @@ func (c *connection) transact(ctx context.Context, statements ...statement) ([]*
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case isCode(err, lockNotAvailable):
-		return nil, fmt.Errorf("another session holds up %s, perhaps waiting for a synchronous standby: %w", c.table, err)
+		return nil, fmt.Errorf("another session holds up %s, perhaps waiting for a synchronous standby: %w", c.table.name, err)
 	case err != nil:
 		return nil, err
 	case c.warning != nil && c.warning.Routine == "SyncRepWaitForLSN":
@@ -175,11 +181,11 @@ func (c *connection) transact(ctx context.Context, statements ...statement) ([]*
 }
 
 // exec runs one statement outside a transaction.
-func (c *connection) exec(ctx context.Context, timeout time.Duration, sql string) ([]*pgconn.Result, error) {
+func (c *connection) exec(ctx context.Context, timeout time.Duration, sql string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	c.warning = nil
-	return c.Exec(ctx, withTable(sql, c.table)).ReadAll()
+	return c.Exec(ctx, withTable(sql, c.table.name)).Close()
 }
 
 func withTable(sql, table string) string { return strings.ReplaceAll(sql, "{table}", table) }

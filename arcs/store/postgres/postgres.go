@@ -3,16 +3,12 @@ package postgres
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/internal/remote"
@@ -24,17 +20,12 @@ type Config struct {
 	URL string
 	// Prefix begins the table's name. The default is arcs.
 	Prefix string
-	// Warn hears of space that could not be freed.
+	// Warn hears of space that could not be freed, and of a second table for the prefix.
 	Warn func(error)
 }
 
-var (
-	// A prefix is written into SQL as it is.
-	validPrefix = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
-	// An @ anywhere else means that part of a password would be taken for a host
-	// or a database, and so be logged.
-	unambiguousURL = regexp.MustCompile(`^postgres(ql)?://([^@/?]*@)?[^@]*$`)
-)
+// A prefix is written into SQL as it is.
+var validPrefix = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 
 // Table checks the prefix, and returns the table's name.
 func (c Config) Table() (string, error) {
@@ -43,21 +34,6 @@ func (c Config) Table() (string, error) {
 		return "", fmt.Errorf("the prefix is %.100q: use up to 40 small letters, digits and _, and no digit first", prefix)
 	}
 	return prefix + "_store", nil
-}
-
-// parse never quotes the URL, since pgx cannot always find the password in a
-// faulty one.
-func (c Config) parse() (*pgconn.Config, error) {
-	if unambiguousURL.MatchString(c.URL) {
-		config, err := parseVerifying(c.URL)
-		if err == nil {
-			return config, nil
-		}
-		if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
-			return nil, fmt.Errorf("a file that the URL names: %w", unreadable)
-		}
-	}
-	return nil, errors.New("the URL is not valid: write postgres://user:password@host:port/database?sslmode=verify-full, check its parameters and the files they name, and percent-encode any @ / ? or % in the password")
 }
 
 // Location checks the config, and names the log without any secret.
@@ -87,5 +63,8 @@ func Open(c Config) (store.Shared, error) {
 	if err != nil {
 		return nil, err
 	}
-	return remote.New(&server{newDatabase(config, table)}, c.Warn), nil
+	if c.Warn == nil {
+		c.Warn = func(error) {}
+	}
+	return remote.New(&server{newDatabase(config, table, c.Warn)}, c.Warn), nil
 }

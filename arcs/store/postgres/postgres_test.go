@@ -49,6 +49,29 @@ func conform(t *testing.T, db *servers.Postgres, address string) {
 	})
 }
 
+// wantNotifications checks that a listener hears of a new store's first batch with no polling.
+func wantNotifications(t *testing.T, listener, writer Config) {
+	t.Helper()
+	config, err := listener.parse()
+	if err != nil {
+		t.Fatal(err)
+	}
+	heard := make(chan uint64, 2)
+	go (&server{newDatabase(config, listener.Prefix+"_store", nil)}).Listen(t.Context(), func(index uint64, _ []byte) { heard <- index })
+	d := storetest.Drive(t, Open, writer)
+	for want := range uint64(2) {
+		select {
+		case got := <-heard:
+			if got != want {
+				t.Fatalf("heard %d, want %d", got, want)
+			}
+		case <-time.After(time.Minute):
+			t.Fatalf("never heard %d", want)
+		}
+		d.Add(1)
+	}
+}
+
 func TestConformsBehindPooler(t *testing.T) {
 	t.Parallel()
 	db := servers.StartPostgres(t)
@@ -89,24 +112,8 @@ manifest|0||0|{"format":1,"snapshot":{"index":2,"id":"UPLOAD","chunks":2},"trimm
 	})
 
 	t.Run("notifies without polling", func(t *testing.T) {
-		config, err := Config{URL: db.URL()}.parse()
-		if err != nil {
-			t.Fatal(err)
-		}
-		heard := make(chan uint64, 2)
-		go (&server{newDatabase(config, "notified_store")}).Listen(t.Context(), func(index uint64, _ []byte) { heard <- index })
-		d := storetest.Drive(t, Open, Config{URL: db.URL(), Prefix: "notified"})
-		for want := range uint64(2) {
-			select {
-			case got := <-heard:
-				if got != want {
-					t.Fatalf("heard %d, want %d", got, want)
-				}
-			case <-time.After(time.Minute):
-				t.Fatalf("never heard %d", want)
-			}
-			d.Add(1)
-		}
+		config := Config{URL: db.URL(), Prefix: "notified"}
+		wantNotifications(t, config, config)
 	})
 
 	t.Run("commits synchronously", func(t *testing.T) {
@@ -219,7 +226,7 @@ func TestTLSAndCredentials(t *testing.T) {
 	url := func(user, ca string) string {
 		return "postgres://" + user + "@" + db.Address() + "/postgres?sslmode=verify-full&sslrootcert=" + ca
 	}
-	storetest.Drive(t, Open, Config{URL: url("node:hunter%402", certificates.CA)}).Add(1)
+	storetest.Drive(t, Open, Config{URL: url("node:hunter%402", certificates.CA), Prefix: "own"}).Add(1)
 
 	// A user who may not create tables can use one that exists.
 	certified := url("certified", certificates.CA) + "&sslcert=" + certificates.Certificate + "&sslkey=" + certificates.Key

@@ -37,7 +37,7 @@ func (s *server) run(ctx context.Context, statements ...statement) (rows [][][]b
 func (s *server) Append(ctx context.Context, index uint64, batch, previousHead []byte) (remote.Outcome, error) {
 	outcome, repeated := remote.Unsure, false
 	err := s.use(ctx, func(c *connection) error {
-		results, err := c.transact(ctx, with(lock), with(appendBatch, bigint(index), bytea(batch), bytea(previousHead)))
+		results, err := c.transact(ctx, with(lock), with(appendBatch, bigint(index), bytea(batch), bytea(previousHead), text(c.table.channel)))
 		switch {
 		case err != nil:
 			repeated = true // The batch that a second try finds may be this one.
@@ -111,8 +111,8 @@ func (s *server) Publish(ctx context.Context, change remote.Change) error {
 // For a user who does not own the table, it does nothing.
 func (s *server) Reclaim(ctx context.Context) error {
 	return s.use(ctx, func(c *connection) error {
-		if _, err := c.exec(ctx, vacuumTimeout, vacuum); err != nil {
-			return fmt.Errorf("vacuuming %s: %w", s.table, err)
+		if err := c.exec(ctx, vacuumTimeout, vacuum); err != nil {
+			return fmt.Errorf("vacuuming %s: %w", c.table.name, err)
 		}
 		return nil
 	})
@@ -125,11 +125,7 @@ func (s *server) Listen(ctx context.Context, heard func(uint64, []byte)) {
 		return
 	}
 	defer c.close()
-	name, err := c.exec(ctx, requestTimeout, "select "+channel)
-	if err != nil {
-		return
-	}
-	if _, err := c.exec(ctx, requestTimeout, "listen "+string(name[0].Rows[0][0])); err != nil {
+	if err := c.exec(ctx, requestTimeout, "listen "+c.table.channel); err != nil {
 		return
 	}
 	heard(0, nil)
@@ -144,7 +140,7 @@ func (s *server) Listen(ctx context.Context, heard func(uint64, []byte)) {
 		}
 		cancel()
 		if pgconn.Timeout(err) {
-			_, err = c.exec(ctx, requestTimeout, "select")
+			err = c.exec(ctx, requestTimeout, "select")
 		}
 	}
 }

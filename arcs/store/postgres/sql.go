@@ -3,13 +3,22 @@ package postgres
 // In these statements, {table} stands for the table's name. All is in one table,
 // so that no dump or DROP can take a part of the store.
 const (
-	// createTable needs no privilege if the table exists. Its lock keeps racing
-	// nodes from colliding in the catalogue. Truncation is off because it locks
-	// the table, and compression because it delays appends.
+	// namesakes are the tables of all schemas, to be narrowed down by name. Any role may list them.
+	namesakes = `pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
+		where c.relkind in ('r', 'p', 'v') and c.relpersistence <> 't' and c.relname`
+
+	// listTables says of each whether it is on the search path, and gives its full
+	// name and its channel. The one that the path leads to comes first.
+	listTables = `select n.nspname = any(current_schemas(false)), format('%I.%I', n.nspname, c.relname), 'arcs_' || md5(n.nspname || '.' || c.relname)
+		from ` + namesakes + ` = $1::name order by array_position(current_schemas(false), n.nspname), n.nspname`
+
+	// createTable takes a name with no schema. Its lock is one for the whole
+	// database, so of racing nodes only one makes a table. Truncation is off because
+	// it locks the table, and compression because it delays appends.
 	createTable = `do $$ begin
-		if to_regclass('{table}') is null then
-			perform pg_advisory_xact_lock(hashtext('caddy-arcs {table}'));
-			create table if not exists {table} (
+		perform pg_advisory_xact_lock(hashtext('caddy-arcs {table}'));
+		if not exists (select from ` + namesakes + ` = '{table}') then
+			create table {table} (
 				kind text collate "C" not null,
 				batch bigint not null default 0,
 				snapshot text collate "C" not null default '',
@@ -19,8 +28,9 @@ const (
 			) with (vacuum_truncate = false, toast.vacuum_truncate = false);
 			alter table {table} alter data set storage external;
 		end if;
-		insert into {table} (kind, data) values ('manifest', '') on conflict do nothing;
 	end $$`
+
+	addManifest = `insert into {table} (kind, data) values ('manifest', '') on conflict do nothing`
 
 	// begin overrides the database's default, since each statement must see what
 	// was committed while the one before it waited for a lock.
@@ -42,13 +52,11 @@ const (
 
 	lastBatch = `coalesce((select batch from {table} where kind = 'batch' order by batch desc limit 1), 0)`
 
-	channel = `'arcs_' || md5(current_schema() || '.{table}')`
-
 	appendBatch = `insert into {table} (kind, batch, data)
 		select 'batch', $1, $2 where exists (select from {table} where kind = 'manifest')
 		and coalesce((select batch = $1 - 1 and substring(data for length($3)) = $3
 			from {table} where kind = 'batch' order by batch desc limit 1), $1 = 1)
-		returning pg_notify(` + channel + `, batch::text)`
+		returning pg_notify($4, batch::text)`
 
 	// readPage finds no manifest on a standby, which a pooler may have switched to.
 	readPage = `select true, ` + lastBatch + `, data from {table} where kind = 'manifest' and not pg_is_in_recovery()

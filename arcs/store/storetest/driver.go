@@ -26,6 +26,16 @@ func Drive[C any](t *testing.T, open func(C) (store.Shared, error), config C) *D
 	return d
 }
 
+// Reopen goes on through another handle, which must reach the same log.
+func (d *Driver) Reopen(open func() (store.Shared, error)) {
+	d.t.Helper()
+	d.close()
+	shared, err := open()
+	d.must(err)
+	d.store, d.Shared = shared, shared
+	d.verify()
+}
+
 // Next returns the index after the batches that Add has appended.
 func (d *Driver) Next() uint64 { return d.last() + 1 }
 
