@@ -17,6 +17,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/routes"
 )
 
 func init() {
@@ -40,6 +41,7 @@ type App struct {
 	deliveries   map[string]delivery.Application
 	emitter      emitter
 	gates        []host.Gate
+	routes       routes.Checker
 	running      context.Context
 	stopRunning  context.CancelFunc
 

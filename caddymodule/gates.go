@@ -3,6 +3,7 @@ package caddymodule
 import (
 	"slices"
 
+	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
@@ -15,6 +16,9 @@ func (a *App) DeclareGate(gate host.Gate) {
 		a.gates = append(a.gates, gate)
 	}
 }
+
+// CheckRoutes implements host.App.
+func (a *App) CheckRoutes(ctx caddy.Context) error { return a.routes.Check(ctx) }
 
 // Gates implements host.App.
 func (a *App) Gates() []host.Gate { return a.gates }

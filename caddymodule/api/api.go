@@ -112,7 +112,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 	return nil
 }
 
-// Ungated implements host.Ungated.
+// Ungated implements routes.Ungated.
 func (*Handler) Ungated() {}
 
 // find reads a path. page is empty for the application's own URL.

@@ -18,6 +18,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/routes"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
@@ -78,7 +79,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 	return nil
 }
 
-// Ungated implements host.Ungated.
+// Ungated implements routes.Ungated.
 func (*Handler) Ungated() {}
 
 var (
@@ -174,5 +175,5 @@ func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 var (
 	_ caddy.Provisioner           = (*Handler)(nil)
 	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
-	_ host.Ungated                = (*Handler)(nil)
+	_ routes.Ungated              = (*Handler)(nil)
 )

@@ -32,13 +32,12 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 	if err != nil {
 		return nil, err
 	}
-	// Caddy sorts a directive's routes by their matchers, but leaves subroutes in
-	// written order, and then unwraps them.
-	values := h.NewRoute(matcher, g)
-	for i, value := range values {
-		values[i].Value = caddyhttp.Subroute{Routes: caddyhttp.RouteList{value.Value.(caddyhttp.Route)}}
+	// On the route, the matcher would see only what rewrites leave of a request.
+	// Caddy would also sort gates by their matchers, instead of keeping them in order.
+	if matcher != nil {
+		g.MatchRaw = caddyhttp.RawMatcherSets{matcher}
 	}
-	return values, nil
+	return h.NewRoute(nil, g), nil
 }
 
 // parseGate reads this directive, less its matcher:

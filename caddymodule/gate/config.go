@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -20,6 +21,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/routes"
 )
 
 func init() {
@@ -45,6 +47,10 @@ const (
 // Gate limits how many users hold a resource at once. Traffic keeps a seat, and
 // an idle holder loses it only when someone else needs it.
 type Gate struct {
+	// The requests that the gate applies to. Default: all that reach it. Unlike
+	// a route's matchers, these also go by the request before it was rewritten.
+	MatchRaw caddyhttp.RawMatcherSets `json:"match,omitempty" caddy:"namespace=http.matchers"`
+
 	// The name of the pool of seats. It may have placeholders.
 	Resource string `json:"resource"`
 
@@ -109,15 +115,18 @@ type Gate struct {
 
 	app                                host.App
 	user, resource, capacity, priority template
-	passive, logout, release           caddyhttp.MatcherSets
+	match, passive, logout, release    caddyhttp.MatcherSets
 	whoami                             *whoami.Client
 	pages                              *page.Pages
 	// byVisitor says that the user or the resource comes from the visitor cookie.
 	byVisitor bool
 	// enter has what every request's command shares.
-	enter        arcs.Command
-	surroundings surroundings
-	log          *zap.Logger
+	enter arcs.Command
+	// readsURL says that some placeholder of the gate may come from the URL.
+	readsURL bool
+	position routes.Position
+	pathVars func() []pathVar
+	log      *zap.Logger
 }
 
 // CaddyModule returns the Caddy module information.
@@ -133,6 +142,11 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 	if g.app, err = host.Load(ctx); err != nil {
 		return err
 	}
+	if err := g.app.CheckRoutes(ctx); err != nil {
+		return err
+	}
+	g.position = routes.Locate(ctx, g)
+	g.pathVars = sync.OnceValue(func() []pathVar { return pathVarsAmong(g.position.Variables()) })
 	application, err := g.app.Application(cmp.Or(g.Application, host.DefaultApplication))
 	if err != nil {
 		return err
@@ -159,6 +173,7 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 		}
 	}
 	return errors.Join(
+		g.loadMatchers(ctx, "MatchRaw", g.MatchRaw, &g.match),
 		g.loadMatchers(ctx, "PassiveRaw", g.PassiveRaw, &g.passive),
 		g.loadMatchers(ctx, "LogoutRaw", g.LogoutRaw, &g.logout),
 		g.loadMatchers(ctx, "ReleaseRaw", g.ReleaseRaw, &g.release),
@@ -242,6 +257,7 @@ func (g *Gate) compileTemplates() (err error) {
 		if *option.into, err = parseTemplate(option.text); err != nil {
 			return fmt.Errorf("%s %w", option.name, err)
 		}
+		g.readsURL = g.readsURL || option.into.usesPath
 	}
 	if g.user.constant() {
 		return fmt.Errorf("user %q would put everyone in one seat: give a placeholder, such as %s", g.User, defaultUser)
@@ -292,4 +308,5 @@ var (
 	_ caddy.Provisioner           = (*Gate)(nil)
 	_ caddy.CleanerUpper          = (*Gate)(nil)
 	_ caddyhttp.MiddlewareHandler = (*Gate)(nil)
+	_ routes.Gate                 = (*Gate)(nil)
 )

@@ -15,14 +15,16 @@ import (
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	if g.leadsPastGates(r) {
+	if applies, err := g.applies(r); err != nil {
+		return err
+	} else if !applies {
 		return next.ServeHTTP(w, r)
 	}
 	v := g.newVisit(r)
 	if len(r.Header[actionHeader]) > 0 {
 		return v.control(w, r)
 	}
-	logout, err := matches(g.logout, r)
+	logout, err := g.matches(g.logout, r)
 	switch {
 	case err != nil:
 		return err
@@ -41,14 +43,6 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	return v.serve(w, r, next)
 }
 
-// matches is false for no matchers, where Caddy's own rule is true.
-func matches(sets caddyhttp.MatcherSets, r *http.Request) (bool, error) {
-	if len(sets) == 0 {
-		return false, nil
-	}
-	return sets.AnyMatchWithError(r)
-}
-
 // introduce reports whether it answered with a step of handing out the visitor cookie.
 func (s *stack) introduce(w http.ResponseWriter, r *http.Request) bool {
 	if s.visitor, _ = visitor.ID(r); s.visitor != "" {
@@ -61,8 +55,8 @@ func (s *stack) introduce(w http.ResponseWriter, r *http.Request) bool {
 func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	g := v.gate
 	var err error
-	if v.passive, err = matches(g.passive, r); err == nil {
-		v.releases, err = matches(g.release, r)
+	if v.passive, err = g.matches(g.passive, r); err == nil {
+		v.releases, err = g.matches(g.release, r)
 	}
 	if err != nil {
 		return v.refuse(w, r, err)

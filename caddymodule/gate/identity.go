@@ -22,6 +22,13 @@ var (
 
 // describe fills in the visit's command from the request.
 func (v *visit) describe(r *http.Request) error {
+	if g := v.gate; g.readsURL {
+		return g.position.AsMatched(r, g.match, func() error { return v.fillCommand(r) })
+	}
+	return v.fillCommand(r)
+}
+
+func (v *visit) fillCommand(r *http.Request) error {
 	g := v.gate
 	user, err := v.userOf(r)
 	if err != nil {

@@ -17,40 +17,6 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
-// laterLogout is the logout option of a gate that is stacked after another.
-type laterLogout struct{ route, logout caddyhttp.MatcherSets }
-
-// logoutsAmong stops where a request might be changed or served.
-func logoutsAmong(after caddyhttp.RouteList) (found []laterLogout) {
-	for _, route := range after {
-		for _, handler := range route.Handlers {
-			if matters(handler) || route.Group != "" {
-				return found
-			}
-			if g, isGate := handler.(*Gate); isGate && len(g.logout) > 0 {
-				found = append(found, laterLogout{route.MatcherSets, g.logout})
-			}
-		}
-		if route.Terminal {
-			break
-		}
-	}
-	return found
-}
-
-// logsOutLater reports whether a later gate will take the request for a logout.
-func (g *Gate) logsOutLater(r *http.Request) bool {
-	for _, later := range g.surroundingsOf(r).logouts {
-		// That gate reports a matcher's error, if the request gets there.
-		if logout, _ := later.logout.AnyMatchWithError(r); logout {
-			if reaches, _ := later.route.AnyMatchWithError(r); reaches {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // logoutRequest is what the gates know of a request that is a logout.
 type logoutRequest struct {
 	// byQuery says that the request would be no logout without its query.
@@ -69,7 +35,7 @@ func (v *visit) beginLogout(r *http.Request) bool {
 	g := v.gate
 	stillMatches := func(edit func(query string) string) bool {
 		defer signout.EditQuery(r, edit)()
-		own, _ := matches(g.logout, r) // A matcher that fails does not match.
+		own, _ := g.matches(g.logout, r) // A matcher that fails does not match.
 		return own || g.logsOutLater(r)
 	}
 	if stillMatches(signout.PlainQuery) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/routes"
 )
 
 // resourceOf names the resource, with every spelling of a path giving one result.
@@ -24,7 +26,7 @@ func (g *Gate) resourceOf(r *http.Request, s *stack) (string, error) {
 		return g.resource.name(s, g.FoldCase)
 	}
 
-	copies := copiesOfPath(g.surroundingsOf(r).pathVars, r, original, s.repl)
+	copies := copiesOfPath(g.pathVars(), r, original, s.repl)
 	defer restoreURL(r.URL, cleanURL(r.URL))
 	defer restoreURL(original, cleanURL(original))
 	for _, c := range copies {
@@ -74,21 +76,10 @@ func restoreURL(u *url.URL, before url.URL) { *u = before }
 // pathVar is a line of a vars directive that may copy the path.
 type pathVar struct{ name, text string }
 
-// pathVarsIn lists them in the order in which they would run.
-func pathVarsIn(routes ...caddyhttp.Route) (found []pathVar) {
-	for _, route := range routes {
-		for _, handler := range route.Handlers {
-			switch handler := handler.(type) {
-			case *caddyhttp.Subroute:
-				found = append(found, pathVarsIn(handler.Routes...)...)
-			case *caddyhttp.VarsMiddleware:
-				for name, value := range *handler {
-					text, _ := value.(string)
-					if t, err := parseTemplate(text); err == nil && t.usesPath {
-						found = append(found, pathVar{name, text})
-					}
-				}
-			}
+func pathVarsAmong(lines []routes.Variable) (found []pathVar) {
+	for _, line := range lines {
+		if t, err := parseTemplate(line.Value); err == nil && t.usesPath {
+			found = append(found, pathVar{line.Name, line.Value})
 		}
 	}
 	return found

@@ -37,7 +37,7 @@ func TestResourceNames(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		g := &Gate{resource: parsed, FoldCase: true}
+		g := &Gate{resource: parsed, FoldCase: true, pathVars: func() []pathVar { return nil }}
 		got, err := g.resourceOf(r, &stack{request: r, repl: repl})
 		if got != test.want && (err == nil || !strings.HasSuffix(err.Error(), test.want)) {
 			t.Errorf("%s at %.40s gave %q, %v; want %q", test.template, test.target, got, err, test.want)

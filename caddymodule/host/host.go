@@ -35,6 +35,10 @@ type App interface {
 	// DeclareGate makes a gate known to the app. Call it in Provision.
 	DeclareGate(Gate)
 
+	// CheckRoutes returns an error if a handler of ours stands where it cannot
+	// do its job, in the server that ctx is provisioning. Call it first in Provision.
+	CheckRoutes(ctx caddy.Context) error
+
 	// Gates lists the config's gates, once it has started.
 	Gates() []Gate
 
@@ -42,10 +46,6 @@ type App interface {
 	// requests before it exits, so those that could last must end with this.
 	Running() context.Context
 }
-
-// Ungated marks a handler that answers every request it gets, and that gates
-// leave alone even where Caddy orders them first, as it does with handle_path.
-type Ungated interface{ Ungated() }
 
 // Load returns the config's arcs app, which has its defaults if the config
 // does not mention it. Call it in Provision.
