@@ -98,6 +98,16 @@ func (a *application) undoWait(bs slot) bool {
 // capacityOf is the limit that a Bind sets itself, before any imposed one.
 func (a *application) capacityOf(c *Command) int {
 	switch {
+	case !c.Given.Has(GivenCeiling):
+		return a.ownCapacity(c)
+	case c.Given.Has(GivenCapacity):
+		return min(a.ownCapacity(c), int(c.Ceiling))
+	}
+	return int(c.Ceiling)
+}
+
+func (a *application) ownCapacity(c *Command) int {
+	switch {
 	case c.Given.Has(GivenCapacity) && c.Capacity == 0:
 		return Unlimited
 	case c.Given.Has(GivenCapacity):

@@ -60,10 +60,15 @@ const (
 	Discard Op = 27
 	// Forget is an operator's deletion of a resource's saved state.
 	Forget Op = 28
+	// Depart is a cluster's Leave: the seat goes once no node has requests on it.
+	// With a Node, it also says that this node has none.
+	Depart Op = 29
+	// Drained says that a Node has no more requests on a seat that is departing.
+	Drained Op = 30
 )
 
 // Known reports whether this version has the operation.
-func (o Op) Known() bool { return o >= Begin && o <= Forget }
+func (o Op) Known() bool { return o >= Begin && o <= Drained }
 
 // byUser reports whether the operation is a call that a user makes through the API.
 func (o Op) byUser() bool {
@@ -116,6 +121,10 @@ type Command struct {
 	// Reason says why a user leaves. ReasonOperator makes a Release or an End an
 	// operator's, which is no activity of the user's and reaches those who wait.
 	Reason Reason `cbor:"16,keyasint,omitempty"`
+	// Ceiling is the capacity that the config fixes for a Bind's resource, if Given has it.
+	Ceiling int32 `cbor:"22,keyasint,omitempty"`
+	// Node is the node of a cluster that serves a gate's request.
+	Node uint64 `cbor:"23,keyasint,omitempty"`
 }
 
 func (c *Command) work() *work.Request {
@@ -133,6 +142,7 @@ const (
 	GivenThreshold Given = 1 << iota
 	GivenCapacity
 	GivenData
+	GivenCeiling
 )
 
 // Has reports whether the argument is present.

@@ -15,6 +15,8 @@ import (
 // deadline but never later. A search corrects the entries that it meets.
 type deadlines struct {
 	holdingUsers, otherUsers ranked.Set
+	// departures has the seats that wait for their nodes.
+	departures ranked.Set
 	// horizon is the latest time at which a pool's current holders were counted.
 	// Activity corrects at once what is filed before it, so the count holds.
 	horizon Time

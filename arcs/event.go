@@ -17,6 +17,8 @@ const (
 	// for the user, or with no resource, it has mail, or with no user, the job of
 	// that name has changed.
 	Offered EventType = "offered"
+	// Departing tells a cluster's nodes that a seat waits for their requests to end.
+	Departing EventType = "departing"
 )
 
 // Reason says why a session or a binding ended.

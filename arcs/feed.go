@@ -12,7 +12,7 @@ import (
 
 // emit reports a change to the engine and, unless it is an offer, to subscribers.
 func (a *application) emit(e Event) *Event {
-	if e.Type != Offered {
+	if e.Type != Offered && e.Type != Departing {
 		a.feed.Add(events.Event{
 			Time: int64(a.state.wall), Type: string(e.Type), User: e.User, Resource: e.Resource,
 			Seat: e.Seat, Fence: e.Fence, Reason: string(e.Reason),

@@ -27,6 +27,8 @@ type gateSeat struct {
 	Traffic idleness
 	// Taken is when the gate first held the slot, and Seen its latest request.
 	Taken, Seen Time
+	// Service is nil outside a cluster.
+	Service *service
 }
 
 // seatTerms are what the seats of one gate commonly share. They never change.
@@ -44,10 +46,11 @@ type storedSeat struct {
 	Taken    Time     `cbor:"4,keyasint,omitempty"`
 	Seen     Time     `cbor:"5,keyasint,omitempty"`
 	MaxHold  float64  `cbor:"6,keyasint,omitempty"`
+	Service  *service `cbor:"7,keyasint,omitempty"`
 }
 
 func (s *gateSeat) stored() storedSeat {
-	return storedSeat{Gate: s.at.name, Capacity: s.Capacity, Traffic: s.Traffic, Taken: s.Taken, Seen: s.Seen, MaxHold: s.MaxHold}
+	return storedSeat{Gate: s.at.name, Capacity: s.Capacity, Traffic: s.Traffic, Taken: s.Taken, Seen: s.Seen, MaxHold: s.MaxHold, Service: s.Service}
 }
 
 func (a *application) gate(name string) *gate {
@@ -169,8 +172,9 @@ func (a *application) recordTraffic(bs slot, c *Command) {
 	}
 	seat.Traffic.activeThrough(through, a.state.skew)
 	if b.gate != nil {
-		seat.Taken = b.gate.Taken
+		seat.Taken, seat.Service = b.gate.Taken, b.gate.Service
 	}
+	seat.Service = seat.Service.withTraffic(c, now, through)
 	// A plain renewal frees nothing, and so need not trouble the queue.
 	if was := b.gate; was == nil || was.MaxHold != seat.MaxHold || was.Traffic.deadline() < now || was.Traffic.deadline() > seat.Traffic.deadline() {
 		a.disturb(b.pool)
@@ -200,7 +204,7 @@ func (a *application) setGate(bs slot, seat storedSeat) {
 	if terms := (seatTerms{g, seat.Capacity, seat.MaxHold}); g.latest == nil || *g.latest != terms {
 		g.latest = new(terms)
 	}
-	b.gate = &gateSeat{g.latest, seat.Traffic, seat.Taken, seat.Seen}
+	b.gate = &gateSeat{g.latest, seat.Traffic, seat.Taken, seat.Seen, seat.Service}
 	u := a.users.At(b.user)
 	u.swapWithBoundary(bs)
 	u.gated++
@@ -209,6 +213,9 @@ func (a *application) setGate(bs slot, seat storedSeat) {
 func (a *application) fileGateSeat(bs slot) {
 	b := a.bindings.At(bs)
 	b.gate.at.seats.Add(b.trafficEntry(bs))
+	if b.gate.Service.departing() {
+		a.departures.Add(b.departureEntry(bs))
+	}
 	a.noteDeadline(b.gate.Traffic)
 	a.fileDisplaceable(bs)
 }
@@ -220,6 +227,9 @@ func (a *application) clearGate(bs slot) {
 	}
 	a.unfileDisplaceable(bs)
 	b.gate.at.seats.Remove(b.trafficEntry(bs))
+	if b.gate.Service.departing() {
+		a.departures.Remove(b.departureEntry(bs))
+	}
 	b.gate = nil
 	u := a.users.At(b.user)
 	u.gated--

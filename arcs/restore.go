@@ -17,6 +17,9 @@ func (m Moment) Check() error {
 	if m.Time < 0 || m.Time > latestTime || m.Wall > latestWall || m.Wall < -latestWall {
 		return fmt.Errorf("the lease time %d or the wall time %d is out of range", m.Time, m.Wall)
 	}
+	if m.FenceFloor > highestNumber {
+		return fmt.Errorf("the counter %d is out of range", m.FenceFloor)
+	}
 	return nil
 }
 

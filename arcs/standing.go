@@ -37,6 +37,10 @@ type GateSeat struct {
 	Number         int
 	// Window is how long a Renew would vouch for further requests.
 	Window time.Duration
+	// Departing says that the seat has been given up, and waits for requests to end.
+	Departing bool
+	// KnowsNode says that a departure would wait for the command's Node.
+	KnowsNode bool
 }
 
 // GateSeat returns the seat that an Enter or a Renew is about.
@@ -58,6 +62,9 @@ func (s *State) GateSeat(c Command) (GateSeat, bool) {
 		Fence:    b.fence,
 		Number:   int(b.seat),
 		Window:   time.Duration(u.trafficWindow(c.Threshold)),
+
+		Departing: b.gate.Service.departing(),
+		KnowsNode: b.gate.Service.has(c.Node),
 	}, true
 }
 

@@ -12,7 +12,7 @@ type State struct {
 	now  Time
 	wall Wall
 	skew Time
-	// fenceFloor is where the fences of a new application start. An import sets it.
+	// fenceFloor is where the fences of a new application start. An import or a cluster raises it.
 	fenceFloor uint64
 	// applications keeps its order, so that every node's events do too.
 	applications []*application
@@ -31,6 +31,7 @@ func (s *State) Now() Time { return s.now }
 // Advance starts a batch.
 func (s *State) Advance(m Moment) {
 	s.now, s.wall, s.skew = max(s.now, m.Time), m.Wall, m.Skew
+	s.raiseFences(m.FenceFloor)
 	for _, a := range s.applications {
 		a.usage.Advance(time.Duration(s.now), int64(s.wall), levels{a})
 		a.feed.Advance(time.Duration(s.now))
@@ -39,6 +40,7 @@ func (s *State) Advance(m Moment) {
 			a.mail.Interrupt()
 		}
 		a.dropExpired()
+		a.finishDepartures()
 		a.dropLapsedPlaces()
 		a.reviewQueues()
 		a.observe()
@@ -90,6 +92,10 @@ func (a *application) apply(c *Command) Result {
 		return a.renew(c)
 	case Leave:
 		return a.leave(c)
+	case Depart:
+		return a.depart(c)
+	case Drained:
+		return a.drained(c)
 	case Wait:
 		result := a.wait(c)
 		if result.Code == Success {
@@ -121,7 +127,7 @@ func (s *State) TakeEvents() []Event {
 // close a row of the usage history, or end a subscription.
 func (s *State) Due(at Time) bool {
 	for _, a := range s.applications {
-		if a.expired(at) != 0 || a.lapsedPlace(at) != 0 || a.dueReview(at) != 0 || a.usage.Due(time.Duration(at)) || a.feed.Due(time.Duration(at)) {
+		if a.expired(at) != 0 || a.dueDeparture(at) != 0 || a.lapsedPlace(at) != 0 || a.dueReview(at) != 0 || a.usage.Due(time.Duration(at)) || a.feed.Due(time.Duration(at)) {
 			return true
 		}
 	}
@@ -160,8 +166,16 @@ func (s *State) Inherit(old *State) {
 // SkipFences moves past the fences that the source of an export may have given
 // out since. Those are unknown, but no log grants a million a second, so the
 // time in microseconds is above them all.
-func (s *State) SkipFences(now Wall) {
-	s.fenceFloor = max(s.fenceFloor, uint64(max(now, 0))*1000)
+func (s *State) SkipFences(now Wall) { s.raiseFences(now.FenceFloor()) }
+
+// FenceFloor is a number that every later fence is above.
+func (s *State) FenceFloor() uint64 { return s.fenceFloor }
+
+func (s *State) raiseFences(floor uint64) {
+	if floor <= s.fenceFloor {
+		return
+	}
+	s.fenceFloor = floor
 	for _, a := range s.applications {
 		a.lastFence = max(a.lastFence, s.fenceFloor)
 	}

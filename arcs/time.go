@@ -18,6 +18,9 @@ type Wall int64
 // Time converts w, in UTC.
 func (w Wall) Time() time.Time { return time.UnixMilli(int64(w)).UTC() }
 
+// FenceFloor is w in microseconds.
+func (w Wall) FenceFloor() uint64 { return uint64(max(w, 0)) * 1000 }
+
 // Moment is when the commands of one batch happen. The tags are its stored form.
 type Moment struct {
 	Time Time `cbor:"1,keyasint"`
@@ -27,6 +30,8 @@ type Moment struct {
 	// Skew is how far ahead another node's count of lease time may be. Activity is
 	// dated that much later.
 	Skew Time `cbor:"4,keyasint,omitempty"`
+	// FenceFloor is a number that this batch's fences, and all later ones, are above.
+	FenceFloor uint64 `cbor:"5,keyasint,omitempty"`
 }
 
 // endlessSeconds, 126 years, is the threshold from which adding could overflow.

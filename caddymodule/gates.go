@@ -25,7 +25,7 @@ func (a *App) Gates() []host.Gate { return a.gates }
 
 // resizeQueues applies this config's capacities to those who already wait.
 func (a *App) resizeQueues() {
-	capacities := map[engine.Gate]int32{}
+	capacities, ceilings := map[engine.Gate]int32{}, map[engine.Pool]int32{}
 	for _, gate := range a.gates {
 		name := engine.Gate{Application: gate.Application, Name: gate.Resource}
 		if other, shared := capacities[name]; gate.Capacity < 0 || shared && other != gate.Capacity {
@@ -33,8 +33,12 @@ func (a *App) resizeQueues() {
 		} else {
 			capacities[name] = gate.Capacity
 		}
+		// Several gates may give one pool different capacities, as when some seats are kept for staff.
+		if pool := (engine.Pool{Application: gate.Application, Resource: gate.Resource}); gate.OnePool && gate.Capacity >= 0 {
+			ceilings[pool] = max(ceilings[pool], gate.Capacity)
+		}
 	}
-	if err := a.shared.engine.SetCapacities(capacities); err != nil {
+	if err := a.shared.engine.SetCapacities(engine.Capacities{Gates: capacities, Ceilings: ceilings}); err != nil {
 		a.logger.Warn("queues keep their old capacities until each waiter's next request", zap.Error(err))
 	}
 }

@@ -2,20 +2,25 @@ package engine
 
 import "github.com/caddy-arcs/caddy-arcs/arcs"
 
+// applyRules is a variable so that tests can make the rules panic.
+var applyRules = (*arcs.State).Apply
+
 // applyProposed applies this engine's own batch, which is now in the log.
 func (e *Engine) applyProposed(size int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	p := e.proposed
-	e.proposed, e.refusalBytes = nil, 0
+	e.refusalBytes = 0
 	began := e.uptime()
 	if err := e.beginBatch(&p.batch, p.owed); err != nil {
 		p.fail(err)
 	}
 	e.applyCalls(p.groups)
+	e.proposed = nil
 	e.expectCallers(p.groups)
 	e.finishBatch(&p.batch, p.checksum, size)
-	e.clock.wrote(e.state, p.stamped)
+	e.clock.wrote(e.state, p.Moment.Skew, p.stamped, began)
+	e.clock.heard = e.uptime()
 	if p.Moment.Outage || p.Import != nil {
 		// Excusing millions takes seconds, which must not pass for another outage.
 		e.clock.last.at += e.uptime() - began
@@ -36,7 +41,7 @@ func (e *Engine) applyForeign(b *batch, data []byte) {
 	defer e.mu.Unlock()
 	_ = e.beginBatch(b, len(b.Commands)) // Its writer heard of an import that was refused.
 	e.finishBatch(b, checksumOf(data), len(data))
-	e.clock.followed(e.state, e.uptime())
+	e.clock.followed(e.state, b.Moment.Skew, e.uptime())
 	e.turn.passed(b, e.uptime(), e.proposed != nil || e.hasWork())
 }
 
@@ -83,7 +88,7 @@ func (e *Engine) applyGroup(g *group) {
 }
 
 func (e *Engine) apply(c *arcs.Command) arcs.Result {
-	result := e.state.Apply(*c)
+	result := applyRules(e.state, *c)
 	e.followEvents()
 	switch {
 	case c.Op == arcs.Begin:
@@ -93,14 +98,16 @@ func (e *Engine) apply(c *arcs.Command) arcs.Result {
 				h.lapse()
 			}
 		}
-	case e.shared && (c.Op == arcs.Enter || c.Op == arcs.Renew):
-		if h := e.hold(subjectOf(c)); h != nil && h.terms.Load().threshold != c.Threshold {
-			h.shorten()
+	case e.shared && (c.Op == arcs.Enter || c.Op == arcs.Takeover || c.Op == arcs.Renew):
+		if h := e.hold(subjectOf(c)); h != nil {
+			h.sawTraffic(c)
 		}
-	case c.Op == arcs.Leave && result.Code == arcs.Success:
+	case (c.Op == arcs.Leave || c.Op == arcs.Depart || c.Op == arcs.Drained) && result.Code == arcs.Success:
 		// There is no event if Bind still holds the slot.
 		if h := e.hold(subjectOf(c)); h != nil {
-			h.lose(c.Reason)
+			if _, held := e.state.GateSeat(*c); !held {
+				h.lose(c.Reason)
+			}
 		}
 	}
 	return result
@@ -119,6 +126,8 @@ func (e *Engine) followEvents() {
 			e.losses.forget(of)
 		case arcs.Offered:
 			e.wakeWaiter(of)
+		case arcs.Departing:
+			e.drain(of, event.Reason)
 		case arcs.Released, arcs.Evicted:
 			e.noteLoss(of, event)
 			if !event.Gated {
@@ -134,6 +143,7 @@ func (e *Engine) followEvents() {
 
 func (e *Engine) finishBatch(b *batch, checksum uint32, size int) {
 	e.next, e.lastChecksum = e.next+1, checksum
+	e.fences.saw(e.state.FenceFloor(), e.uptime())
 	if b.Moment.Outage {
 		// It visits every holder, so a few of them take as long to replay as a snapshot.
 		size += int(e.snapshots.lastBytes.Load() / 8)

@@ -124,7 +124,7 @@ func TestAnOldConfigCannotTakeBackARaisedCapacity(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.expect(arcs.Success, enter("alice"))
 		r.expect(arcs.Refused, queued("bob"), queued("carol"))
-		if err := r.SetCapacities(map[engine.Gate]int32{{Application: app}: 2}); err != nil {
+		if err := r.SetCapacities(engine.Capacities{Gates: map[engine.Gate]int32{{Application: app}: 2}}); err != nil {
 			r.Fatal(err)
 		}
 		r.expectPosition("bob", 1)

@@ -150,7 +150,7 @@ func (e *Engine) callFor(c *arcs.Call, answer *arcs.Answer) call {
 
 // readWhileFailing answers an Info or a Progress from memory, where no other process writes to the store.
 func (e *Engine) readWhileFailing(info *call) bool {
-	if e.failure == nil || e.closed || e.shared {
+	if e.failure == nil || e.closed || e.shared || e.halted != nil {
 		return false
 	}
 	c := info.command
@@ -203,7 +203,7 @@ func (e *Engine) refusal() error {
 // checkInAhead takes a CheckIn without waiting for its commit, where that is safe.
 func (e *Engine) checkInAhead(c arcs.Command) bool {
 	session, begun := e.state.Session(c.Application, c.User)
-	if !begun || !e.state.Authorizes(c) || !e.mayRunAhead(session) {
+	if !begun || !e.state.Authorizes(c) || !e.mayRunAhead(subjectOf(&c), session) {
 		return false
 	}
 	e.owe(c)
@@ -214,9 +214,11 @@ func (e *Engine) checkInAhead(c arcs.Command) bool {
 // is durable. No batch under way may be able to evict the holder. And if a crash
 // loses the activity, the restart must make up for it with a full threshold,
 // unless the store is failing, when there is no better choice.
-func (e *Engine) mayRunAhead(s arcs.Standing) bool {
+func (e *Engine) mayRunAhead(of subject, s arcs.Standing) bool {
 	switch p := e.proposed; {
 	case e.closed || p != nil && len(p.groups) > 0 && s.Deadline < p.Moment.Time:
+		return false
+	case e.inDoubt(of) || e.mayHaveSlept():
 		return false
 	case e.shared && e.failure != nil:
 		return e.safeFor(s) > 0

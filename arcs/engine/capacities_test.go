@@ -19,7 +19,7 @@ func (r *rig) reloadWithAWaiter() {
 	r.Helper()
 	r.expect(arcs.Success, enter("alice"))
 	r.expect(arcs.Refused, queued("bob"))
-	if err := r.SetCapacities(map[engine.Gate]int32{{Application: app}: engine.Varying}); err != nil {
+	if err := r.SetCapacities(engine.Capacities{Gates: map[engine.Gate]int32{{Application: app}: engine.Varying}}); err != nil {
 		r.Fatal(err)
 	}
 }
@@ -53,12 +53,39 @@ func TestAnotherNodesReloadDoesNotSkipAnOpenPoll(t *testing.T) {
 		a.expect(arcs.Success, enter("alice"))
 		go b.await("bob", 25*time.Second)
 		time.Sleep(time.Second)
-		if err := a.SetCapacities(map[engine.Gate]int32{{Application: app}: engine.Varying}); err != nil {
+		if err := a.SetCapacities(engine.Capacities{Gates: map[engine.Gate]int32{{Application: app}: engine.Varying}}); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(20 * time.Second)
 		a.logout("alice")
 		a.expect(arcs.Refused, queued("newcomer"))
 		time.Sleep(5 * time.Second)
+	})
+}
+
+func TestAFixedGateIsACeilingForEveryCaller(t *testing.T) {
+	atGate := func(gate string, capacity int32, user string) arcs.Command {
+		c := withCapacity(capacity, user)
+		c.Gate = gate
+		return c
+	}
+	noCapacity := arcs.Command{Op: arcs.Bind, Application: app, User: "program", Resource: "seats"}
+	withRig(t, func(r *rig) {
+		noError(r.T, r.SetCapacities(engine.Capacities{Ceilings: map[engine.Pool]int32{{Application: app, Resource: "seats"}: 2}}))
+		r.expect(arcs.Success, begin("program", 0), begin("greedy", 0), atGate("seats", 2, "alice"))
+		r.expect(arcs.Refused, bind("greedy", "seats", 1))
+		r.expect(arcs.Success, noCapacity)
+		r.expect(arcs.Refused, atGate("seats", 2, "waiter"), bind("greedy", "seats", 100), bind("greedy", "seats", 0), bind("greedy", "seats", -100))
+		r.expect(arcs.Refused, atGate("{path.0}", 100, "wanderer"))
+		if result, err := r.Wait(r.Context(), bind("greedy", "seats", 100), time.Minute); result.Code != arcs.Refused || err != nil {
+			r.Errorf("a Bind that waits gave %d, %v", result.Code, err)
+		}
+		r.expect(arcs.Success, bind("greedy", "other", 100), bind("program", "other", 0))
+
+		// The log has the ceiling, so a replay does not need the config.
+		r.crash(0)
+		if holders := r.Holders(app, "seats", 10); len(holders) != 2 {
+			r.Errorf("after a restart, %v hold the seats", holders)
+		}
 	})
 }

@@ -2,15 +2,11 @@ package engine_test
 
 import (
 	"context"
-	"iter"
-	"strconv"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
 )
@@ -88,64 +84,5 @@ func TestRequestsOnAClosedNodeEndBeforeTheirSeatIsGivenAway(t *testing.T) {
 			time.Sleep(10 * time.Millisecond)
 		}
 		a.expectCut(true, slow)
-	})
-}
-
-// untrimmed keeps the batches that its snapshot stands for, as etcd and PostgreSQL do.
-type untrimmed struct {
-	restorable
-	index  uint64
-	chunks [][]byte
-}
-
-func (s *untrimmed) SaveSnapshot(_ context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.index, s.chunks = index, nil
-	for chunk, err := range chunks {
-		if err != nil {
-			return err
-		}
-		s.chunks = append(s.chunks, append([]byte(nil), chunk...))
-	}
-	return nil
-}
-
-func (s *untrimmed) LoadSnapshot(_ context.Context, each func([]byte) error) (uint64, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, chunk := range s.chunks {
-		if err := each(chunk); err != nil {
-			return 0, err
-		}
-	}
-	return s.index, nil
-}
-
-func TestARestoreStopsANodeThatHasReadOnlyASnapshot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		restored := &rig{T: t, data: storetest.NewMemory()}
-		restored.start()
-		for i := range 5 {
-			restored.expect(arcs.Success, begin(strconv.Itoa(i), 0))
-		}
-		restored.stop()
-
-		data := &untrimmed{restorable: restorable{Store: storetest.NewMemory()}}
-		node := &rig{T: t, data: data, network: new(network), snapshotBytes: 1}
-		node.start()
-		defer node.stop()
-		node.expect(arcs.Success, begin("alice", 0), bind("alice", "doc", 1))
-		time.Sleep(time.Second)
-		node.crash(0)
-		data.mu.Lock()
-		data.Store = restored.data
-		data.mu.Unlock()
-
-		time.Sleep(2 * time.Second)
-		node.expectError(engine.ErrUnavailable, begin("bob", 0))
-		if err := node.Failure(); !strings.Contains(err.Error(), "restore from a backup") {
-			t.Error(err)
-		}
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -116,10 +115,12 @@ func TestAHolderMovesBetweenNodesAtOnce(t *testing.T) {
 func TestAHolderInAClusterWaitsOnlyLateInItsThreshold(t *testing.T) {
 	withCluster(t, func(a, b *rig) {
 		a.expect(arcs.Success, enter("alice"))
+		// The first request on each node waits until the log knows of that node.
+		b.expect(arcs.Success, enter("alice"))
 		for _, step := range []struct {
 			idle  time.Duration
 			waits bool
-		}{{time.Second, false}, {20 * time.Second, false}, {40 * time.Second, true}} {
+		}{{3 * time.Second, false}, {20 * time.Second, false}, {40 * time.Second, true}} {
 			time.Sleep(step.idle)
 			began := time.Now()
 			b.expect(arcs.Success, enter("alice"))
@@ -258,55 +259,6 @@ func TestANodeStartsWhileTheStoreIsDownAndCatchesUpAfterTrimming(t *testing.T) {
 func (r *rig) keepBusyFor(d time.Duration) {
 	defer r.keepBusy("busy")()
 	time.Sleep(d)
-}
-
-// restorable is a store whose contents can be swapped under its users.
-type restorable struct {
-	store.Store
-	mu sync.Mutex
-}
-
-func (s *restorable) Append(ctx context.Context, index uint64, batch []byte) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.Store.Append(ctx, index, batch)
-}
-
-func (s *restorable) Read(ctx context.Context, from uint64, each func(uint64, []byte) error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.Store.Read(ctx, from, each)
-}
-
-func TestARestoredStoreStopsTheNode(t *testing.T) {
-	// The restored log is shorter than the node's, or others have already made it as long, or longer.
-	for regrown := range 4 {
-		synctest.Test(t, func(t *testing.T) {
-			restored := &rig{T: t, data: storetest.NewMemory()}
-			restored.start()
-			for i := range regrown {
-				restored.expect(arcs.Success, begin(strconv.Itoa(i), 0))
-			}
-			restored.stop()
-
-			data := &restorable{Store: storetest.NewMemory()}
-			node := &rig{T: t, data: data, network: new(network)}
-			node.start()
-			defer node.stop()
-			node.expect(arcs.Success, begin("alice", 0), bind("alice", "doc", 1))
-			data.mu.Lock()
-			data.Store = restored.data
-			data.mu.Unlock()
-
-			time.Sleep(2 * time.Second)
-			node.expectError(engine.ErrUnavailable, begin("bob", 0))
-			if err := node.Failure(); !strings.Contains(err.Error(), "restore from a backup") {
-				t.Errorf("with %d batches regrown: %v", regrown, err)
-			}
-			node.crash(0)
-			node.expect(arcs.Success, begin("bob", 0))
-		})
-	}
 }
 
 func TestABatchOfANewerVersionStopsTheNode(t *testing.T) {

@@ -20,6 +20,8 @@ type proposal struct {
 	// The first owed commands belong to no call, and the rest to the groups.
 	owed   int
 	groups []*group
+	// ends has the sessions and seats that the batch would end, once its callers have been told that it failed.
+	ends map[subject]bool
 }
 
 func (p *proposal) fail(err error) {
@@ -66,9 +68,14 @@ func (e *Engine) run(ctx context.Context) {
 }
 
 // step reads what the log has gained, and writes one batch if one is needed.
-func (e *Engine) step(ctx context.Context) error {
+func (e *Engine) step(ctx context.Context) (err error) {
 	if e.halted != nil {
 		return e.halted
+	}
+	defer e.haltOnPanic(&err)
+	wallLead, slept := e.wallLead(), e.mayHaveSlept()
+	if slept {
+		e.news.missed.Store(true)
 	}
 	if !e.loaded {
 		if err := e.load(ctx); err != nil {
@@ -84,9 +91,12 @@ func (e *Engine) step(ctx context.Context) error {
 		return err
 	}
 
-	e.mu.Lock()
+	if slept {
+		e.lapseAll()
+	}
+	e.knownWallLead.Store(wallLead)
+
 	p := e.propose()
-	e.mu.Unlock()
 	switch {
 	case p == nil:
 		return nil
@@ -103,13 +113,21 @@ func (e *Engine) commit(ctx context.Context, p *proposal) error {
 		p.checksum = checksumOf(data)
 		err = e.store.Append(ctx, p.Index, data)
 	}
+	took := e.uptime() - p.stamped
+	if err == nil || errors.Is(err, store.ErrConflict) {
+		e.latency = took
+	}
 	switch {
 	case e.shared && errors.Is(err, store.ErrConflict):
-		return e.follow(ctx)
+		err = e.follow(ctx)
+		if e.next == p.Index {
+			// Nobody else wrote at that index, so the batch before it must have changed.
+			e.news.missed.Store(true)
+		}
+		return err
 	case err != nil:
 		return fmt.Errorf("writing batch %d: %w", p.Index, err)
 	}
-	took := e.uptime() - p.stamped
 	e.options.Observer.Committed(took)
 	e.applyProposed(len(data))
 	if e.shared {
@@ -137,6 +155,8 @@ func (e *Engine) serveReads(ctx context.Context, p *proposal) (err error) {
 // propose seals the next batch, and makes it e.proposed if it needs writing.
 // It returns nil if there is nothing to do.
 func (e *Engine) propose() *proposal {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	now := e.uptime()
 	if now < e.notBefore() && !e.closed {
 		return nil
@@ -145,7 +165,7 @@ func (e *Engine) propose() *proposal {
 	p.Moment.Time, p.Moment.Outage = e.clock.read(now)
 	p.Moment.Wall = e.wall()
 	if e.shared {
-		p.Moment.Skew = skew
+		p.Moment.Skew = skewFor(e.latency)
 	}
 	// A last tick lets the idleness of this process's final moments count.
 	tick := e.clock.tickDue(now) || e.closed && e.clock.ticking && !e.shared || e.state.Due(p.Moment.Time) || e.failure != nil
@@ -155,6 +175,9 @@ func (e *Engine) propose() *proposal {
 	e.standby = false
 	if bytes := e.takeOwed(p); len(e.owed) == 0 {
 		e.takeGroups(p, maxImportedBytes-bytes)
+	}
+	if e.shared && len(p.Commands) > p.owed {
+		p.Moment.FenceFloor = e.fences.read(now, p.Moment.Wall)
 	}
 	e.commands = p.Commands
 	if len(p.Commands) > 0 || p.Import != nil || tick {
@@ -189,6 +212,7 @@ func (e *Engine) takeGroups(p *proposal, room int) {
 		p.groups, p.Import, e.lastGroupSize = append(p.groups, g), g.part, len(g.calls)
 		for i := range g.calls {
 			if c := &g.calls[i].command; c.Op != 0 {
+				e.addCeiling(c)
 				p.Commands = append(p.Commands, *c)
 			}
 		}

@@ -1,14 +1,17 @@
 package engine
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
-// drainTime is how long a user's requests may go on after it gives up a seat.
-const drainTime = 30 * time.Second
+// answerWait is how long a logout or a save waits for other nodes to say that they
+// have no requests on the seat, so that it is usually free when the user is answered.
+const answerWait = 500 * time.Millisecond
 
 // departure is a seat that is given up as soon as its requests have finished,
 // so that the app never works for the next holder and the last at once.
@@ -18,12 +21,12 @@ type departure struct {
 }
 
 // departAfterRequests is called with the hold's lock.
-func (h *hold) departAfterRequests(why arcs.Reason) {
+func (h *hold) departAfterRequests(leave arcs.Command) {
 	if h.dropped || h.departure != nil {
 		return
 	}
-	d := &departure{leave: leaveOf(h.subject(), h.fence, why)}
-	d.timeout = time.AfterFunc(drainTime, func() {
+	d := &departure{leave: leave}
+	d.timeout = time.AfterFunc(arcs.DrainTime, func() {
 		h.mu.Lock()
 		if h.departure == d {
 			h.cut(false)
@@ -60,11 +63,27 @@ func (h *hold) depart(d *departure) {
 		e.mu.Unlock()
 		return
 	}
-	_ = e.leaveAndUnlock(d.leave) // A failure is made good later, and nobody here could hear of it.
+	_ = e.leaveAndUnlock(d.leave) // Nobody here could hear of a failure.
 }
 
-func leaveOf(of subject, fence uint64, why arcs.Reason) arcs.Command {
-	return arcs.Command{Op: arcs.Leave, Application: of.application, User: of.user, Resource: of.resource, Fence: fence, Reason: why}
+// leaveOf gives up a seat on which this node has no requests.
+func (e *Engine) leaveOf(of subject, fence uint64, why arcs.Reason) arcs.Command {
+	c := arcs.Command{Op: arcs.Leave, Application: of.application, User: of.user, Resource: of.resource, Fence: fence, Reason: why}
+	if e.shared {
+		c.Op, c.Node = arcs.Depart, e.writer
+	}
+	return c
+}
+
+// drain answers a departure that any node began, once this one has no requests on the seat.
+func (e *Engine) drain(of subject, why arcs.Reason) {
+	drained := e.leaveOf(of, 0, why)
+	seat, _ := e.state.GateSeat(drained)
+	drained.Op, drained.Fence = arcs.Drained, seat.Fence
+	// A request that is on its way through the log will call the departure off.
+	if !e.departLater(drained) && seat.Departing && seat.KnowsNode && e.entering[of] == 0 && e.refusal() == nil {
+		e.enqueue(call{command: drained})
+	}
 }
 
 // GiveUp gives up a user's seat and place at a resource, or with no resource
@@ -72,12 +91,11 @@ func leaveOf(of subject, fence uint64, why arcs.Reason) arcs.Command {
 // goes when they have finished.
 func (e *Engine) GiveUp(application, user, resource string, why arcs.Reason) error {
 	e.mu.Lock()
-	_ = e.sync() // If it fails, so does the commit, and the seats known here go later.
+	_ = e.sync() // If it fails, so does the commit.
 	commands := []arcs.Command{{Op: arcs.Unqueue, Application: application, User: user, Resource: resource}}
 	for _, held := range slices.Collect(e.state.GateResources(application, user)) {
-		if of := (subject{application, user, held}); (resource == "" || held == resource) && !e.departLater(of, why) {
-			seat, _ := e.state.GateSeat(leaveOf(of, 0, why))
-			commands = append(commands, leaveOf(of, seat.Fence, why))
+		if resource == "" || held == resource {
+			commands = append(commands, e.beginDeparture(subject{application, user, held}, 0, why)...)
 		}
 	}
 	if len(commands) == 1 && e.gatesSettled() && !e.state.NeedsUnqueue(application, user) {
@@ -87,29 +105,61 @@ func (e *Engine) GiveUp(application, user, resource string, why arcs.Reason) err
 	return e.leaveAndUnlock(commands...)
 }
 
+// beginDeparture returns the command, if any, that must be committed now to give a seat up.
+func (e *Engine) beginDeparture(of subject, fence uint64, why arcs.Reason) []arcs.Command {
+	leave := e.leaveOf(of, fence, why)
+	seat, held := e.state.GateSeat(leave)
+	leave.Fence = cmp.Or(fence, seat.Fence)
+	switch {
+	case !held || seat.Departing:
+		return nil
+	case !e.shared && e.departLater(leave):
+		return nil
+	case e.shared && (e.endWindow(of) || e.entering[of] > 0):
+		// The other nodes must hear of it now. This one answers when its requests have ended.
+		leave.Node = 0
+	}
+	return []arcs.Command{leave}
+}
+
 // gatesSettled reports that no request's place or refusal is on its way through the log.
 func (e *Engine) gatesSettled() bool {
 	return e.refusal() == nil && len(e.entering)+len(e.owed) == 0 && (e.proposed == nil || e.proposed.owed == 0)
 }
 
-// departLater reports whether the seat has requests to wait for.
-func (e *Engine) departLater(of subject, why arcs.Reason) bool {
+// endWindow ends a seat's streams and has its next request ask the rules. It reports
+// whether the seat has requests to wait for.
+func (e *Engine) endWindow(of subject) bool {
 	h := e.hold(of)
 	if h == nil {
 		return false
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.freshUntil = 0
+	h.cut(true)
+	return h.working > 0
+}
+
+// departLater reports whether the seat has requests to wait for, after which it commits the command.
+func (e *Engine) departLater(leave arcs.Command) bool {
+	h := e.hold(subjectOf(&leave))
+	if h == nil {
+		return false
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.freshUntil = 0
+	h.cut(true)
 	if h.working > 0 {
-		h.departAfterRequests(why)
-	} else {
-		h.freshUntil = 0
+		h.departAfterRequests(leave)
 	}
 	return h.working > 0
 }
 
-// leaveAndUnlock commits commands that give things up. If the store is failing,
-// the seats go when it recovers, unless their users come back first.
+// leaveAndUnlock commits commands that give things up. If a store of this node alone
+// is failing, the seats go when it recovers, unless their users come back first. In a
+// cluster they might come back on another node, so the seats stay until they are idle.
 func (e *Engine) leaveAndUnlock(commands ...arcs.Command) error {
 	for i := range commands {
 		e.leaving.add(subjectOf(&commands[i]), 1)
@@ -127,13 +177,46 @@ func (e *Engine) leaveAndUnlock(commands ...arcs.Command) error {
 	for _, c := range commands {
 		e.leaving.add(subjectOf(&c), -1)
 		if err != nil && c.Op == arcs.Leave {
-			e.owe(c)
+			e.postponed[subjectOf(&c)] = c
+			// With no hold, the user's next request asks the rules, which calls this off.
 			if h := e.hold(subjectOf(&c)); h != nil {
 				h.lose(c.Reason)
 			}
 		}
 	}
+	if err == nil && e.shared {
+		e.awaitAnswers(commands)
+	}
 	return err
+}
+
+// awaitAnswers gives up the lock while it waits.
+func (e *Engine) awaitAnswers(commands []arcs.Command) {
+	unanswered := func(c arcs.Command) bool {
+		seat, _ := e.state.GateSeat(c)
+		return c.Op == arcs.Depart && c.Node != 0 && seat.Departing
+	}
+	for timeout, late := time.After(answerWait), false; !late && slices.ContainsFunc(commands, unanswered); {
+		applied := e.nextBatch()
+		e.mu.Unlock()
+		select {
+		case <-applied:
+		case <-timeout:
+			late = true
+		}
+		e.mu.Lock()
+	}
+}
+
+// leavePostponed follows the end of a failure.
+func (e *Engine) leavePostponed() {
+	e.mu.Lock()
+	commands := slices.Collect(maps.Values(e.postponed))
+	if clear(e.postponed); len(commands) == 0 {
+		e.mu.Unlock()
+		return
+	}
+	_ = e.leaveAndUnlock(commands...) // A failure postpones them again.
 }
 
 // underWay counts the calls about each seat that are waiting for their commit.

@@ -63,6 +63,8 @@ type Engine struct {
 	// holds has each seat with requests or recent traffic.
 	holds     holdTable
 	importing sync.Mutex
+	// knownWallLead is wallLead as it was when this node last caught up.
+	knownWallLead atomic.Int64
 
 	wake                    chan struct{}
 	running                 context.Context
@@ -82,8 +84,11 @@ type Engine struct {
 	// loaded is false until the log has been read to its end, and flushed true
 	// once Close has had its last batch.
 	loaded, flushed bool
-	// halted is a failure that only a restart ends.
+	// halted is a failure that only a restart ends. It changes only under mu.
 	halted error
+	fences fenceClock
+	// latency is how long the latest append took.
+	latency time.Duration
 	// Buffers that each batch uses again.
 	encoder           encoder
 	commands, decoded []arcs.Command
@@ -96,7 +101,8 @@ type Engine struct {
 	lastGroupSize int
 	gathering     gathering
 	// owed has the activity that was acknowledged ahead of its commit. It goes
-	// first in the next batch, so that no later call can evict its holder.
+	// first in the next batch, so that no later call can evict its holder. It may
+	// be written late or twice, so it never has a command that gives anything up.
 	owed map[subject]arcs.Command
 	// owedBy is the uptime at which it needs a batch of its own.
 	owedBy time.Duration
@@ -118,7 +124,9 @@ type Engine struct {
 	applied    chan struct{}
 	losses     losses
 	evictions  map[string][]Eviction
-	capacities map[Gate]int32
+	capacities Capacities
+	// postponed has the seats that were given up while a store of this node alone was failing.
+	postponed map[subject]arcs.Command
 
 	lapses      lapses
 	latestTerms map[Gate]*terms
@@ -153,12 +161,14 @@ func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) 
 		waiters:   map[subject]*waiter{},
 		evictions: map[string][]Eviction{},
 		entering:  underWay{},
+		postponed: map[subject]arcs.Command{},
 		leaving:   underWay{},
 	}
 	watched, shared := s.(store.Shared)
 	e.shared = shared
 	e.linger, e.silence, e.cutOff = idleTimer(e.nudge), idleTimer(e.noticeSilence), idleTimer(e.endUnsafeStreams)
 	e.lapses.timer, e.latestTerms = idleTimer(e.sweep), map[Gate]*terms{}
+	e.knownWallLead.Store(e.wallLead())
 	if err := e.firstLoad(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -199,9 +209,7 @@ func (e *Engine) Close() error {
 	}
 	e.nudge()
 
-	e.mu.Lock()
-	e.eachHold((*hold).lapse)
-	e.mu.Unlock()
+	e.lapseAll()
 
 	// A shared store's calls end with their context. A disk's may hang for good.
 	defer time.AfterFunc(storeTimeout, e.stop).Stop()
@@ -211,6 +219,14 @@ func (e *Engine) Close() error {
 	case <-time.After(storeTimeout + time.Second):
 		return fmt.Errorf("closing the store: %w", errSilent)
 	}
+}
+
+// node is what this engine's commands carry as their Node.
+func (e *Engine) node() uint64 {
+	if !e.shared {
+		return 0
+	}
+	return e.writer
 }
 
 // uptime is the monotonic clock.

@@ -31,7 +31,7 @@ func (e *Engine) Export(w io.Writer, application string) error {
 	var chunks iter.Seq[*arcs.Chunk]
 	freeze := func() { chunks = e.state.Snapshot() }
 	e.mu.Lock()
-	if e.failure != nil && !e.shared {
+	if e.failure != nil && !e.shared && e.halted == nil {
 		// A backup is never more wanted than now, and what is committed is all here.
 		freeze()
 		e.mu.Unlock()

@@ -132,7 +132,7 @@ func TestUnreadableBatchesAreRefusedByName(t *testing.T) {
 		"out of place":  {resealed(func(data []byte) []byte { data[7]++; return data }), store.ErrDamaged},
 		"new format":    {resealed(func(data []byte) []byte { data[4]++; return data }), store.ErrNewer},
 		"new operation": {replaced("\x01\x01\x02\x63app", "\x01\x18\xff\x02\x63app"), store.ErrNewer},
-		"new field":     {replaced("\x02\x63app", "\x17\x63app"), store.ErrNewer},
+		"new field":     {replaced("\x02\x63app", "\x18\xff\x63app"), store.ErrNewer},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {

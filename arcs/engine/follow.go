@@ -19,8 +19,8 @@ const (
 	confirmInterval = time.Second
 )
 
-var errRestored = errors.New("the store no longer has what this node read from it, as after a restore from a backup: " +
-	"restart every node to go on from what the store has now")
+var errRestored = errors.New("the store has lost the latest changes, as after a failover or a restore from a backup: " +
+	"this node goes on from what the store has now")
 
 // follow applies the batches that the watch brought, and reads the log if that
 // may not be all, or a proposal's fate is still unknown.
@@ -72,8 +72,9 @@ func (e *Engine) catchUp(ctx context.Context) error {
 		e.loaded = false
 		return fmt.Errorf("this node fell behind, and reads the snapshot again: %w", err)
 	case e.shared && e.loaded && (errors.Is(err, store.ErrRewound) || errors.Is(err, errRestored)):
-		e.halted = errRestored
-		return e.halted
+		e.loaded = false
+		e.snapshots.abandon()
+		return errRestored
 	case err != nil:
 		return fmt.Errorf("reading the log: %w", err)
 	}

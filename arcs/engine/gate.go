@@ -27,7 +27,7 @@ type Outlook struct {
 // Enter decides a request at a gate, given as an Enter command. If the outlook
 // is Holding, the request may pass, and is traffic until the passage leaves.
 func (e *Engine) Enter(c *arcs.Command, p *Passage) (Outlook, error) {
-	if h := e.hold(subjectOf(c)); h != nil {
+	if h := e.hold(subjectOf(c)); h != nil && !e.mayHaveSlept() {
 		h.mu.Lock()
 		vouched := h.vouchesFor(c, e.uptime())
 		if vouched {
@@ -50,6 +50,8 @@ func (p *Passage) outlook() Outlook { return Outlook{Holding: true, Fence: p.Fen
 func (e *Engine) enterByRules(c arcs.Command, p *Passage) (Outlook, error) {
 	e.mu.Lock()
 	e.resize(&c)
+	c.Node = e.node()
+	delete(e.postponed, subjectOf(&c))
 	for synced := !e.shared; ; synced = true {
 		if e.enterAhead(&c, p) {
 			e.mu.Unlock()
@@ -117,7 +119,11 @@ func (e *Engine) enterByLogAndUnlock(c arcs.Command, p *Passage) (o Outlook, err
 // enterAhead lets a holder pass without waiting for a commit, where that is safe.
 func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
 	seat, held := e.state.GateSeat(*c)
-	if !held || e.leaving[subjectOf(c)] > 0 || c.Fence != 0 && c.Fence != seat.Fence || !e.mayRunAhead(seat.Standing) {
+	if !held || e.leaving[subjectOf(c)] > 0 || c.Fence != 0 && c.Fence != seat.Fence || !e.mayRunAhead(subjectOf(c), seat.Standing) {
+		return false
+	}
+	// The log must know of this node before a departure on another can wait for it.
+	if seat.Departing || e.shared && !seat.KnowsNode && e.failure == nil {
 		return false
 	}
 	// Only a failing store brings an overdue holder here. One whose renewal
@@ -137,18 +143,21 @@ func (e *Engine) enterAhead(c *arcs.Command, p *Passage) bool {
 // Follow decides a passive request, which needs the seat but neither takes it,
 // renews it nor joins the queue.
 func (e *Engine) Follow(c *arcs.Command, p *Passage) (Outlook, error) {
-	if h := e.hold(subjectOf(c)); h != nil && h.follow(p, true) {
+	if h := e.hold(subjectOf(c)); h != nil && !e.mayHaveSlept() && h.follow(p, true) {
 		return p.outlook(), nil
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	seat, held := e.state.GateSeat(*c)
 	// Past its deadline, the seat may be gone in a batch that is not here yet.
-	if (!held || e.safeFor(seat.Standing) <= 0) && e.sync() == nil {
+	if (!held || e.safeFor(seat.Standing) <= 0 || e.mayHaveSlept()) && e.sync() == nil {
 		seat, held = e.state.GateSeat(*c)
 	}
 	if held && e.serves(seat) && e.holdFor(c, seat).follow(p, false) {
 		return p.outlook(), nil
+	}
+	if held && e.mayHaveSlept() {
+		return Outlook{}, ErrUnavailable
 	}
 	return e.refused(c, nil), e.refusal()
 }
@@ -165,7 +174,7 @@ func (h *hold) follow(p *Passage, onlyInWindow bool) bool {
 
 // serves reports whether this node can answer for a seat.
 func (e *Engine) serves(seat arcs.GateSeat) bool {
-	return !e.closed && (e.failure == nil || e.safeFor(seat.Standing) > 0)
+	return !e.closed && (e.failure == nil || e.safeFor(seat.Standing) > 0 && !e.mayHaveSlept())
 }
 
 // Look says where a user stands, and keeps its place in the queue.
@@ -223,8 +232,9 @@ const takeoverCandidates = 256
 // Takeover takes a seat, if need be from the resource's longest-idle holder.
 func (e *Engine) Takeover(enter *arcs.Command) (o Outlook, err error) {
 	c := *enter
-	c.Op, c.Queue = arcs.Takeover, false
+	c.Op, c.Queue, c.Node = arcs.Takeover, false, e.node()
 	e.mu.Lock()
+	e.resize(&c)
 	for _, holder := range e.state.Holders(c.Application, c.Resource, takeoverCandidates) {
 		if h := e.hold(subject{c.Application, holder, c.Resource}); h != nil {
 			h.mu.Lock()

@@ -38,6 +38,7 @@ func (e *Engine) fail(err error) {
 	if p := e.proposed; p != nil {
 		p.fail(ErrUnavailable)
 		e.oweAgain(p)
+		e.doubt(p)
 	}
 	for _, g := range e.queue {
 		g.finish(ErrUnavailable)
@@ -49,7 +50,33 @@ func (e *Engine) endFailure() {
 	if e.failure != nil {
 		e.failure, e.causes = nil, nil
 		e.options.Observer.StoreRecovered()
+		go e.leavePostponed()
 	}
+}
+
+// doubt notes what a failed batch may yet end. Its users must not be told meanwhile
+// that they still hold those seats, or the batch would take effect after later traffic.
+func (e *Engine) doubt(p *proposal) {
+	if p.ends != nil {
+		return
+	}
+	p.ends = map[subject]bool{}
+	for i := range p.Commands {
+		switch c := &p.Commands[i]; c.Op {
+		case arcs.End, arcs.Release, arcs.Finish, arcs.Leave, arcs.Depart:
+			p.ends[subjectOf(c)] = true
+			for resource := range e.state.GateResources(c.Application, c.User) {
+				if h := e.hold(subject{c.Application, c.User, resource}); h != nil {
+					h.lapse()
+				}
+			}
+		}
+	}
+}
+
+func (e *Engine) inDoubt(of subject) bool {
+	p := e.proposed
+	return p != nil && (p.ends[of] || p.ends[subject{of.application, of.user, ""}])
 }
 
 var numbers = regexp.MustCompile(`\d+`)
@@ -89,7 +116,7 @@ func (e *Engine) endUnsafeStreams() {
 		return
 	}
 	e.eachHold(func(h *hold) {
-		if seat, held := e.state.GateSeat(h.renewal()); !held || e.safeFor(seat.Standing) <= 0 {
+		if seat, held := e.state.GateSeat(h.renewal()); !held || !e.serves(seat) {
 			h.lose(arcs.ReasonIdle)
 		}
 	})

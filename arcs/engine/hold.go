@@ -87,7 +87,7 @@ func (h *hold) renewal() arcs.Command {
 	t := h.terms.Load()
 	return arcs.Command{
 		Op: arcs.Renew, Application: t.gate.Application, User: h.user, Resource: h.resource,
-		Gate: t.gate.Name, Threshold: t.threshold, Capacity: t.capacity, MaxHold: t.maxHold,
+		Gate: t.gate.Name, Threshold: t.threshold, Capacity: t.capacity, MaxHold: t.maxHold, Node: t.engine.node(),
 	}
 }
 
@@ -116,16 +116,25 @@ func (h *hold) see(uptime time.Duration) {
 func (h *hold) openWindow(from time.Duration, seat arcs.GateSeat) {
 	window := min(seat.Window, h.engine().safeFor(seat.Standing))
 	h.freshUntil, h.recorded, h.unvouched = from+window, from, false
+	if seat.Departing || h.engine().inDoubt(h.subject()) {
+		h.freshUntil = 0
+	}
 	h.engine().lapseAfter(h, max(window, shortestRenewal))
 }
 
-// shorten ends the window soon, after a node with another threshold has recorded
-// traffic. To end it at once would have the two take turns without rest.
-func (h *hold) shorten() {
+// sawTraffic follows any node's record of traffic on the seat.
+func (h *hold) sawTraffic(c *arcs.Command) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.freshUntil = 0
-	h.engine().lapseAfter(h, 10*shortestRenewal)
+	if c.Op != arcs.Renew && h.departure != nil && h.departure.leave.Op == arcs.Drained {
+		h.stay()
+	}
+	// The window must end if that node has another threshold. To end it at once
+	// would have the two take turns without rest.
+	if h.terms.Load().threshold != c.Threshold {
+		h.freshUntil = 0
+		h.engine().lapseAfter(h, 10*shortestRenewal)
+	}
 }
 
 func (h *hold) lapseNow() {
@@ -205,10 +214,10 @@ func (h *hold) lose(why arcs.Reason) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.drop()
-	gently := why == arcs.ReasonLogout || why == arcs.ReasonRelease
+	gently := (why == arcs.ReasonLogout || why == arcs.ReasonRelease) && h.working == 0
 	h.cut(gently)
 	if gently && h.passages != nil {
-		h.cutAfter(drainTime)
+		h.cutAfter(arcs.DrainTime)
 	}
 }
 
@@ -226,6 +235,12 @@ func (h *hold) cut(onlyStreams bool) {
 			p.cut()
 		}
 	}
+}
+
+func (e *Engine) lapseAll() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.eachHold((*hold).lapse)
 }
 
 // eachHold is called with the engine's lock.

@@ -30,7 +30,7 @@ func (e *Engine) firstLoad(ctx context.Context) error {
 	if err == nil {
 		err = e.load(ctx)
 	}
-	if err != nil && e.shared && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrNewer) {
+	if errors.Is(err, ErrHalted) || err != nil && e.shared && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrNewer) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.fail(err)
@@ -40,7 +40,9 @@ func (e *Engine) firstLoad(ctx context.Context) error {
 }
 
 // load builds the state from the snapshot and the log after it.
-func (e *Engine) load(ctx context.Context) error {
+// Holders go on passing by the old state until the new one is whole.
+func (e *Engine) load(ctx context.Context) (err error) {
+	defer e.haltOnPanic(&err)
 	if e.shared {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, loadTimeout)
@@ -51,26 +53,31 @@ func (e *Engine) load(ctx context.Context) error {
 		return fmt.Errorf("reading the snapshot: %w", err)
 	}
 
-	e.mu.Lock()
-	if index+1 > e.next || e.next == 1 {
-		e.withdraw()
-		e.state, e.next, e.lastChecksum, e.staging = state, index+1, 0, nil
-		e.snapshots.logBytes = 0
-	}
-	e.mu.Unlock()
-	if err := e.catchUp(ctx); err != nil {
+	reader := &Engine{options: e.options, store: e.store, shared: e.shared, opened: e.opened, state: state, next: index + 1}
+	reader.snapshots.lastBytes.Store(e.snapshots.lastBytes.Load())
+	if err := reader.catchUp(ctx); err != nil {
 		return err
 	}
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.withdraw()
+	e.state, e.next, e.lastChecksum, e.staging = reader.state, reader.next, reader.lastChecksum, reader.staging
+	e.snapshots.logBytes = reader.snapshots.logBytes
+	e.news.read, e.news.confirmed = reader.news.read, reader.news.confirmed
+	e.fences.saw(e.state.FenceFloor(), e.uptime())
 	e.loaded = true
 	e.clock.loaded(e.state, e.uptime())
-	if e.shared && e.clock.ticking {
+	if e.shared && e.clock.ticking && !errors.Is(e.failure, errRestored) {
 		e.turn.resume = e.uptime() + joinTime
 	}
-	// Seats may have ended in the batches that were missed.
-	e.eachHold((*hold).lapse)
+	// Seats may have ended in the batches that were missed, and a restore may have lost renewals.
+	e.eachHold(func(h *hold) {
+		h.mu.Lock()
+		h.unvouched = h.unvouched || h.freshUntil != 0
+		h.mu.Unlock()
+		h.lapse()
+	})
 	return nil
 }
 

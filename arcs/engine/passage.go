@@ -71,7 +71,7 @@ func (p *Passage) TurnAway() { p.undo(true) }
 func (p *Passage) undo(evenIfQueued bool) {
 	p.change(func(h *hold) {
 		if p.detach(); h.provisional && (evenIfQueued || !h.queuedFor) && p.working && h.working == 1 {
-			h.departAfterRequests(arcs.ReasonUndone)
+			h.departAfterRequests(h.engine().leaveOf(h.subject(), h.fence, arcs.ReasonUndone))
 		}
 	})
 }
@@ -88,7 +88,24 @@ func (p *Passage) Stream() {
 
 // GiveUp gives up the seat once the user's other requests have finished.
 func (p *Passage) GiveUp() {
-	p.change(func(h *hold) { h.departAfterRequests(arcs.ReasonRelease) })
+	var left *hold
+	p.change(func(h *hold) {
+		if e := h.engine(); !e.shared {
+			h.departAfterRequests(e.leaveOf(h.subject(), h.fence, arcs.ReasonRelease))
+		} else if !h.dropped {
+			left = h
+		}
+	})
+	if left == nil {
+		return
+	}
+	e := left.engine()
+	e.mu.Lock()
+	if commands := e.beginDeparture(left.subject(), left.fence, arcs.ReasonRelease); commands != nil {
+		_ = e.leaveAndUnlock(commands...) // Nobody here could hear of a failure.
+	} else {
+		e.mu.Unlock()
+	}
 }
 
 // change ends the time in which the request is traffic by being open.

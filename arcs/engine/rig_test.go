@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -109,6 +110,7 @@ type rig struct {
 	faultAt func(step int) fault
 	steps   int
 	health  []string
+	causes  []error
 }
 
 func withRig(t *testing.T, test func(*rig)) {
@@ -194,9 +196,24 @@ type observer struct{ rig *rig }
 func (observer) Changed([]arcs.Event)    {}
 func (observer) Committed(time.Duration) {}
 func (observer) Refused(_, _ string)     {}
-func (o observer) StoreFailed(error)     { o.rig.note("failed") }
 func (o observer) StoreRecovered()       { o.rig.note("recovered") }
 func (o observer) SnapshotFailed(error)  { o.rig.note("snapshot failed") }
+
+func (o observer) StoreFailed(cause error) {
+	o.rig.note("failed")
+	o.rig.mu.Lock()
+	defer o.rig.mu.Unlock()
+	o.rig.causes = append(o.rig.causes, cause)
+}
+
+func (r *rig) expectCause(text string) {
+	r.Helper()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.ContainsFunc(r.causes, func(cause error) bool { return strings.Contains(cause.Error(), text) }) {
+		r.Errorf("the observer heard of %v, want %q", r.causes, text)
+	}
+}
 
 const app = "app"
 

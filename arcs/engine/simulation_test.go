@@ -174,8 +174,8 @@ func (s *simulation) learn(c arcs.Command, result arcs.Result, err error, earlie
 			s.beliefs[key] = belief{unsure: true}
 		case c.Op == arcs.Release || c.Op == arcs.End:
 			s.beliefs[key] = belief{}
-		case c.Op == arcs.Enter && was.unsure:
-			// A holder passes its gate while a failed End or Release may yet take effect.
+		case c.Op == arcs.Enter && was.unsure && clustered(s.seed):
+			// A node passes a holder until it hears that an End or a Release on another took effect.
 		case c.Op == arcs.Enter && clustered(s.seed) && result.Fence != 0 && result.Fence <= earlierFence:
 			// A gate may pass someone on an old grant until its node hears of the release.
 		case result.Code == arcs.Success:

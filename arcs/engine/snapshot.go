@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 )
@@ -18,6 +20,14 @@ type snapshots struct {
 	logBytes  int
 	lastBytes atomic.Int64
 	busy      atomic.Bool
+	cancel    context.CancelFunc
+}
+
+// abandon stops the snapshot that is being written, whose state the store no longer has.
+func (s *snapshots) abandon() {
+	if s.cancel != nil {
+		s.cancel()
+	}
 }
 
 // snapshotDue is true once the log is half the size of the last snapshot, which
@@ -31,10 +41,16 @@ func (e *Engine) snapshotDue() bool {
 func (e *Engine) startSnapshot() {
 	s, index, chunks := &e.snapshots, e.next-1, e.state.Snapshot()
 	s.busy.Store(true)
+	ctx, cancel := context.WithTimeout(e.running, snapshotTimeout)
+	s.cancel = cancel
 	e.background.Go(func() {
-		ctx, cancel := context.WithTimeout(e.running, snapshotTimeout)
 		defer cancel()
 		defer s.busy.Store(false)
+		defer func() {
+			if cause := recover(); cause != nil {
+				e.options.Observer.SnapshotFailed(fmt.Errorf("a fault in caddy-arcs itself: %v\n%s", cause, debug.Stack()))
+			}
+		}()
 		var buffer encoder
 		size := 0
 		err := e.store.SaveSnapshot(ctx, index, func(yield func([]byte, error) bool) {

@@ -65,9 +65,11 @@ func (a author) useEverything() {
 	a.handOver()
 	a.runJobs()
 	a.useGates()
+	a.useCeiling()
 	a.wallStep.Add(int64(time.Hour))
 	a.outage()
 	a.ask()
+	a.depart()
 	// One seat is on offer, to someone whom the queue has not yet skipped.
 	a.expect(arcs.Success, atGate(arcs.Enter, "olga", "booth"), atGate(arcs.Wait, "pat", "booth"), atGate(arcs.Leave, "olga", "booth"))
 	a.wallStep.Add(int64(usage.FineStep))
@@ -164,6 +166,25 @@ func (a author) useGates() {
 	a.expect(arcs.Success, changed(atGate(arcs.Enter, "judy", "room"), func(c *arcs.Command) { c.Capacity = 2 }),
 		changed(atGate(arcs.Leave, "ivan", "room"), func(c *arcs.Command) { c.Reason = arcs.ReasonLogout }),
 		changed(atGate(arcs.Seen, "grace", "editor"), func(c *arcs.Command) { c.At = arcs.Time(time.Hour) }))
+}
+
+func (a author) useCeiling() {
+	underCeiling := func(user string) arcs.Command {
+		return changed(bind(user, "capped", 0), func(c *arcs.Command) { c.Given, c.Ceiling = c.Given|arcs.GivenCeiling, 1 })
+	}
+	a.expect(arcs.Success, underCeiling("bob"))
+	a.expect(arcs.Refused, underCeiling("zoë"))
+}
+
+// depart leaves one seat that its nodes have freed, and one that waits for a node.
+func (a author) depart() {
+	onNode := func(node uint64, op arcs.Op, user string) arcs.Command {
+		return changed(atGate(op, user, "desk-of-"+user), func(c *arcs.Command) { c.Node, c.Reason = node, arcs.ReasonLogout })
+	}
+	for _, user := range []string{"quinn", "rita"} {
+		a.expect(arcs.Success, onNode(1, arcs.Enter, user), onNode(2, arcs.Enter, user), onNode(1, arcs.Depart, user))
+	}
+	a.expect(arcs.Success, onNode(2, arcs.Drained, "quinn"))
 }
 
 func (a author) ask() {

@@ -82,6 +82,7 @@ func (d dataSet) writeImported(t *testing.T) {
 	r.network, r.snapshotBytes = new(network), 1
 	r.start()
 	r.importAll(d.read(t, "export"))
+	r.expect(arcs.NoSuchUser, changed(checkIn("nobody"), func(c *arcs.Command) { c.Application = "log" }))
 	r.stop()
 	d.archive(t, "imported.zip", dir)
 }

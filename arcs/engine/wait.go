@@ -85,12 +85,11 @@ func (e *Engine) awaitRetry(ctx context.Context, c *arcs.Command, w *waiter, off
 	return ctx.Err() == nil
 }
 
-// clearUp runs a command whose caller has gone, now or when the store recovers.
+// clearUp runs a command whose caller has gone. If that fails, it is not tried again,
+// since by then the caller may have come back through another node.
 func (e *Engine) clearUp(c arcs.Command) {
-	_, failed := e.submitAndUnlock(call{command: c})
-	if e.mu.Lock(); failed != nil {
-		e.owe(c)
-	}
+	_, _ = e.submitAndUnlock(call{command: c})
+	e.mu.Lock()
 }
 
 func undoOf(c *arcs.Command, op arcs.Op, fence uint64) arcs.Command {
@@ -141,9 +140,9 @@ func (e *Engine) waitToBind(ctx, patience context.Context, c arcs.Command) (arcs
 	case stopping: // The place is kept.
 	case result.Code == arcs.Success && left != nil:
 		e.clearUp(undoOf(&c, arcs.Release, result.Fence))
-	case result.Code != arcs.Success && result.Code != arcs.WrongToken && w.binds == 0:
+	case err == nil && result.Code != arcs.Success && result.Code != arcs.WrongToken && w.binds == 0:
 		// The last of a user's waits gives up the place that they shared.
-		if err == nil && result.Code == arcs.Refused {
+		if result.Code == arcs.Refused {
 			e.options.Observer.Refused(c.Application, e.state.Group(c.Application, c.Resource))
 		}
 		e.clearUp(undoOf(&c, arcs.Unqueue, 0))

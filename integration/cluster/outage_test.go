@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -71,37 +72,44 @@ func testLongOutage(t *testing.T, db database) {
 
 func testRestore(t *testing.T, db database) {
 	f := startFleet(t, db, oneSeat)
-	f[0].Expect(admitted, h.Visit("alice", "/"))
+	fence := f[0].Expect(admitted, h.Visit("alice", "/")).Body
 	backup := db.Backup()
 	f[1].api.Expect(1, h.End("alice"))
-	f[2].Expect(admitted, h.Visit("bob", "/"))
+	lost := f[2].fenceOf("bob")
 	f.expectHolders("seats", "bob")
 
 	// One node sleeps through it, and wakes to a log that has grown past its own.
 	awake, sleeper := f[:2], f[2]
 	sleeper.pause()
 	db.Restore(backup)
-	expectHalt := func(n *node) {
-		n.AwaitLog("store failed", "restore from a backup", "restart every node")
-		n.Expect(unavailable, h.Visit("carol", "/"))
-		n.Expect(unavailable, n.api.Request(h.Begin("program", "")))
-		n.Expect(unavailable, n.api.Request(h.Call{Method: "Info"}))
-	}
-	for _, n := range awake {
-		expectHalt(n)
-		n.Stop()
-	}
-	awake.start()
+	awake.awaitRecoveryFromLoss()
 	for range 200 {
 		f[0].api.Expect(1, h.Begin("program", ""))
 	}
 	sleeper.resume()
-	expectHalt(sleeper)
-	sleeper.Stop()
-	sleeper.Start()
+	f[2:].awaitRecoveryFromLoss()
 
 	f.expectHolders("seats", "alice")
 	for _, n := range f {
+		n.expectFence("alice", fence)
 		n.expectPosition("bob", 1)
 	}
+	f[1].api.Expect(1, h.End("alice"))
+	if again := f[0].fenceOf("bob"); again <= lost {
+		t.Errorf("the fence %d came after %d", again, lost)
+	}
+}
+
+func (f fleet) awaitRecoveryFromLoss() {
+	for _, n := range f {
+		n.AwaitLog("store failed", "has lost the latest changes")
+		n.awaitInfo()
+	}
+}
+
+func (n *node) fenceOf(user string) uint64 {
+	n.t.Helper()
+	fence, err := strconv.ParseUint(n.Expect(admitted, h.Visit(user, "/")).Body, 10, 64)
+	h.Check(n.t, err)
+	return fence
 }
