@@ -28,8 +28,10 @@ type disk interface {
 }
 
 type writer interface {
+	io.ReaderAt
 	io.WriterAt
 	io.Closer
+	Stat() (fs.FileInfo, error)
 	sync() error
 }
 
@@ -38,7 +40,7 @@ type osDisk struct{}
 type osFile struct{ *os.File }
 
 func (osDisk) open(path string, flag int) (writer, error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|flag, 0o600)
+	f, err := os.OpenFile(path, os.O_RDWR|flag, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,9 @@
 package file
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 )
 
@@ -38,12 +40,27 @@ func (s *Store) updateManifest(change func(*manifest)) error {
 	if m == s.manifest {
 		return nil
 	}
+	return s.writeManifest(m)
+}
+
+// restoreManifest writes the manifest again if it has been deleted.
+func (s *Store) restoreManifest() error {
+	if _, err := os.Stat(s.path(manifestName)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	s.manifestMu.Lock()
+	defer s.manifestMu.Unlock()
+	return s.writeManifest(s.manifest)
+}
+
+func (s *Store) writeManifest(m manifest) error {
 	err := s.replace(s.path(manifestName), func(w io.Writer) error {
 		_, err := w.Write(encodeHeader(manifestMagic, headerFields{m.oldest, m.newest, m.first, m.reached}))
 		return err
 	})
 	if err == nil {
 		s.manifest = m
+		s.newestSegment.Store(m.newest)
 	}
 	return err
 }

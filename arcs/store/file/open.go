@@ -22,7 +22,7 @@ func open(dir string, d disk, segmentBytes int) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, disk: d, segmentBytes: segmentBytes, newDirs: missingDirs(dir)}
+	s := &Store{dir: dir, disk: guardedDisk{disk: d, path: dir}, segmentBytes: segmentBytes, newDirs: missingDirs(dir)}
 	if err := s.lockAndLoad(); err != nil {
 		s.removeNewDirs()
 		return nil, s.advise(err)
@@ -42,7 +42,10 @@ func (s *Store) lockAndLoad() (err error) {
 	if s.lock, err = lockDir(s.dir); err != nil {
 		return err
 	}
-	if err := s.load(); err != nil {
+	if s.disk.locked, err = os.Stat(s.dir); err == nil {
+		err = s.load()
+	}
+	if err != nil {
 		s.closeFile()
 		return errors.Join(err, s.release(s.created))
 	}
@@ -92,6 +95,7 @@ func (s *Store) load() error {
 	if err != nil {
 		return err
 	}
+	s.newestSegment.Store(s.manifest.newest)
 	if err := s.verifyLog(max(found.newestSegment, s.manifest.newest)); err != nil {
 		return err
 	}
@@ -141,6 +145,7 @@ func (s *Store) verifyLog(newest uint64) error {
 		if next > seg.first {
 			s.segments = append(s.segments, seg)
 			s.tail = position{number, records.offset}
+			s.landmark = landmark{lastStart, [fragmentHeaderBytes]byte(buf[lastStart:])}
 			s.repairs = nil
 		}
 		// Only the last batch and what follows it can be unsynced or torn,
@@ -165,11 +170,11 @@ func (s *Store) verifyLog(newest uint64) error {
 	return nil
 }
 
-func (s *Store) verifySnapshot() (err error) {
-	s.snapshotIndex, err = s.LoadSnapshot(context.Background(), func([]byte) error { return nil })
-	if first, last := s.firstIndex(), s.last.Load(); err == nil && (s.snapshotIndex+1 < first || s.snapshotIndex > last) {
-		err = damaged(s.path(snapshotName),
-			fmt.Sprintf("ends at batch %d, but the log holds batches %d to %d", s.snapshotIndex, first, last))
+func (s *Store) verifySnapshot() error {
+	index, err := s.LoadSnapshot(context.Background(), func([]byte) error { return nil })
+	if first, last := s.firstIndex(), s.last.Load(); err == nil && (index+1 < first || index > last) {
+		err = damaged(s.path(snapshotName), fmt.Sprintf("ends at batch %d, but the log holds batches %d to %d", index, first, last))
 	}
+	s.snapshotIndex.Store(index)
 	return err
 }

@@ -102,7 +102,7 @@ func (s *Store) createSegment(number uint64) error {
 func (s *Store) trim() error {
 	s.filesMu.Lock()
 	s.segmentsMu.Lock()
-	for len(s.segments) > 1 && s.segments[1].first <= s.snapshotIndex+1 {
+	for len(s.segments) > 1 && s.segments[1].first <= s.snapshotIndex.Load()+1 {
 		s.segments = s.segments[1:]
 	}
 	kept := s.segments

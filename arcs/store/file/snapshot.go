@@ -32,7 +32,7 @@ func (s *Store) saveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2
 	if index > s.last.Load() {
 		return fmt.Errorf("snapshot at batch %d in %s: %w", index, s.dir, store.ErrRewound)
 	}
-	if index > s.snapshotIndex {
+	if index > s.snapshotIndex.Load() {
 		path := s.path(snapshotName)
 		if err := s.writeTemp(path, func(w io.Writer) error { return writeSnapshot(ctx, w, index, chunks) }); err != nil {
 			return err
@@ -43,7 +43,7 @@ func (s *Store) saveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2
 		if err != nil {
 			return err
 		}
-		s.snapshotIndex = index
+		s.snapshotIndex.Store(index)
 	}
 	// Also reached by a repeat of a call that failed from here on.
 	if err := s.disk.syncDir(s.dir); err != nil {

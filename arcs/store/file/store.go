@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 
@@ -15,10 +16,12 @@ import (
 // Store is a store.Store in a directory that it has locked.
 type Store struct {
 	dir          string
-	disk         disk
+	disk         guardedDisk
 	segmentBytes int
 	lock         dirLock
 	last         atomic.Uint64 // the last durable batch
+	// These are 0 until there is a snapshot, and until the manifest lists a segment.
+	snapshotIndex, newestSegment atomic.Uint64
 
 	// What Open made: the store's files, and directories, deepest first.
 	created bool
@@ -28,12 +31,12 @@ type Store struct {
 	tail       position     // where the last batch ends
 	file       writer       // the segment last written, or nil
 	fileNumber uint64       // and its number
+	fileInfo   fs.FileInfo  // and its identity
 	record     []byte       // reused by each append
 	repairs    []repair     // due before the log is read or grows
 	awaitSpare func() error // returns once the segment after the tail is ready
-
-	// Owned by the goroutine that saves snapshots.
-	snapshotIndex uint64
+	landmark   landmark
+	changes    dirChanges
 
 	// filesMu keeps a reader's files from being replaced or trimmed.
 	filesMu sync.Mutex
@@ -68,6 +71,9 @@ func (s *Store) Append(_ context.Context, index uint64, batch []byte) error {
 	if next := s.last.Load() + 1; index != next {
 		return fmt.Errorf("batch %d in %s, which expects %d: %w", index, s.dir, next, store.ErrConflict)
 	}
+	if err := s.checkInPlace(); err != nil {
+		return s.advise(err)
+	}
 	if err := s.settle(); err != nil {
 		return s.advise(err)
 	}
@@ -86,6 +92,7 @@ func (s *Store) Append(_ context.Context, index uint64, batch []byte) error {
 		return s.advise(err)
 	}
 	s.tail = position{at.number, at.offset + len(s.record)}
+	s.landmark = landmark{at.offset, [fragmentHeaderBytes]byte(s.record)}
 	s.last.Store(index)
 	if rotating {
 		s.segmentsMu.Lock()
@@ -97,16 +104,29 @@ func (s *Store) Append(_ context.Context, index uint64, batch []byte) error {
 }
 
 // write durably overwrites part of a segment.
-func (s *Store) write(at position, data []byte) (err error) {
-	if s.file == nil || s.fileNumber != at.number {
-		s.closeFile()
-		if s.file, err = s.disk.open(s.segmentPath(at.number), 0); err != nil {
-			return err
-		}
-		s.fileNumber = at.number
+func (s *Store) write(at position, data []byte) error {
+	err := s.openSegment(at.number)
+	if err == nil {
+		err = writeSynced(s.file, data, int64(at.offset))
 	}
-	if err = writeSynced(s.file, data, int64(at.offset)); err != nil {
+	if err != nil {
 		s.closeFile() // A descriptor can stay broken after the disk has recovered.
+	}
+	return err
+}
+
+// openSegment makes a segment s.file, unless it is that already.
+func (s *Store) openSegment(number uint64) (err error) {
+	if s.file != nil && s.fileNumber == number {
+		return nil
+	}
+	s.closeFile()
+	if s.file, err = s.disk.open(s.segmentPath(number), 0); err != nil {
+		return err
+	}
+	s.fileNumber = number
+	if s.fileInfo, err = s.file.Stat(); err != nil {
+		s.closeFile()
 	}
 	return err
 }
@@ -199,6 +219,10 @@ func (s *Store) firstIndex() uint64 {
 // the last batch can later pass for an interrupted write.
 func (s *Store) Close() error {
 	_ = s.awaitSpare() // The next Open tries again.
+	err := s.checkInPlace()
 	s.closeFile()
-	return errors.Join(s.advise(s.updateManifest(func(*manifest) {})), s.lock.Unlock())
+	if err == nil {
+		err = s.updateManifest(func(*manifest) {})
+	}
+	return errors.Join(s.advise(err), s.lock.Unlock())
 }
