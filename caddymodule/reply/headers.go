@@ -18,7 +18,7 @@ type fixedHeaders struct {
 	sitePolicies []string
 	// values saves allocations. It cannot stand in for the fields above, since
 	// the header directive edits values in place.
-	values [3]string
+	values [4]string
 }
 
 // take notes the headers that a reply of ours has as it begins.
@@ -28,7 +28,7 @@ func (f *fixedHeaders) take(header http.Header) {
 		f.cacheControl = given
 	}
 	// A cache may be among the handlers that the reply has yet to pass.
-	f.apply(header)
+	f.forbidCaching(header)
 	if strings.HasPrefix(f.contentType, "text/html") {
 		// The site goes on to work on its own policies, and apply then reads the result.
 		f.policy, header[policyHeader] = first(header[policyHeader]), f.sitePolicies
@@ -36,21 +36,26 @@ func (f *fixedHeaders) take(header http.Header) {
 }
 
 func (f *fixedHeaders) apply(header http.Header) {
+	f.forbidCaching(header)
+	f.values[1], f.values[2], f.values[3] = f.policy, f.contentType, "nosniff"
+	if f.policy != "" {
+		header[policyHeader] = append(f.values[1:2:2], frameAncestors(header[policyHeader])...)
+		// The site's trial policy would only report our page, for every visitor.
+		delete(header, policyHeader+"-Report-Only")
+	}
+	if f.contentType != "" {
+		header["Content-Type"], header["X-Content-Type-Options"] = f.values[2:3:3], f.values[3:4:4]
+	}
+}
+
+func (f *fixedHeaders) forbidCaching(header http.Header) {
 	for name := range header {
 		if overridesCacheControl(name) {
 			delete(header, name)
 		}
 	}
-	f.values = [...]string{f.cacheControl, f.contentType, "nosniff"}
+	f.values[0] = f.cacheControl
 	header["Cache-Control"] = f.values[0:1:1]
-	if f.contentType != "" {
-		header["Content-Type"], header["X-Content-Type-Options"] = f.values[1:2:2], f.values[2:3:3]
-	}
-	if f.policy != "" {
-		header[policyHeader] = append([]string{f.policy}, frameAncestors(header[policyHeader])...)
-		// The site's trial policy would only report our page, for every visitor.
-		delete(header, policyHeader+"-Report-Only")
-	}
 }
 
 // overridesCacheControl reports whether some cache would obey the header instead
