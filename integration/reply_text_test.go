@@ -22,7 +22,8 @@ const (
 func startWithCanary(t *testing.T, config string) *h.Server {
 	t.Helper()
 	server := h.New(t, config)
-	server.Env = append(server.Env, "CANARY="+canary)
+	// The tracing directive would otherwise send its spans to a default address.
+	server.Env = append(server.Env, "CANARY="+canary, "OTEL_TRACES_EXPORTER=none")
 	server.Start()
 	return server
 }

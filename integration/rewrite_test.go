@@ -154,8 +154,8 @@ func TestGateThatRequestsCannotReachFailsTheLoad(t *testing.T) {
 		"rewrite * /index.php\n@edit path_regexp ^/edit/\nroute @edit {\n" + lock + app + "}":       {"^/edit/", "/index.php"},
 		"rewrite /edit/* /index.php?page={path.1}\nhandle /edit/* {\n" + lock + "}\n" + app:         {"/edit/*", "/index.php"},
 		gate("seats 9") + "handle {\n" + tryFiles + "handle_path /wiki/* {\n" + lock + app + "}\n}": {"/wiki/*", "/index.html"},
-		"route {\n" + app + lock + "}":                                                                   {"reverse_proxy", "before"},
-		"handle {\nfile_server\n}\nroute {\n" + lock + "}":                                               {"file_server", "before"},
+		"route {\n" + app + lock + "}":                     {"reverse_proxy", "before"},
+		"handle {\nfile_server\n}\nroute {\n" + lock + "}": {"file_server", "before"},
 	} {
 		expectError(t, server.Validate(h.Site(site)), append(mentions, "arcs_gate")...)
 	}

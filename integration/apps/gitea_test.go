@@ -58,6 +58,12 @@ func TestGiteaQueue(t *testing.T) {
 	logEntryDelay(t, bob, loggedOut)
 	alice.AwaitText("Sign In")
 	expectHolders(t, server, "seats", "bob")
+
+	// Someone who has lost the seat can still sign out from the page that is open.
+	server.API("/default").Expect(1, h.End("bob"))
+	bob.Click("#navbar .dropdown:has([data-url='/user/logout'])")
+	bob.Click("[data-url='/user/logout']")
+	bob.AwaitText("Sign In")
 }
 
 func TestGiteaEditLock(t *testing.T) {
