@@ -24,10 +24,11 @@ type cappedServer struct {
 }
 
 // startCapped fails the test if the server's resident memory ever passes the cap.
-func startCapped(t *testing.T, capMiB int) cappedServer {
+func startCapped(t *testing.T, capMiB int, env ...string) cappedServer {
 	t.Helper()
 	server := h.New(t, h.Site("arcs_api /default*\narcs_dashboard /dashboard\narcs_gate seats 1 {\nuser {header.X-User}\n}\nrespond app"))
 	server.Env = append(server.Env, "GOMAXPROCS=2") // Each core decodes a large body.
+	server.Env = append(server.Env, env...)
 	server.Start()
 	if h.UnderRaceDetector() {
 		capMiB *= 6

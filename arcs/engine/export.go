@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"sync/atomic"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -20,6 +21,7 @@ import (
 const (
 	exportName    = "caddy-arcs export "
 	exportVersion = "1\n"
+	lengthBytes   = 4
 )
 
 // ErrBadExport marks a file that cannot be imported.
@@ -57,7 +59,7 @@ func (e *Engine) Export(w io.Writer, application string) error {
 			return err
 		}
 	}
-	_, _ = out.Write(make([]byte, 4))
+	_, _ = out.Write(make([]byte, lengthBytes))
 	if err := out.Flush(); err != nil {
 		return err
 	}
@@ -83,23 +85,39 @@ func (s *selection) takes(chunk *arcs.Chunk) bool {
 	return taken
 }
 
-// Backup is an export that has been read and found whole.
+// ExportFile is read once from start to end, to check it. An import then reads
+// its records again one by one, so that they need not be kept in memory.
+type ExportFile interface {
+	io.Reader
+	io.ReaderAt
+}
+
+// Backup is an export that has been read and found whole. Its file must stay
+// open until it has been imported.
 type Backup struct {
 	// Applications has the size of each that it holds.
 	Applications map[string]arcs.Totals
-	records      [][]byte
+	records      []*io.SectionReader
 	stored       atomic.Int64
 }
 
-// ReadExport checks a whole export, and keeps one application of it, or with none all.
-func ReadExport(r io.Reader, application string) (*Backup, error) {
+func (b *Backup) record(number int) ([]byte, error) {
+	data := make([]byte, b.records[number].Size())
+	if n, err := b.records[number].ReadAt(data, 0); n < len(data) {
+		return nil, fmt.Errorf("reading the export again: %w", err)
+	}
+	return data, nil
+}
+
+// ReadExport checks a whole export, and takes one application of it, or with none all.
+func ReadExport(file ExportFile, application string) (*Backup, error) {
 	backup, restorer, selected := new(Backup), arcs.NewRestorer(), selection{application: application}
-	err := eachExported(r, func(data []byte) error {
+	err := eachExported(file, func(data []byte, offset int64) error {
 		var chunk arcs.Chunk
 		if err := decode(data, &chunk); err != nil || !selected.takes(&chunk) {
 			return err
 		}
-		backup.records = append(backup.records, data)
+		backup.records = append(backup.records, io.NewSectionReader(file, offset, int64(len(data))))
 		return restorer.Add(&chunk)
 	})
 	if err != nil {
@@ -122,7 +140,7 @@ func CheckExport(r io.Reader) (map[string]arcs.Totals, error) {
 	sizes := map[string]arcs.Totals{}
 	var application, lastSaved string
 	begun := false
-	err := eachExported(r, func(data []byte) error {
+	err := eachExported(r, func(data []byte, _ int64) error {
 		var chunk arcs.Chunk
 		if err := decode(data, &chunk); err != nil {
 			return err
@@ -172,7 +190,8 @@ func explainExport(err error) error {
 	return fmt.Errorf("%w: %w", ErrBadExport, err)
 }
 
-func eachExported(r io.Reader, each func(record []byte) error) error {
+// eachExported passes each record, which is valid only during the call, with its place in the file.
+func eachExported(r io.Reader, each func(record []byte, offset int64) error) error {
 	digest, rest := sha256.New(), bufio.NewReader(r)
 	in := io.TeeReader(rest, digest)
 	first := make([]byte, len(exportName+exportVersion))
@@ -185,7 +204,8 @@ func eachExported(r io.Reader, each func(record []byte) error) error {
 	case string(first[len(exportName):]) != exportVersion:
 		return fmt.Errorf("its version is %q, which a newer release wrote, or its line ends were changed", first[len(exportName):])
 	}
-	for records := 0; ; records++ {
+	var record []byte
+	for records, offset := 0, int64(len(first)); ; records++ {
 		var length uint32
 		if err := binary.Read(in, binary.BigEndian, &length); err != nil {
 			return err
@@ -194,13 +214,14 @@ func eachExported(r io.Reader, each func(record []byte) error) error {
 		} else if length == 0 || length > maxImportedBytes {
 			return store.ErrDamaged
 		}
-		record := make([]byte, length)
+		record = slices.Grow(record[:0], int(length))[:length]
 		if _, err := io.ReadFull(in, record); err != nil {
 			return err
 		}
-		if err := each(record); err != nil {
+		if err := each(record, offset+lengthBytes); err != nil {
 			return err
 		}
+		offset += lengthBytes + int64(length)
 	}
 	sum, err := io.ReadAll(io.LimitReader(rest, sha256.Size+1))
 	switch {

@@ -139,11 +139,17 @@ func importedAndRestarted(t *testing.T, backup *Backup) *arcs.State {
 			t.Fatal(err)
 		}
 	}
-	again, err := ReadExport(&file, "")
+	again, err := ReadExport(bytes.NewReader(file.Bytes()), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := restored(again.records)
+	records := make([][]byte, len(again.records))
+	for i := range records {
+		if records[i], err = again.record(i); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := restored(records)
 	if err != nil {
 		t.Fatal(err)
 	}

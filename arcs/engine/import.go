@@ -32,6 +32,25 @@ type staging struct {
 	parts    int
 }
 
+// CheckImport says why the store would refuse any import now. Ask before reading an
+// export, which takes as much memory as its leases do.
+func (e *Engine) CheckImport() error {
+	if err := e.Sync(); err != nil {
+		return err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.importRefusal()
+}
+
+func (e *Engine) importRefusal() error {
+	err := e.refusal()
+	if err == nil && !e.state.Empty() {
+		return ErrNotEmpty
+	}
+	return err
+}
+
 // Import fills a store that has no users, queue, job or saved state. Usage history that it has
 // is kept, and new fences are above any that either store has given out. Holders who
 // were current get a full threshold, as after a restart.
@@ -43,14 +62,14 @@ func (e *Engine) Import(backup *Backup) error {
 	if err := e.Sync(); err != nil {
 		return err
 	}
-	for i, record := range backup.records {
+	for i := range backup.records {
+		record, err := backup.record(i)
+		if err != nil {
+			return err
+		}
 		g := &group{began: e.uptime(), done: make(chan struct{}), bytes: partBytes, part: &importPart{i, record, i == len(backup.records)-1}}
 		e.mu.Lock()
-		err := e.refusal()
-		if err == nil && !e.state.Empty() {
-			err = ErrNotEmpty
-		}
-		if err == nil {
+		if err = e.importRefusal(); err == nil {
 			e.queue = append(e.queue, g)
 			e.nudge()
 		}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"net/http"
@@ -24,8 +25,6 @@ const ProgressHeader = "Arcs-Progress"
 
 const (
 	progressInterval = 250 * time.Millisecond
-	// longestStall is how long an upload may pause.
-	longestStall = time.Minute
 	// maxTransfers is low because each may keep a copy of the whole state.
 	maxTransfers = 2
 )
@@ -107,15 +106,23 @@ func serveImport(w http.ResponseWriter, r *request) error {
 }
 
 func importBody(w http.ResponseWriter, r *request) (*engine.Backup, error) {
+	if err := r.leases.CheckImport(); err != nil {
+		return nil, err
+	}
+	file, err := newUpload(w, r.Body)
+	if err != nil {
+		return nil, err
+	}
+	defer file.discard()
 	var checked atomic.Pointer[engine.Backup]
 	// The server's own 100 Continue must not meet a 102.
 	if r.Header.Get(ProgressHeader) != "" && r.Header.Get("Expect") == "" {
 		stop := reportProgress(w, &checked)
 		defer stop()
 	}
-	backup, err := engine.ReadExport(upload{r.Body, http.NewResponseController(w)}, strings.ToLower(r.query.Get("application")))
+	backup, err := engine.ReadExport(file, strings.ToLower(r.query.Get("application")))
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(file.refusal, err)
 	}
 	checked.Store(backup)
 	return backup, r.leases.Import(backup)
@@ -143,17 +150,4 @@ func reportProgress(w http.ResponseWriter, checked *atomic.Pointer[engine.Backup
 		reporting.Wait()
 		w.Header().Del(ProgressHeader)
 	}
-}
-
-// upload outlasts the ten seconds that the admin endpoint gives a whole request.
-type upload struct {
-	body    io.Reader
-	control *http.ResponseController
-}
-
-func (u upload) Read(p []byte) (int, error) {
-	if err := u.control.SetReadDeadline(time.Now().Add(longestStall)); err != nil {
-		return 0, err
-	}
-	return u.body.Read(p)
 }
