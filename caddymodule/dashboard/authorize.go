@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/routes"
 )
 
 var (
@@ -24,6 +25,14 @@ func checkAdmins(users []string) error {
 	return nil
 }
 
+// Reads implements routes.Reader.
+func (h *Handler) Reads() []routes.Reading {
+	if len(h.Admins) == 0 {
+		return nil
+	}
+	return []routes.Reading{{Text: "{http.auth.user.id}", Required: true}}
+}
+
 // authorize applies the access rules.
 func (h *Handler) authorize(r *http.Request) error {
 	if h.policy.Explicit() || len(h.Admins) == 0 {
@@ -33,7 +42,7 @@ func (h *Handler) authorize(r *http.Request) error {
 	}
 	switch user := signedIn(r); {
 	case len(h.Admins) == 0:
-	case user == "":
+	case user == "" || h.position.ForgedHeader(r) != "":
 		return errAnonymous
 	case !slices.Contains(h.Admins, user):
 		return errNotAdmin

@@ -39,6 +39,7 @@ type Handler struct {
 
 	app              host.App
 	policy           access.Policy
+	position         routes.Position
 	logger, refusals *zap.Logger
 }
 
@@ -57,8 +58,11 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if h.policy, err = access.NewPolicy(h.Allow); err != nil {
 		return err
 	}
-	h.app, err = host.Load(ctx)
-	return err
+	if h.app, err = host.Load(ctx); err != nil {
+		return err
+	}
+	h.position = routes.Locate(ctx, h)
+	return h.app.CheckRoutes(ctx)
 }
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
@@ -175,5 +179,6 @@ func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 var (
 	_ caddy.Provisioner           = (*Handler)(nil)
 	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+	_ routes.Reader               = (*Handler)(nil)
 	_ routes.Ungated              = (*Handler)(nil)
 )

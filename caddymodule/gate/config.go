@@ -308,5 +308,6 @@ var (
 	_ caddy.Provisioner           = (*Gate)(nil)
 	_ caddy.CleanerUpper          = (*Gate)(nil)
 	_ caddyhttp.MiddlewareHandler = (*Gate)(nil)
+	_ routes.Reader               = (*Gate)(nil)
 	_ routes.Gate                 = (*Gate)(nil)
 )

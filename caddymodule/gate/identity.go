@@ -73,6 +73,11 @@ func (v *visit) identify(r *http.Request) (err error) {
 
 func (v *visit) userOf(r *http.Request) (string, error) {
 	g := v.gate
+	if header := g.position.ForgedHeader(r); header != "" {
+		g.log.Warn("request has no user", zap.String("likely_cause",
+			"the client sent the "+header+" header itself, in a request that the matcher of forward_auth leaves out"))
+		return "", errAnonymous
+	}
 	find := v.userByPlaceholder
 	if g.whoami != nil {
 		find = v.userByWhoami

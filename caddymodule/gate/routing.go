@@ -16,6 +16,15 @@ func (g *Gate) String() string { return "arcs_gate " + g.Resource }
 // OwnMatchers implements routes.Gate.
 func (g *Gate) OwnMatchers() caddyhttp.RawMatcherSets { return g.MatchRaw }
 
+// Reads implements routes.Reader.
+func (g *Gate) Reads() []routes.Reading {
+	readings := []routes.Reading{{Text: g.Resource, Required: true}, {Text: string(g.Capacity), Required: true}, {Text: string(g.Priority)}}
+	if len(g.Whoami) == 0 {
+		readings = append(readings, routes.Reading{Text: cmp.Or(g.User, defaultUser), Required: g.Anonymous != pass})
+	}
+	return readings
+}
+
 // applies reports whether the request is any of the gate's business.
 func (g *Gate) applies(r *http.Request) (bool, error) {
 	matched, err := g.position.Match(r, g.match)

@@ -34,6 +34,11 @@ func (c *Checker) Check(ctx caddy.Context) error {
 		}
 		s.checkLaterFallbacks(ctx.Logger())
 	}
+	for _, s := range whole.spots(is[Reader], spot{}) {
+		if err := s.checkTrust(); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

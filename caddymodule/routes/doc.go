@@ -23,6 +23,8 @@
 //     that must be answered by one of them, and must never get to the app.
 //   - [Position.LaterGates] and [Position.Reaches]: the same question, for a
 //     request that does go on, and so must not be changed by the asking.
+//   - [Position.ForgedHeader]: did the client supply a header that I would take
+//     for the login's?
 //   - [Position.AsMatched] and [Position.Variables]: what were its path and query
 //     when my matchers matched, and which variables may hold a copy of them?
 //

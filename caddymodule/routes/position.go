@@ -18,7 +18,8 @@ type Position struct {
 // surroundings has what the questions need to know about one spot.
 type surroundings struct {
 	spot
-	rewrites earlierRewrites
+	rewrites     earlierRewrites
+	loginHeaders []loginHeader
 	// toUngated and toGates are the nodes after the spot, as far as the last
 	// Ungated handler or Gate. Usually both are empty, and so cost nothing.
 	toUngated, toGates tree
@@ -30,7 +31,7 @@ func Locate(ctx caddy.Context, handler caddyhttp.MiddlewareHandler) Position {
 	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	return Position{sync.OnceValue(func() (all []surroundings) {
 		for _, s := range spotsOf(handler, server) {
-			around := surroundings{spot: s, rewrites: rewritesIn(s.before)}
+			around := surroundings{spot: s, rewrites: rewritesIn(s.before), loginHeaders: s.loginHeaders()}
 			around.toUngated, around.toGates = s.after.through(is[Ungated]), s.after.through(is[Gate])
 			for n := range around.toGates.handlers() {
 				if gate, ok := n.handler.(Gate); ok {
