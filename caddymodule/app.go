@@ -17,7 +17,9 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/redact"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/routes"
+	"github.com/caddy-arcs/caddy-arcs/protocol"
 )
 
 func init() {
@@ -47,10 +49,12 @@ type App struct {
 
 	// shared is set from Start to Cleanup.
 	shared *sharedEngine
-	// engine is set once the whole config has started. It is never cleared,
+	// started says that Caddy has started every app of the config.
+	started bool
+	// engine is set once the config has taken effect. It is never cleared,
 	// because requests outlive their config.
 	engine atomic.Pointer[engine.Engine]
-	// settled is closed once the config has started or never will.
+	// settled is closed once the config has taken effect or never will.
 	settled chan struct{}
 	settle  sync.Once
 }
@@ -65,6 +69,9 @@ func (a *App) Provision(ctx caddy.Context) error {
 	a.settled = make(chan struct{})
 	a.running, a.stopRunning = context.WithCancel(context.Background())
 	a.logger = ctx.Logger()
+	if err := redact.Header(ctx, protocol.TokenHeader); err != nil {
+		a.logger.Warn("this version of Caddy may log tokens", zap.String("header", protocol.TokenHeader), zap.Error(err))
+	}
 	if err := a.provisionApplications(); err != nil {
 		return err
 	}
@@ -107,48 +114,18 @@ func (a *App) Start() (err error) {
 	return err
 }
 
-// lifeListener hears that every app of the config has started, and that they are
-// about to stop. Caddy's debug log prints event handlers, so the App with its API
-// keys must not be one.
-type lifeListener struct{ app *App }
-
-// Handle lets the config's handlers reach the engine, and later ends their waits.
-func (l lifeListener) Handle(_ context.Context, event caddy.Event) error {
-	if event.Origin() != nil {
-		return nil // some module's event of the same name
-	}
-	a := l.app
-	if event.Name() == "stopping" {
-		a.stopRunning()
-		return nil
-	}
-	a.settle.Do(func() {
-		a.shared.log.use(a.logger)
-		a.shared.engine.Activate()
-		a.resizeQueues()
-		metrics.Serve(a, a.shared.engine, a.shared.counters)
-		leases := a.shared.engine
-		a.startDeliveries(a.shared, sync.OnceFunc(func() {
-			a.engine.Store(leases)
-			close(a.settled)
-		}))
-	})
-	return nil
-}
-
 // Stop does nothing: apps stop in any order, so requests may still be arriving.
 func (*App) Stop() error { return nil }
 
 // Cleanup gives up this config's share of the engine. The last share closes it.
 func (a *App) Cleanup() error {
-	a.settle.Do(func() { close(a.settled) })
+	a.abandon()
 	a.stopRunning()
 	shared := a.shared
 	if shared == nil {
 		return nil
 	}
 	a.shared = nil
-	shared.log.retire(a.logger)
 	return shared.release()
 }
 

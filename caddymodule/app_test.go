@@ -4,12 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
@@ -73,9 +76,50 @@ func TestFailedReloadTouchesNothing(t *testing.T) {
 		}
 	}
 	config{directory: "leases", log: "failed", applications: `{"a/b":{}}`}.loadFails(t, "one segment")
-	config{directory: "leases", log: "failed", failLate: true}.loadFails(t, "config loader")
+	late := config{directory: "leases", log: "failed", applications: `{"other":{}}`, failLate: true}.loadFails(t, "config loader")
+	if err := <-late.early; !errors.Is(err, host.ErrNotStarted) {
+		t.Errorf("a request to the config that failed after starting got %v", err)
+	}
+	if got, want := measuredApplications(t), []string{"default"}; !slices.Equal(got, want) {
+		t.Errorf("the metrics show the applications %q, want %q", got, want)
+	}
 	live.bind(t, "alice", arcs.Success)
 	awaitLogged(t, "live", `"msg":"granted"`)
+}
+
+// measuredApplications lists the applications whose users the metrics count.
+func measuredApplications(t *testing.T) (applications []string) {
+	t.Helper()
+	running := caddy.ActiveContext()
+	families, err := running.GetMetricsRegistry().Gather()
+	check(t, err)
+	for _, family := range families {
+		if family.GetName() == "caddy_arcs_users" {
+			for _, series := range family.GetMetric() {
+				applications = append(applications, series.GetLabel()[0].GetValue())
+			}
+		}
+	}
+	return applications
+}
+
+func TestRoutesStayAsCaddyMadeThem(t *testing.T) {
+	workspace(t)
+	check(t, caddy.Load([]byte(`{"admin":{"disabled":true,"config":{"persist":false}},"apps":{"http":{"servers":{"site":{
+		"automatic_https":{"disable":true},
+		"routes":[
+			{"match":[{"host":["leases.example.com"]}],"handle":[{"handler":"arcs_api"}]},
+			{"match":[{"host":["seats.example.com"]}],"handle":[{"handler":"arcs_dashboard"}]},
+			{"match":[{"host":["app.example.com"]}],"handle":[{"handler":"arcs_gate","resource":"seats","capacity":1}]}]}}}}}`), true))
+	httpApp, err := caddy.ActiveContext().App("http")
+	check(t, err)
+	var got []string
+	for _, route := range httpApp.(*caddyhttp.App).Servers["site"].Routes {
+		got = append(got, fmt.Sprint(len(route.MatcherSets), len(route.Handlers), " ", caddy.GetModuleName(route.Handlers[0])))
+	}
+	if want := []string{"1 1 arcs_api", "1 1 arcs_dashboard", "1 1 arcs_gate"}; !slices.Equal(got, want) {
+		t.Errorf("a plugin would find the routes %q, want %q", got, want)
+	}
 }
 
 func TestLogFollowsTheReloadAndIsFlushed(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
@@ -21,7 +20,7 @@ func (a *App) startDeliveries(shared *sharedEngine, serve func()) {
 	applications, webhooks := a.deliveryConfig()
 	if webhooks == 0 {
 		serve()
-		go a.configureOnceActive(shared, applications)
+		go a.configureDeliveries(shared, applications)
 		return
 	}
 	go func() {
@@ -29,7 +28,7 @@ func (a *App) startDeliveries(shared *sharedEngine, serve func()) {
 		ctx, cancel := context.WithTimeout(a.running, declareTimeout)
 		defer cancel()
 		context.AfterFunc(ctx, serve)
-		for _, attempted := range a.configureOnceActive(shared, applications) {
+		for _, attempted := range a.configureDeliveries(shared, applications) {
 			select {
 			case <-attempted:
 			case <-ctx.Done():
@@ -51,16 +50,12 @@ func (a *App) deliveryConfig() (applications []delivery.Application, webhooks in
 	return applications, webhooks
 }
 
-// configureOnceActive waits for Caddy to adopt the config, of which it gives no
-// notice: a load can still fail after every app has started.
-func (a *App) configureOnceActive(shared *sharedEngine, applications []delivery.Application) []<-chan struct{} {
-	for ; a.running.Err() == nil; time.Sleep(time.Millisecond) {
-		shared.adopting.Lock()
-		if active := caddy.ActiveContext(); active.Context != nil && active.Done() == a.emitter.ctx.Done() {
-			defer shared.adopting.Unlock()
-			return shared.deliveries.Configure(applications)
-		}
-		shared.adopting.Unlock()
+// configureDeliveries does nothing if another reload has replaced the config meanwhile.
+func (a *App) configureDeliveries(shared *sharedEngine, applications []delivery.Application) []<-chan struct{} {
+	shared.adopting.Lock()
+	defer shared.adopting.Unlock()
+	if adoptedApp() != a {
+		return nil
 	}
-	return nil
+	return shared.deliveries.Configure(applications)
 }

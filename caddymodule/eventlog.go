@@ -1,8 +1,6 @@
 package caddymodule
 
 import (
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -66,9 +64,6 @@ type eventLog struct {
 	flushed chan struct{}
 
 	logger atomic.Pointer[zap.Logger]
-	mu     sync.Mutex
-	// live holds the loggers of the configs that have started and not yet ended.
-	live []*zap.Logger
 }
 
 func newEventLog(logger *zap.Logger, location string) *eventLog {
@@ -83,24 +78,8 @@ func newEventLog(logger *zap.Logger, location string) *eventLog {
 	return l
 }
 
-// use switches to the logger of a config that has started.
-func (l *eventLog) use(logger *zap.Logger) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.live = append(l.live, logger)
-	l.logger.Store(logger)
-}
-
-// retire undoes use, since a load can fail even after its apps have started.
-// The last logger stays, to take the final lines.
-func (l *eventLog) retire(logger *zap.Logger) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.live = slices.DeleteFunc(l.live, func(live *zap.Logger) bool { return live == logger })
-	if len(l.live) > 0 {
-		l.logger.Store(l.live[len(l.live)-1])
-	}
-}
+// use switches to the logger of a config that has taken effect.
+func (l *eventLog) use(logger *zap.Logger) { l.logger.Store(logger) }
 
 // Changed implements engine.Observer.
 func (l *eventLog) Changed(events []arcs.Event) {

@@ -3,6 +3,8 @@ package integration
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -77,12 +79,57 @@ func TestTokenHeaderIsNotLoggedWhicheverRouteAnswers(t *testing.T) {
 	}
 }
 
-func TestTokenHeaderIsNotLoggedByANamedRoute(t *testing.T) {
+func TestTokenHeaderIsInNoLog(t *testing.T) {
 	t.Parallel()
-	server := h.Start(t, "&(api) {\narcs_api\n}\n"+h.Site("log\ninvoke api"))
-	server.Expect(http.StatusOK, server.API("/default").Request(h.Begin("ann", "")).With("Arcs-Token", "private-token"))
-	server.Stop()
-	if len(server.Log("request with a token", "REDACTED")) != 1 || strings.Contains(server.Output(), "private-token") {
-		t.Errorf("the log is:\n%s", server.Output())
+	const token = "private-token"
+	expectToken := func(_ http.ResponseWriter, r *http.Request) {
+		if got := r.Header.Get("Arcs-Token"); got != token {
+			t.Errorf("the app got the token %q", got)
+		}
+	}
+	// Caddy loads its servers in random order, so some come before the API's and some after.
+	otherSite := "log\nrewrite /alias /\nphp_fastcgi /index.php " + startFastCGI(t, expectToken) + "\nroute / {\n" + proxyTo(t, expectToken) + "\n}"
+	for name, api := range map[string]string{"in a site": "arcs_api", "in a named route": "invoke api"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			redirect, secure, others := h.FreePort(t), h.FreePort(t), []string{h.FreePort(t), h.FreePort(t), h.FreePort(t)}
+			config := "{\ndebug\nskip_install_trust\ndefault_bind 127.0.0.1\nhttp_port " + redirect + "\n}\n&(api) {\narcs_api\n}\n" +
+				h.Site("log\n"+api) + "localhost:" + secure + " {\ntls internal\nlog\narcs_api\n}\n"
+			for _, port := range others {
+				config += ":" + port + " {\n" + otherSite + "\n}\n"
+			}
+			filtered := h.FreePort(t)
+			config += ":" + filtered + " {\nlog {\noutput file filtered.log\nsampling {\nfirst 9\n}\nformat filter {\nrequest>uri delete\n}\n}\n}\n"
+			server := h.Start(t, config)
+			sendTo := func(port string, status int, r h.Request) {
+				t.Helper()
+				other := *server
+				other.URL = "http://127.0.0.1:" + port
+				other.Expect(status, r.With("Arcs-Token", token).With("Host", "localhost"))
+			}
+			sendTo(server.Port, http.StatusOK, server.API("/default").Request(h.Begin("ann", "")))
+			sendTo(server.Port, http.StatusMethodNotAllowed, h.Request{Method: strings.Repeat("LONG", 10), Path: "/"})
+			sendTo(redirect, http.StatusPermanentRedirect, h.Request{Path: "/default"})
+			for _, port := range others {
+				sendTo(port, http.StatusOK, h.Request{Path: "/alias"})
+				sendTo(port, http.StatusOK, h.Request{Path: "/index.php"})
+			}
+			sendTo(filtered, http.StatusOK, h.Request{Path: "/"})
+
+			server.Stop()
+			for _, entry := range server.Log(token) {
+				t.Errorf("%s shows the token in %q", entry.Logger, entry.Message)
+			}
+			for logger, want := range map[string]int{"http.log.access": 9, "http.log.error": 1, "http.handlers.rewrite": 3, "fastcgi": 3} {
+				if got := len(server.Log(logger+`"`, "REDACTED")); got < want {
+					t.Errorf("%s has %d lines with a hidden token, want %d", logger, got, want)
+				}
+			}
+			line, err := os.ReadFile(filepath.Join(server.Dir, "filtered.log"))
+			h.Check(t, err)
+			if text := string(line); !strings.Contains(text, `"Arcs-Token":["REDACTED"]`) || strings.Contains(text, `"uri"`) {
+				t.Errorf("the filtered log has %s", text)
+			}
+		})
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -69,6 +72,58 @@ func TestReloadThatFailsToStartChangesNothing(t *testing.T) {
 		server.Expect(full, h.Visit("bob", "/"))
 		api.Expect(1, h.Begin("program", ""), h.End("program"))
 	}
+}
+
+// Caddy sets up a config loader after it has announced that the apps have started.
+func TestReloadThatFailsAfterStartingChangesNothing(t *testing.T) {
+	t.Parallel()
+	config := func(capacity int) string { return meteredSite(h.Gate(fmt.Sprint("seats ", capacity), "fail_open")) }
+	server := h.Start(t, config(1))
+	api := server.API("/default")
+	server.Expect(admitted, h.Visit("alice", "/"))
+	server.Expect(full, h.Visit("bob", "/"))
+	before := api.Info()
+
+	broken := `{"admin":{"config":{"load":{"module":"missing"}}},` + strings.TrimPrefix(server.Adapt(config(3)), "{")
+	expectError(t, server.Reload(broken), "config loader")
+	// Each request has a new connection, which either config's listener could take.
+	for range 20 {
+		expectStanding(t, server.Expect(full, asJSON(h.Visit("bob", "/")).With("Connection", "close")), "waiting", 1)
+	}
+	expectUnchanged(t, api, before)
+	h.Eventually(t, "only the failed config's admin endpoint is left", func() bool { return len(server.Log("stopped previous server")) == 1 })
+	expectMetrics(t, server, samples{"capacity default seats": 1, "holders default seats": 1, "waiting default seats": 1})
+
+	h.Check(t, server.Reload(config(2)))
+	h.Eventually(t, "bob gets the new seat", func() bool { return enters(t, server, "bob") })
+}
+
+func TestChangedKeyFileNeedsAForcedReload(t *testing.T) {
+	t.Parallel()
+	config := h.Global("application default {\napi_key {file.key}\n}") + h.Site("arcs_api")
+	server := h.New(t, config)
+	write := func(name, text string) {
+		h.Check(t, os.WriteFile(filepath.Join(server.Dir, name), []byte(text), 0o600))
+	}
+	call := func(key string) h.Request {
+		return server.API("/default").Request(h.Begin("ann", "")).With("Authorization", "Bearer "+key).With("Connection", "close")
+	}
+	reload := func(flags ...string) {
+		_, err := server.Run(append([]string{"reload", "--config", "Caddyfile"}, flags...)...)
+		h.Check(t, err)
+	}
+	write("key", "old")
+	write("Caddyfile", config)
+	server.Start()
+
+	write("key", "new")
+	reload()
+	server.Expect(http.StatusOK, call("old"))
+	reload("--force")
+	h.Eventually(t, "the old key is refused", func() bool {
+		reply, err := server.TrySend(call("old"))
+		return err == nil && reply.Status == http.StatusUnauthorized
+	})
 }
 
 func TestNewThresholdReachesAHolderAtItsNextRequest(t *testing.T) {

@@ -39,8 +39,8 @@ type Handler struct {
 	app    host.App
 	policy access.Policy
 	// anyKeys is whether some application has an API key.
-	anyKeys          bool
-	logger, refusals *zap.Logger
+	anyKeys  bool
+	refusals *zap.Logger
 }
 
 // CaddyModule returns the Caddy module information.
@@ -54,14 +54,11 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := guardTokens(ctx); err != nil {
-		return err
-	}
 	return h.connect(app, ctx.Logger())
 }
 
 func (h *Handler) connect(app host.App, logger *zap.Logger) (err error) {
-	h.app, h.logger = app, logger
+	h.app = app
 	h.anyKeys = slices.ContainsFunc(app.Applications(), hasKeys)
 	h.refusals = host.NewThrottle(logger)
 	h.policy, err = access.NewPolicy(h.Allow)
@@ -70,7 +67,6 @@ func (h *Handler) connect(app host.App, logger *zap.Logger) (err error) {
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
-	h.hideToken(r)
 	if err := reply.RefuseInclude(r); err != nil {
 		return err
 	}

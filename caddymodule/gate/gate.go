@@ -11,6 +11,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
@@ -74,7 +75,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 		outlook, err = leases.Enter(v.command(), &v.passage)
 	}
 	switch {
-	case err != nil && (g.FailOpen || g.WhenFull == allow):
+	case err != nil && (g.FailOpen || g.WhenFull == allow) && !errors.Is(err, host.ErrNotStarted):
 		return next.ServeHTTP(w, r)
 	case err != nil:
 		return v.answer(w, r, *errUnavailable)

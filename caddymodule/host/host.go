@@ -27,9 +27,9 @@ type App interface {
 	// Applications lists every application, in order of ID.
 	Applications() []*Application
 
-	// Engine returns the engine, at the cost of one atomic load once the whole
-	// config has started. Until then it waits, so call it for each request and
-	// never in Provision. It fails if ctx ends or the config does not start.
+	// Engine returns the engine, at the cost of one atomic load once Caddy has
+	// adopted the config. Until then it waits, so call it for each request and
+	// never in Provision. It fails if ctx ends or the config fails to load.
 	Engine(ctx context.Context) (*engine.Engine, error)
 
 	// DeclareGate makes a gate known to the app. Call it in Provision.

@@ -27,7 +27,7 @@ var (
 	storeUp  = gauge("store_up", "1 while the store takes writes, and 0 while it is failing.")
 )
 
-// inService belongs to the latest config that started.
+// inService belongs to the latest config that took effect.
 var inService atomic.Pointer[source]
 
 type source struct {
@@ -36,7 +36,7 @@ type source struct {
 	counters *Counters
 }
 
-// Serve makes every registry show this config, which has started.
+// Serve makes every registry show this config, which has taken effect.
 func Serve(app host.App, leases *engine.Engine, counters *Counters) {
 	inService.Store(&source{app, leases, counters})
 }

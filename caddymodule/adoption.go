@@ -1,0 +1,94 @@
+package caddymodule
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
+)
+
+// A load can still fail after every app has started and Caddy has sent its
+// "started" event. So a config changes nothing until Caddy has adopted it, which
+// means that caddy.ActiveContext returns it. No event tells of that moment. The
+// config that it replaces is told to stop straight afterwards, and passes the
+// news on. In case there is no such config, the new one also keeps looking.
+
+// lifeListener hears that every app of the config has started, and that they are
+// about to stop. Caddy's debug log prints event handlers, so the App with its API
+// keys must not be one.
+type lifeListener struct{ app *App }
+
+// Handle implements caddyevents.Handler.
+func (l lifeListener) Handle(_ context.Context, event caddy.Event) error {
+	if event.Origin() != nil {
+		return nil // some module's event of the same name
+	}
+	a := l.app
+	if event.Name() == "started" {
+		a.started = true
+		go a.awaitAdoption()
+		return nil
+	}
+	// Only an adopted config is told to stop, though it may not have noticed yet.
+	// Taking effect now keeps it from doing so after its successor.
+	a.takeEffect()
+	if successor := adoptedApp(); successor != nil {
+		successor.takeEffect()
+	}
+	a.stopRunning()
+	return nil
+}
+
+// adoptedApp returns the app of the config that is in force, or nil if that has none.
+func adoptedApp() *App {
+	module, _ := caddy.ActiveContext().AppIfConfigured(host.AppName)
+	app, _ := module.(*App)
+	return app
+}
+
+func (a *App) awaitAdoption() {
+	for ; a.running.Err() == nil; time.Sleep(time.Millisecond) {
+		if adoptedApp() == a {
+			a.takeEffect()
+			return
+		}
+	}
+}
+
+// takeEffect switches the log, capacities, metrics and deliveries to this config,
+// and then lets its handlers reach the engine. Only the first call does anything.
+func (a *App) takeEffect() {
+	a.settle.Do(func() {
+		leases := a.shared.engine
+		a.shared.log.use(a.logger)
+		leases.Activate()
+		a.resizeQueues()
+		metrics.Serve(a, leases, a.shared.counters)
+		a.startDeliveries(a.shared, sync.OnceFunc(func() {
+			a.engine.Store(leases)
+			close(a.settled)
+		}))
+	})
+}
+
+// abandon ends a config that never took effect. It does nothing to one that did.
+func (a *App) abandon() {
+	a.settle.Do(func() {
+		close(a.settled)
+		if !a.started {
+			return
+		}
+		// When a load fails after "started", Caddy does not stop its apps. Its
+		// servers would share the ports of the running config for good.
+		if module, err := a.emitter.ctx.AppIfConfigured("http"); err == nil {
+			if err := module.(caddy.App).Stop(); err != nil {
+				a.logger.Error("could not stop the servers of a config that failed to load", zap.Error(err))
+			}
+		}
+	})
+}
