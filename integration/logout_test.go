@@ -161,3 +161,20 @@ func TestLogoutOpensNoStream(t *testing.T) {
 		}
 	}
 }
+
+func TestLogoutIsTrimmedBehindRewrites(t *testing.T) {
+	t.Parallel()
+	app, latest := recordingApp(t)
+	server, _ := startSite(t, "rewrite /bye /doku.php?do=logout\nrewrite /wiki/* /doku.php?{query}\n"+
+		h.Gate("seats 0", "logout query do=logout")+app)
+	for path, want := range map[string]string{
+		"/bye":                         "POST /doku.php?do=logout sectok=1",
+		"/wiki/plan?do=logout&do=save": "GET /doku.php?do=logout",
+		"/wiki/plan?do=save&do=logout": "",
+	} {
+		expectNothingPrivate(t, server.Send(postForm(h.Visit("bob", path), "sectok=1&text=edit")))
+		if got := latest(); got != want {
+			t.Errorf("%s: the app got %q, want %q", path, got, want)
+		}
+	}
+}
