@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -71,4 +72,18 @@ func TestContainerCaddyfile(t *testing.T) {
 	first(admitted)
 	_, err := os.Stat(filepath.Join(server.StoreDir(), "manifest"))
 	h.Check(t, err)
+}
+
+func needProgram(t *testing.T, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		h.Missing(t, program, "install it with your system's package manager")
+	}
+}
+
+func readText(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	h.Check(t, err)
+	return string(text)
 }

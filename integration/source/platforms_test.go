@@ -1,6 +1,7 @@
-//go:build !race
+//go:build ci && !race
 
-// The race detector would only slow the type checker down.
+// Listing another platform's packages downloads its libraries into the module cache,
+// so only .ci/run runs this test. The race detector would only slow it down.
 
 package source
 
@@ -62,7 +63,7 @@ type listedPackage struct {
 // listPackages returns each package after those that it imports.
 func listPackages(t *testing.T, system, architecture string) (packages []listedPackage) {
 	t.Helper()
-	list := h.Command(t, "go", "list", "-deps", "-test", "-tags=nobadger,nomysql,nopgx", "-json=ImportPath,Dir,Standard,GoFiles,ImportMap", "./...")
+	list := h.Command(t, "go", "list", "-deps", "-test", "-tags=ci,nobadger,nomysql,nopgx", "-json=ImportPath,Dir,Standard,GoFiles,ImportMap", "./...")
 	list.Dir, list.Stderr = h.Root(t), os.Stderr
 	list.Env = append(list.Env, "GOOS="+system, "GOARCH="+architecture, "CGO_ENABLED=0")
 	output, err := list.Output()

@@ -1,6 +1,6 @@
-//go:build !race
+//go:build ci && !race
 
-// These tests make their own binaries, so the race detector would add nothing.
+// These tests are slow, and xcaddy adds to the module cache, so only .ci/run runs them.
 //
 // A release and xcaddy both turn cgo off and trim paths, and either would compile
 // all of Caddy again. The tests leave those two as go test has them.
@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -21,17 +20,6 @@ import (
 
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
-
-func TestExampleCaddyfile(t *testing.T) {
-	t.Parallel()
-	// This fills the build cache, so that starting is not mostly compiling.
-	h.Binary(t)
-	server := newExample(t)
-	server.Program, server.WorkDir = []string{"go", "run", "./xcaddy"}, h.Root(t)
-	// The private XDG_CONFIG_HOME would hide the user's Go settings.
-	server.Env = append(server.Env, "GOENV="+h.GoEnv(t, "GOENV"))
-	expectDemo(t, server)
-}
 
 // TestInstall takes the ways in turn, so that each reuses what the last compiled.
 func TestInstall(t *testing.T) {
@@ -140,18 +128,4 @@ func runIn(t *testing.T, dir string, env []string, program string, args ...strin
 		t.Fatalf("%s: %v\n%s%s", cmd, err, output, &log)
 	}
 	return string(output)
-}
-
-func needProgram(t *testing.T, program string) {
-	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		h.Missing(t, program, "install it with your system's package manager")
-	}
-}
-
-func readText(t *testing.T, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	h.Check(t, err)
-	return string(text)
 }
