@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
-	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
@@ -30,7 +29,6 @@ func (l lifeListener) Handle(_ context.Context, event caddy.Event) error {
 	}
 	a := l.app
 	if event.Name() == "started" {
-		a.started = true
 		go a.awaitAdoption()
 		return nil
 	}
@@ -73,22 +71,5 @@ func (a *App) takeEffect() {
 			a.engine.Store(leases)
 			close(a.settled)
 		}))
-	})
-}
-
-// abandon ends a config that never took effect. It does nothing to one that did.
-func (a *App) abandon() {
-	a.settle.Do(func() {
-		close(a.settled)
-		if !a.started {
-			return
-		}
-		// When a load fails after "started", Caddy does not stop its apps. Its
-		// servers would share the ports of the running config for good.
-		if module, err := a.emitter.ctx.AppIfConfigured("http"); err == nil {
-			if err := module.(caddy.App).Stop(); err != nil {
-				a.logger.Error("could not stop the servers of a config that failed to load", zap.Error(err))
-			}
-		}
 	})
 }

@@ -49,8 +49,6 @@ type App struct {
 
 	// shared is set from Start to Cleanup.
 	shared *sharedEngine
-	// started says that Caddy has started every app of the config.
-	started bool
 	// engine is set once the config has taken effect. It is never cleared,
 	// because requests outlive their config.
 	engine atomic.Pointer[engine.Engine]
@@ -119,7 +117,7 @@ func (*App) Stop() error { return nil }
 
 // Cleanup gives up this config's share of the engine. The last share closes it.
 func (a *App) Cleanup() error {
-	a.abandon()
+	a.settle.Do(func() { close(a.settled) })
 	a.stopRunning()
 	shared := a.shared
 	if shared == nil {

@@ -86,7 +86,7 @@ func TestReloadThatFailsAfterStartingChangesNothing(t *testing.T) {
 
 	broken := `{"admin":{"config":{"load":{"module":"missing"}}},` + strings.TrimPrefix(server.Adapt(config(3)), "{")
 	expectError(t, server.Reload(broken), "config loader")
-	// Each request has a new connection, which either config's listener could take.
+	// Each request has a new connection, so a listener that the failed config had left behind would get some.
 	for range 20 {
 		expectStanding(t, server.Expect(full, asJSON(h.Visit("bob", "/")).With("Connection", "close")), "waiting", 1)
 	}
