@@ -13,7 +13,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
 // withStore returns the config of a probe and a store line, with | for line ends.

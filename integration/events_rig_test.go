@@ -12,8 +12,8 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
 const signingSecret = "whsec_c2lnbnMgdGhlIHRlc3RzJyBjYWxsYmFja3M="

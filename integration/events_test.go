@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
 func TestEventDelivery(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 	"github.com/caddy-arcs/caddy-arcs/protocol/client"
 )
 

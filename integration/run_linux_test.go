@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 	"github.com/caddy-arcs/caddy-arcs/protocol/client"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 // restorable is a store whose contents can be swapped under its users.

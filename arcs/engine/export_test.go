@@ -12,8 +12,8 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 // sibling starts another engine, on an empty store. The caller stops it.

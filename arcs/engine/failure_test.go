@@ -15,7 +15,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 func TestHoldersWorkWhileTheStoreFails(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/file"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 // dataSets has a directory for each. docs/formats.md says what is in one.

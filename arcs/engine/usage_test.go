@@ -13,8 +13,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 // expectRows rounds to seconds, since each commit takes a moment.

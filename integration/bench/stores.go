@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
 	"github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
 // storeCases compares one node and three on each shared store with the file store.

@@ -5,8 +5,8 @@ package cluster
 import (
 	"testing"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
 func TestPostgresFailsOverToAStandbyThatIsBehind(t *testing.T) {

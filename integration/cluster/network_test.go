@@ -5,7 +5,7 @@ package cluster
 import (
 	"testing"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
 // network is one node's way to its store: a relay for each of the store's servers.

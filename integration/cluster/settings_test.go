@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
 // awkward gives a database the settings that are hardest on a node.

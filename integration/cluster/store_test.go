@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
 // database is a running etcd cluster or PostgreSQL server.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/testproc"
 )
 
 // Command prepares a program that is killed at the end of the test, if it is

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/testproc"
 )
 
 // Site returns a Caddyfile site block on the server's own loopback port.

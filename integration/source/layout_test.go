@@ -17,7 +17,7 @@ import (
 const module = "github.com/caddy-arcs/caddy-arcs"
 
 // layout is the table in docs/architecture.md, from the top. "." is the root package.
-var layout = []string{"integration", "release", "xcaddy", ".", "caddymodule", "protocol", "arcs/engine", "arcs/store", "arcs", "internal"}
+var layout = []string{"integration", "release", "xcaddy", ".", "caddymodule", "protocol", "arcs/engine", "internal/testing", "arcs/store", "arcs"}
 
 // computation is all that the rules may import from outside themselves.
 var computation = []string{
@@ -51,6 +51,10 @@ func objection(file, imported string) string {
 		return "nothing below caddymodule may know Caddy"
 	case isRules(from) && isTest && to == "arcs/store":
 		// Tests of the rules check that a snapshot's chunks fit the store's limit.
+	case within(to, "internal/testing") && isTest:
+		// The stores' own tests use the suite and the servers, which are built on arcs/store.
+	case within(to, "internal/testing") && !within(from, "internal/testing") && !within(from, "integration"):
+		return "that package is only for tests"
 	case ours && level(to) < level(from):
 		return "imports point only down the layout"
 	case isRules(from) && !isTest && !slices.Contains(computation, imported) && (!ours || !isRules(to)):
@@ -112,7 +116,8 @@ func TestWrongImportsAreNoticed(t *testing.T) {
 		{"arcs/a.go", "os", "no I/O"},
 		{"arcs/usage/a.go", "net/http", "no I/O"},
 		{"arcs/a.go", module + "/arcs/events/filter", "no I/O"},
-		{"arcs/a.go", module + "/internal/testproc", "no I/O"},
+		{"arcs/a.go", module + "/internal/testing/testproc", "only for tests"},
+		{"caddymodule/a.go", module + "/internal/testing/storetest", "only for tests"},
 		{"elsewhere/a.go", "fmt", "not in the layout"},
 	} {
 		if got := objection(wrong.file, wrong.imported); !strings.Contains(got, wrong.why) {

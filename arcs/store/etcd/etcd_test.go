@@ -12,8 +12,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 // must returns what checks the outcome of a call to etcd.

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 const smallSegment = 4 * sectorBytes

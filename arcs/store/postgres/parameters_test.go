@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 // Between them, this test and the next have every parameter of PostgreSQL 18's libpq.

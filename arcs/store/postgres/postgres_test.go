@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 func count(t *testing.T, db *servers.Postgres, sql string) int {

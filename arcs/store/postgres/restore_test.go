@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 func opener(url string) func(prefix string) (store.Shared, error) {

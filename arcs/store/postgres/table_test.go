@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/servers"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store/storetest"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 // oddSchema would end a quoted name, a string or a block if it were written into SQL as it is.

@@ -3,7 +3,7 @@ package servers
 import (
 	"syscall"
 
-	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/testproc"
 )
 
 func disown(T, ...string) {}

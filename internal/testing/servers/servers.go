@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/testproc"
 )
 
 // T is the part of testing.TB that the servers need, so that a program can use

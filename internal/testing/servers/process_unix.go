@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/testproc"
 )
 
 const nobody = 65534

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/internal/testproc"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/testproc"
 )
 
 // process is a server that can be started again and again.
