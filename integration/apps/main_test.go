@@ -1,23 +1,12 @@
 package apps
 
 import (
-	"flag"
-	"log"
 	"testing"
 
-	// Linking the product makes go test's cache notice when it changes.
-	_ "github.com/caddy-arcs/caddy-arcs"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
-func TestMain(m *testing.M) {
-	// These tests mostly wait. The command line is parsed later, and overrides this.
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		log.Fatal(err)
-	}
-	defer h.RemoveBinary()
-	m.Run()
-}
+func TestMain(m *testing.M) { h.Main(m) }
 
 // startSite serves the directives, with the API beside them for holders.
 func startSite(t *testing.T, directives string) *h.Server {

@@ -15,16 +15,11 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	// Linking the product makes go test's cache notice when it changes.
-	_ "github.com/caddy-arcs/caddy-arcs"
 	"github.com/caddy-arcs/caddy-arcs/integration/browser"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
-func TestMain(m *testing.M) {
-	defer h.RemoveBinary()
-	m.Run()
-}
+func TestMain(m *testing.M) { h.Main(m) }
 
 const (
 	welcome = "Welcome to the app"

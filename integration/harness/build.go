@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gofrs/flock"
 )
 
 // GoEnv returns one of the go command's settings.
@@ -35,41 +39,62 @@ func Executable(dir string) string {
 }
 
 var built struct {
-	once sync.Once
-	dir  string
-	err  error
+	once   sync.Once
+	binary string
+	err    error
 }
 
-// Binary builds ./xcaddy, once for each process, and returns its path. The
-// binary has the race detector if this process does.
+// Binary returns the path of ./xcaddy, built from the checkout as it is now.
+// The binary has the race detector if this process does.
 func Binary(t T) string {
 	t.Helper()
-	built.once.Do(func() { built.err = build(Root(t)) })
+	built.once.Do(func() {
+		if UnderRaceDetector() {
+			built.binary, built.err = Build(Root(t), "race", "-race")
+		} else {
+			built.binary, built.err = Build(Root(t), "plain")
+		}
+	})
 	Check(t, built.err)
-	return Executable(built.dir)
+	return built.binary
 }
 
-// RemoveBinary deletes what Binary built. Call it before the process exits.
-func RemoveBinary() {
-	os.RemoveAll(built.dir)
-}
-
-func build(root string) (err error) {
-	// No test can import a main package, but go test's cache notices a stat.
-	if _, err = os.Stat(filepath.Join(root, "xcaddy", "main.go")); err != nil {
-		return err
+// Build brings bin/test/<variant>/caddy up to date, and returns its path.
+//
+// Each package's tests are a process of their own, and linking Caddy is slow.
+// So they take turns to build to one place. The go command links only if the
+// binary there does not match the sources, the flags and the toolchain.
+func Build(root, variant string, flags ...string) (string, error) {
+	dir := filepath.Join(root, "bin", "test", variant)
+	if err := errors.Join(os.MkdirAll(dir, 0o750), noteSources(root)); err != nil {
+		return "", err
 	}
-	if built.dir, err = os.MkdirTemp("", "caddy-arcs-"); err != nil {
-		return err
+	turn := flock.New(filepath.Join(dir, "lock"))
+	if err := turn.Lock(); err != nil {
+		return "", err
 	}
-	// Linking without debug information takes half the time.
-	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", UnderRaceDetector()),
-		"-ldflags=-w", "-o", Executable(built.dir), "./xcaddy")
+	defer turn.Close()
+	// Linking without debug information takes half the time, and without the
+	// commit's name in the binary, a commit alone does not make it out of date.
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-w", "-buildvcs=false", "-o", Executable(dir)}, flags, []string{"./xcaddy"})...)
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("building ./xcaddy: %w\n%s", err, output)
+		return "", fmt.Errorf("building ./xcaddy: %w\n%s", err, output)
 	}
-	return nil
+	return Executable(dir), nil
+}
+
+// noteSources lists the checkout's folders. go test reuses a result until
+// something that the test process imported or looked at changes, and it cannot
+// see what a child process compiles. Listing a folder counts as looking at the
+// size and time of each file in it.
+func noteSources(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && (entry.Name() == ".git" || path == filepath.Join(root, "bin")) {
+			return fs.SkipDir
+		}
+		return err
+	})
 }
 
 // UnderRaceDetector reports whether this process has it, and so the Binary too.

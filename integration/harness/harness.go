@@ -4,6 +4,8 @@
 package harness
 
 import (
+	"flag"
+	"log"
 	"os"
 	"testing"
 	"time"
@@ -19,6 +21,15 @@ type T interface {
 	Logf(format string, args ...any)
 	Failed() bool
 	TempDir() string
+}
+
+// Main runs a package's tests. They mostly wait, so more of them run at once
+// than there are cores, unless the command line has -parallel.
+func Main(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
 }
 
 // Patience bounds every wait. Only a fault reaches it, even on a loaded machine.

@@ -28,6 +28,8 @@ type Server struct {
 	Port string
 	// Addr is the host and port, and URL the same with its scheme.
 	Addr, URL string
+	// AdminAddr is the host and port of the admin endpoint.
+	AdminAddr string
 	// Dir holds the config, the logs and the XDG directories.
 	Dir string
 	// Env is added to the environment of every command.
@@ -50,10 +52,11 @@ func New(t T, config string) *Server {
 	s := &Server{t: t, Port: FreePort(t), Dir: t.TempDir(), client: newClient(t)}
 	s.Addr = testproc.Loopback(s.Port)
 	s.URL = "http://" + s.Addr
+	s.AdminAddr = testproc.Loopback(FreePort(t))
 	s.WorkDir = s.Dir
 	s.Env = []string{
 		"PORT=" + s.Port,
-		"CADDY_ADMIN=" + testproc.Loopback(FreePort(t)),
+		"CADDY_ADMIN=" + s.AdminAddr,
 		"XDG_DATA_HOME=" + filepath.Join(s.Dir, "data"),
 		"XDG_CONFIG_HOME=" + filepath.Join(s.Dir, "config"),
 		"GORACE=atexit_sleep_ms=0",

@@ -24,7 +24,6 @@ const (
 var crashesAt = []float64{0.04, 0.08, 0.54}
 
 func soak(t *testing.T, duration time.Duration) {
-	t.Cleanup(h.RemoveBinary)
 	app := http.NewServeMux()
 	backend := httptest.NewServer(app)
 	t.Cleanup(backend.Close)

@@ -5,9 +5,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	// Linking the product makes go test's cache notice when it changes.
-	_ "github.com/caddy-arcs/caddy-arcs"
 )
 
 func TestShortSoak(t *testing.T) { soak(t, 6*time.Second) }

@@ -1,2 +1,0 @@
-// Package integration tests the built binary from outside, as its users meet it.
-package integration

@@ -1,0 +1,26 @@
+package gate
+
+import (
+	"net/http"
+	"testing"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func TestAFixedGateIsACeilingForAPICallers(t *testing.T) {
+	t.Parallel()
+	server, api := h.StartSite(t, h.RefusingGate("/app seats 2")+h.RefusingGate("/big licences 20")+h.RefusingGate("/any/* {path.1} 100")+"respond ok")
+	server.Expect(http.StatusOK, h.Visit("alice", "/app"))
+	server.Expect(http.StatusOK, h.Visit("bob", "/app"))
+	server.Expect(http.StatusTooManyRequests, h.Visit("carol", "/app"))
+	api.Expect(1, h.Begin("program", ""), h.Begin("other", ""))
+	api.Expect(0, h.Bind("program", "seats", "100"), h.Bind("program", "seats", "0"))
+	server.Expect(http.StatusTooManyRequests, h.Visit("dave", "/any/seats"))
+	h.ExpectHolders(t, api.Info(), "seats", "alice", "bob")
+
+	// A Bind that gives no Capacity takes the gate's. Where no gate names the pool, it is a lock.
+	server.Expect(http.StatusOK, h.Visit("alice", "/big"))
+	api.Expect(1, h.Bind("program", "licences", ""), h.Bind("program", "report", ""))
+	api.Expect(0, h.Bind("other", "licences", "2"), h.Bind("other", "report", ""))
+	api.Expect(1, h.Bind("other", "report", "0"))
+}
