@@ -29,7 +29,7 @@ func (c *Checker) Check(ctx caddy.Context) error {
 	c.checked = append(c.checked, server)
 	whole := treeOf(server)
 	for _, s := range whole.spots(is[Gate], spot{}) {
-		if err := cmp.Or(s.checkNothingAnswersFirst(), s.checkBlocks(ctx.Logger())); err != nil {
+		if err := cmp.Or(s.checkNothingAnswersFirst(), s.checkNoBlockAnswersFirst(), s.checkBlocks(ctx.Logger())); err != nil {
 			return err
 		}
 		s.checkLaterFallbacks(ctx.Logger())

@@ -24,6 +24,9 @@ func init() {
 		h.Next()
 		g := new(gate)
 		h.Args(&g.Name, &g.Text)
+		if h.NextBlock(0) {
+			return g, json.Unmarshal([]byte(h.Val()), &g.Match)
+		}
 		return g, nil
 	})
 	httpcaddyfile.RegisterHandlerDirective("api", func(httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) { return new(api), nil })
@@ -31,10 +34,12 @@ func init() {
 	httpcaddyfile.RegisterDirectiveOrder("api", httpcaddyfile.After, "request_header")
 }
 
-// gate is the directive `gate <name> [<text that it reads>]`. The first one that
-// a request meets answers it with the result of the test's question.
+// gate is the directive `gate <name> [<text that it reads>]`, whose block may hold
+// its own matchers as JSON. The first one that a request meets answers it
+// with the result of the test's question.
 type gate struct {
 	Name, Text string
+	Match      caddyhttp.RawMatcherSets
 	position   routes.Position
 }
 
@@ -58,9 +63,9 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Han
 	return err
 }
 
-func (g *gate) String() string                      { return g.Name }
-func (g *gate) Reads() []routes.Reading             { return []routes.Reading{{Text: g.Text}} }
-func (*gate) OwnMatchers() caddyhttp.RawMatcherSets { return nil }
+func (g *gate) String() string                        { return g.Name }
+func (g *gate) Reads() []routes.Reading               { return []routes.Reading{{Text: g.Text}} }
+func (g *gate) OwnMatchers() caddyhttp.RawMatcherSets { return g.Match }
 
 type api struct{}
 

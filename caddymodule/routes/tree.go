@@ -124,6 +124,8 @@ func isDeadEnd(block node) bool {
 type spot struct {
 	handler       caddyhttp.MiddlewareHandler
 	before, after tree
+	// passed has all the earlier nodes at each level, with those that a request cannot come out of.
+	passed tree
 	// blocks are those that the handler is in, from the outermost.
 	blocks []enclosure
 }
@@ -145,6 +147,7 @@ func (t tree) spots(wanted func(node) bool, outer spot) (found []spot) {
 		isRival := func(other node) bool { return n.group != "" && other.group == n.group }
 		earlier := t[:i].without(func(other node) bool { return isRival(other) || isDeadEnd(other) })
 		here := spot{handler: n.handler, blocks: outer.blocks, before: slices.Concat(outer.before, earlier)}
+		here.passed = slices.Concat(outer.passed, t[:i])
 		if !n.terminal {
 			here.after = slices.Concat(t[i+1:].without(isRival), outer.after)
 		}

@@ -85,7 +85,7 @@ func TestBesideEveryDirective(t *testing.T) {
 			}
 			switch {
 			case s.sample.siteOnly && !strings.HasPrefix(placements[placement], "THEIRS"):
-			case s.comesFirst() && s.sample.servesApp:
+			case s.comesFirst() && (s.sample.servesApp || s.sample.takesEdits):
 				failing = append(failing, s)
 			case s.comesFirst():
 				// No request gets to the gate, and the config loads all the same. docs/beside.md says so.
