@@ -29,6 +29,15 @@ const (
 func (x *Watch) Cut() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if x.refusing {
+		x.cutAfterGrace()
+	} else {
+		x.cutNow()
+	}
+}
+
+// cutNow needs mu.
+func (x *Watch) cutNow() {
 	if x.cut.Swap(true) || !x.serving {
 		return
 	}
@@ -98,7 +107,7 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 
 func innermost(w http.ResponseWriter) http.ResponseWriter {
 	for {
-		wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
+		wrapper, ok := w.(unwrapper)
 		if !ok {
 			return w
 		}
@@ -110,7 +119,7 @@ func innermost(w http.ResponseWriter) http.ResponseWriter {
 func (x *Watch) beginReply() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.cut.Load() {
+	if x.cut.Load() || x.isCutOutside() {
 		return false
 	}
 	x.replying = true

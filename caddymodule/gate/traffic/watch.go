@@ -47,6 +47,8 @@ type Watch struct {
 	hijacked net.Conn
 	serving  bool
 	replying bool
+	// refusing says that a later gate was cut, and answers in the app's place.
+	refusing bool
 
 	// hearing is held during Heard, which Serve waits for and Cut does not.
 	hearing   sync.Mutex
@@ -77,6 +79,7 @@ func (x *Watch) Serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 		}
 		switch ending {
 		case cutUnanswered:
+			x.announceRefusal()
 			x.prepareRefusal(earlier)
 			err = ErrCut
 		case cutTunnel:
