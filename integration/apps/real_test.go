@@ -1,7 +1,7 @@
-//go:build !race
+//go:build ci && !race
 
-// The real apps are left out of the race run, which they would slow down with
-// little code of ours to show for it.
+// The real apps are slow to start, so they need the tag ci. They are left out of
+// the race run, which they would slow down with little code of ours to show for it.
 
 package apps
 

@@ -37,6 +37,9 @@ func Start(t testing.TB) *Browser {
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("disable-sync", true),
+		// Even headless, each window renders its address bar's menus as web pages, which
+		// costs more than our own page does. The first two features are chromedp's default.
+		chromedp.Flag("disable-features", "Translate,BlinkGenPropertyTrees,WebUIOmniboxPopup,WebUIOmniboxAimPopup"),
 		// Chromium will not start as root with its sandbox.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	)...)
