@@ -21,6 +21,8 @@ import (
 type logoutRequest struct {
 	// byQuery says that the request would be no logout without its query.
 	byQuery bool
+	// trimQuery leaves what a user with no seat may send of the query.
+	trimQuery func(query string) string
 	// trimmed says that a gate has found no seat, and has cut the request down.
 	trimmed bool
 	// givenUp has the seats that this request has freed, which later gates can no longer find.
@@ -38,10 +40,16 @@ func (v *visit) beginLogout(r *http.Request) bool {
 		own, _ := g.matches(g.logout, r) // A matcher that fails does not match.
 		return own || g.logsOutLater(r)
 	}
-	if stillMatches(signout.PlainQuery) {
-		v.stack.logout = &logoutRequest{byQuery: !stillMatches(func(string) string { return "" })}
+	if !stillMatches(signout.PlainQuery) {
+		return false
 	}
-	return v.stack.logout != nil
+	logout := &logoutRequest{byQuery: !stillMatches(func(string) string { return "" }), trimQuery: signout.PlainQuery}
+	// A parameter such as _method=delete stays if it is what the matcher asks for.
+	if logout.byQuery && stillMatches(signout.PlainQueryWithoutMethod) {
+		logout.trimQuery = signout.PlainQueryWithoutMethod
+	}
+	v.stack.logout = logout
+	return true
 }
 
 // serveLogout passes the request whatever else goes wrong, at every gate on its
@@ -113,7 +121,7 @@ func (v *visit) noteSeats(leases *engine.Engine) {
 // serveTrimmed lets a user with no seat sign out, and do nothing else.
 func (v *visit) serveTrimmed(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	v.stack.logout.trimmed = true
-	signout.TrimRequest(w, r, v.stack.logout.byQuery)
+	signout.TrimRequest(w, r, v.stack.logout.byQuery, v.stack.logout.trimQuery)
 	var answer signout.Reply
 	if err := v.watch.Serve(&answer, r, next, streamCutter{&v.watch}); err != nil {
 		return err

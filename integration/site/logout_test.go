@@ -82,7 +82,7 @@ func TestLogoutShowsNothingOfTheAppWithoutASeat(t *testing.T) {
 func TestLogoutCarriesNoWorkWithoutASeat(t *testing.T) {
 	t.Parallel()
 	app, latest := recordingApp(t)
-	server, _ := h.StartSite(t, h.Gate("seats 0", "logout query do=logout", "logout /logout")+app)
+	server, _ := h.StartSite(t, h.Gate("seats 0", "logout query do=logout", "logout /logout", "logout {\npath /session\nquery _method=delete\n}")+app)
 	const form, json, multipart = "application/x-www-form-urlencoded", "application/json", "multipart/form-data; boundary=b"
 	part := func(name, value string) string {
 		return fmt.Sprintf("--b\r\nContent-Disposition: form-data; name=%q\r\n\r\n%s\r\n", name, value)
@@ -94,6 +94,8 @@ func TestLogoutCarriesNoWorkWithoutASeat(t *testing.T) {
 		{"POST", "/logout", form, "_method=delete&authenticity_token=a%2Bb&next=%2F", "POST /logout _method=delete&authenticity_token=a%2Bb&next=%2F"},
 		{"POST", "/logout", multipart, part("_csrf", "1") + "--b--", "POST /logout _csrf=1"},
 		{"POST", "/logout", json, `{"refresh_token": "1"}`, `POST /logout {"refresh_token":"1"}`},
+		{"GET", "/?do=logout&method=saml", "", "", "GET /?do=logout&method=saml"},
+		{"POST", "/session?_method=delete", form, "_csrf=1", "POST /session?_method=delete _csrf=1"},
 		{"DELETE", "/logout", "", "", "DELETE /logout"},
 		// Nothing else does.
 		{"GET", "/?do=logout&do=delete&do[save]=1&+DO=x", "", "", "GET /?do=logout"},
@@ -101,6 +103,10 @@ func TestLogoutCarriesNoWorkWithoutASeat(t *testing.T) {
 		{"GET", "/?do=delete&do=logout", "", "", ""},
 		{"POST", "/?do=logout", form, "do=save&sectok=1&wikitext=an+edit", "GET /?do=logout"},
 		{"POST", "/?do=logout", multipart, part("wikitext", "an edit") + "--b--", "GET /?do=logout"},
+		{"POST", "/posts/5?do=logout", form, "_method=DELETE&authenticity_token=x", "GET /posts/5?do=logout"},
+		{"POST", "/posts/5?do=logout", json, `{"_METHOD":"DELETE"}`, "GET /posts/5?do=logout"},
+		{"POST", "/posts/5?do=logout&_method=DELETE", form, "_csrf=1", "POST /posts/5?do=logout _csrf=1"},
+		{"GET", "/posts/5?%2Emethod=DELETE&do=logout", "", "", "GET /posts/5?do=logout"},
 		{"PUT", "/file?do=logout", "text/plain", "an edit", "GET /file?do=logout"},
 		{"DELETE", "/file?do=logout", "", "", "GET /file?do=logout"},
 		{"POST", "/logout", form, "_csrf=1&text=an+edit&text[token]=an+edit", "POST /logout _csrf=1"},
@@ -114,6 +120,29 @@ func TestLogoutCarriesNoWorkWithoutASeat(t *testing.T) {
 			t.Errorf("%s %s %.60s: the app got %.80q, want %q", c.method, c.path, c.body, got, c.want)
 		}
 	}
+}
+
+func TestLogoutOverridesNothingByHeaderWithoutASeat(t *testing.T) {
+	t.Parallel()
+	app := h.ProxyTo(t, func(w http.ResponseWriter, r *http.Request) {
+		for _, values := range r.Header {
+			if values[0] == "override" {
+				w.WriteHeader(http.StatusConflict)
+			}
+		}
+	})
+	server, _ := h.StartSite(t, h.Gate("seats 0", "logout query do=logout", "logout /logout")+app)
+	send := func(want int, path, header string) {
+		t.Helper()
+		server.Expect(want, postForm(h.Visit("bob", path), "_csrf=1").With(header, "override"))
+	}
+	for _, header := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"} {
+		send(http.StatusOK, "/posts/5?do=logout", header)
+		// At a path that is only for signing out, any method is a sign-out.
+		send(http.StatusConflict, "/logout", header)
+	}
+	send(http.StatusOK, "/logout", "X-Original-URL")
+	send(http.StatusOK, "/logout", "X-Rewrite-URL")
 }
 
 func TestLogoutNeedsEachGatesSeatForMore(t *testing.T) {

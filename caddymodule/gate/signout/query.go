@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -28,6 +29,19 @@ func PlainQuery(query string) string {
 		}
 	}
 	return strings.Join(kept, "&")
+}
+
+// methodOverride is how a field, a parameter or a header asks the app to take the
+// request for one with another method. PHP reads .method as _method.
+var methodOverride = regexp.MustCompile(`(?i)^(\s*[._[]|x[-_])(http[-_]?)?method([-_]override)?\b`)
+
+// PlainQueryWithoutMethod is PlainQuery, less any parameter that overrides the method.
+func PlainQueryWithoutMethod(query string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(PlainQuery(query), "&"), func(parameter string) bool {
+		name, _, _ := strings.Cut(parameter, "=")
+		name, _ = url.QueryUnescape(name) // PlainQuery has dropped a name that cannot be read.
+		return methodOverride.MatchString(name)
+	}), "&")
 }
 
 // EditQuery changes the request's query, and also the one from before any rewrite,

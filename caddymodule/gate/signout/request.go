@@ -44,17 +44,26 @@ func belongsToSignOut(name, value string) bool {
 		signOutWord.MatchString(name) || signOutWord.MatchString(value))
 }
 
-// TrimRequest takes out of r what a sign-out does not need. byQuery says that only
-// the query makes r a sign-out, so that its path has other uses in the app.
-func TrimRequest(w http.ResponseWriter, r *http.Request, byQuery bool) {
-	EditQuery(r, PlainQuery)
+// pathOverride is how a header asks some apps to take the request for one to another path.
+var pathOverride = regexp.MustCompile(`(?i)^x[-_](original|rewrite)[-_]url$`)
+
+// TrimRequest takes out of r what a sign-out does not need, and gives its query to
+// trimQuery. byQuery says that only the query makes r a sign-out, so that its path
+// has other uses in the app, which another method would reach.
+func TrimRequest(w http.ResponseWriter, r *http.Request, byQuery bool, trimQuery func(string) string) {
+	EditQuery(r, trimQuery)
 	r.RequestURI = r.URL.RequestURI()
 	// Reply must be able to read the app's JSON.
 	r.Header.Del("Accept-Encoding")
+	maps.DeleteFunc(r.Header, func(name string, _ []string) bool {
+		return pathOverride.MatchString(name) || byQuery && methodOverride.MatchString(name)
+	})
 
 	kept := body{whole: true}
 	if r.ContentLength != 0 {
-		kept = trimBody(w, r)
+		kept = trimBody(w, r, func(name, value string) bool {
+			return belongsToSignOut(name, value) && (!byQuery || !methodOverride.MatchString(name))
+		})
 	}
 	// The app could take this for an edit with no text, or for a deletion.
 	if byQuery && (!kept.whole || r.Method != http.MethodPost) && r.Method != http.MethodHead {
@@ -75,21 +84,21 @@ type body struct {
 
 // trimBody encodes the fields that it keeps afresh, so that the app cannot find
 // others by parsing the body differently. It keeps nothing of a body that it cannot read.
-func trimBody(w http.ResponseWriter, r *http.Request) body {
+func trimBody(w http.ResponseWriter, r *http.Request, wanted func(name, value string) bool) body {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(maxBodyTime)) // Each of Caddy's protocols can.
 	content := http.MaxBytesReader(nil, r.Body, maxBodyBytes)
 	// This request has no query, and is a POST because only then is a form parsed.
 	parsed := http.Request{Method: http.MethodPost, Header: r.Header, Body: content}
 	switch mediaTypeOf(r.Header) {
 	case jsonType:
-		return trimJSON(content, belongsToSignOut)
+		return trimJSON(content, wanted)
 	case formType:
 		if parsed.ParseForm() == nil {
-			return trimForm(parsed.PostForm)
+			return trimForm(parsed.PostForm, wanted)
 		}
 	case "multipart/form-data":
 		if parsed.ParseMultipartForm(maxBodyBytes) == nil {
-			form := trimForm(parsed.PostForm)
+			form := trimForm(parsed.PostForm, wanted)
 			form.whole = form.whole && len(parsed.MultipartForm.File) == 0
 			return form
 		}
@@ -97,11 +106,11 @@ func trimBody(w http.ResponseWriter, r *http.Request) body {
 	return body{}
 }
 
-func trimForm(form url.Values) body {
+func trimForm(form url.Values, wanted func(name, value string) bool) body {
 	kept, whole := url.Values{}, true
 	for name, values := range form {
 		for _, value := range values {
-			if belongsToSignOut(name, value) {
+			if wanted(name, value) {
 				kept.Add(name, value)
 			} else {
 				whole = false
