@@ -91,11 +91,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 
 	v.seated = true
 	defer v.passage.Leave()
-	if err := v.watch.Serve(w, r, next, v); !errors.Is(err, traffic.ErrCut) {
-		// Caddy's own handlers, such as basic_auth, refuse by raising an error.
-		if raised, ok := errors.AsType[caddyhttp.HandlerError](err); ok && turnsAway(raised.StatusCode) {
-			v.passage.TurnAway()
-		}
+	if err := v.forward(w, r, next); !errors.Is(err, traffic.ErrCut) {
 		return err
 	}
 	v.seated = false
@@ -107,8 +103,25 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	return v.answer(w, r, no)
 }
 
+// forward hands a seated request on, and notices if it is turned away with no reply.
+// Caddy's own handlers do that by raising an error, as basic_auth does, or by
+// a panic, as abort does.
+func (v *visit) forward(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	refused := true
+	defer func() {
+		if refused && !v.answered {
+			v.passage.TurnAway()
+		}
+	}()
+	err := v.watch.Serve(w, r, next, v)
+	raised, ok := errors.AsType[caddyhttp.HandlerError](err)
+	refused = ok && turnsAway(raised.StatusCode)
+	return err
+}
+
 // Answered implements traffic.Listener.
 func (v *visit) Answered(status int) {
+	v.answered = true
 	switch {
 	case turnsAway(status):
 		v.passage.TurnAway()

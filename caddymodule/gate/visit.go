@@ -31,6 +31,7 @@ type visit struct {
 	releases bool
 	passive  bool
 	seated   bool
+	answered bool
 
 	stack   *stack
 	earlier *visit

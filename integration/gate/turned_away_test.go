@@ -69,3 +69,19 @@ func TestTurnedAwayRequestLeavesTheSeatToOneUnderWay(t *testing.T) {
 	slow.Finish()
 	h.ExpectHolders(t, site.API.Info(), "seats", client.User)
 }
+
+func TestAbortedRequestKeepsNoNewSeat(t *testing.T) {
+	t.Parallel()
+	server, api := h.StartSite(t, h.Gate("seats 1")+h.Gate("doc 1")+"abort /ban\nrespond ok")
+	abort := func(user string) {
+		t.Helper()
+		if reply, err := server.TrySend(h.Visit(user, "/ban")); err == nil {
+			t.Fatalf("got %v, want no reply", reply)
+		}
+	}
+	abort("mallory")
+	server.Expect(h.Admitted, h.Visit("alice", "/"))
+	abort("alice")
+	h.ExpectHolders(t, api.Info(), "seats", "alice")
+	h.ExpectHolders(t, api.Info(), "doc", "alice")
+}

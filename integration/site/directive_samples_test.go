@@ -49,7 +49,7 @@ func directiveSamples(t *testing.T) map[string]directiveSample {
 	root, login := fmt.Sprintf("root * %q\n", files), h.BasicAuth(t, "anyone")
 	copying := "reverse_proxy " + backend + " {\nhandle_response {\ncopy_response_headers\ncopy_response\n}\n}"
 	return map[string]directiveSample{
-		"abort":                 {text: "abort", answers: true},
+		"abort":                 {text: "abort /ban"},
 		"acme_server":           {text: "acme_server"},
 		"basic_auth":            {text: login},
 		"basicauth":             {text: strings.Replace(login, "basic_auth", "basicauth", 1)},
