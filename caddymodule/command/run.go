@@ -65,7 +65,7 @@ func runCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVar(&r.config.URL, "url", "", "The application's URL")
 	flags.StringVar(&r.resource, "resource", "", "The resource to hold")
-	capacity := flags.Int("capacity", 1, "The most holders: 0 for no limit, or negative to impose it on others")
+	capacity := flags.Int("capacity", 0, "The most holders: 0 for no limit, or negative to impose it on others (default: a fixed gate's or an imposed one, or else 1)")
 	flags.DurationVar(&r.options.Wait, "wait", 0, "How long to wait for a seat")
 	flags.StringVar(&r.config.User, "user", "", "The holder's name (default: the host's name and a random part)")
 	flags.DurationVar(&r.config.Threshold, "threshold", leases.DefaultThreshold, "How long the seat is kept if this process falls silent")

@@ -129,6 +129,13 @@ func TestRunFailsClearly(t *testing.T) {
 	}
 }
 
+func TestRunHelpGivesTheTrueDefaultCapacity(t *testing.T) {
+	t.Parallel()
+	help, err := h.New(t, "").Run("arcs", "run", "--help")
+	h.Check(t, err)
+	h.ExpectMention(t, help, "(default: a fixed gate's or an imposed one, or else 1)\n")
+}
+
 func TestRunRefusesASecondResource(t *testing.T) {
 	t.Parallel()
 	server, admin := cli.StartManaged(t, "")
