@@ -34,7 +34,7 @@ func (a *App) resizeQueues() {
 			capacities[name] = gate.Capacity
 		}
 		// Several gates may give one pool different capacities, as when some seats are kept for staff.
-		if pool := (engine.Pool{Application: gate.Application, Resource: gate.Resource}); gate.OnePool && gate.Capacity >= 0 {
+		if pool := (engine.Pool{Application: gate.Application, Resource: gate.Resource}); gate.IsCeiling() {
 			ceilings[pool] = max(ceilings[pool], gate.Capacity)
 		}
 	}

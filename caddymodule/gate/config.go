@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -155,7 +156,7 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 	g.enter.Limits.GateSeats = g.maxSeats(cmp.Or(application.Limits.Users, arcs.DefaultMaxUsers))
 	g.log = host.NewThrottle(ctx.Logger().With(zap.String("application", application.ID)))
 
-	declared := host.Gate{Application: application.ID, Resource: g.enter.Gate, OnePool: g.resource.constant(), Capacity: -1}
+	declared := host.Gate{Application: application.ID, Resource: g.enter.Gate, OnePool: g.resource.constant(), Capacity: -1, Allows: g.WhenFull == allow}
 	if g.capacity.constant() {
 		declared.Capacity = g.enter.Capacity
 	}
@@ -172,6 +173,8 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 			return err
 		}
 	}
+	// Caddy clears a field that it has loaded, and OwnMatchers is asked at the first request.
+	defer func(raw caddyhttp.RawMatcherSets) { g.MatchRaw = raw }(g.MatchRaw)
 	return errors.Join(
 		g.loadMatchers(ctx, "MatchRaw", g.MatchRaw, &g.match),
 		g.loadMatchers(ctx, "PassiveRaw", g.PassiveRaw, &g.passive),
@@ -249,8 +252,8 @@ func (g *Gate) compileTemplates() (err error) {
 		name, text string
 		into       *template
 	}{
-		{"the resource", g.Resource, &g.resource},
-		{"the capacity", string(g.Capacity), &g.capacity},
+		{"the resource", withEnvironment(g.Resource), &g.resource},
+		{"the capacity", withEnvironment(string(g.Capacity)), &g.capacity},
 		{"user", cmp.Or(g.User, defaultUser), &g.user},
 		{"priority", cmp.Or(string(g.Priority), "0"), &g.priority},
 	} {
@@ -268,7 +271,7 @@ func (g *Gate) compileTemplates() (err error) {
 	}
 	g.byVisitor = g.user.reads(visitorKey) || g.resource.reads(visitorKey)
 	if g.capacity.constant() {
-		if g.enter.Capacity, err = parseCapacity(g.capacity.literals[0]); err != nil {
+		if g.enter.Capacity, err = parseCapacity(strings.TrimSpace(g.capacity.literals[0])); err != nil {
 			return err
 		}
 	}

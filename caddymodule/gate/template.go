@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +27,20 @@ type placeholder struct {
 }
 
 var placeholderPattern = regexp.MustCompile(`\{[^{}]+\}`)
+
+// withEnvironment fills in the {env.*} placeholders, which cannot change while Caddy
+// runs, so that the option counts as fixed. It leaves one that is empty, since
+// `caddy validate` often runs without the server's environment.
+func withEnvironment(text string) string {
+	return placeholderPattern.ReplaceAllStringFunc(text, func(braced string) string {
+		name, isVariable := strings.CutPrefix(strings.Trim(braced, "{}"), "env.")
+		// Braces in the value would be taken for another placeholder.
+		if value := os.Getenv(name); isVariable && strings.TrimSpace(value) != "" && !strings.ContainsAny(value, "{}") {
+			return value
+		}
+		return braced
+	})
+}
 
 // parseTemplate's error reads on from the name of the option.
 func parseTemplate(text string) (template, error) {

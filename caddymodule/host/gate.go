@@ -15,7 +15,12 @@ type Gate struct {
 	OnePool bool
 	// Capacity is negative if it comes from a placeholder.
 	Capacity int32
+	// Allows says that the gate passes everyone, whether or not a seat is free.
+	Allows bool
 }
+
+// IsCeiling reports whether the gate's capacity binds the other callers of its pool.
+func (g Gate) IsCeiling() bool { return g.OnePool && g.Capacity >= 0 && !g.Allows }
 
 // GatesOf returns an application's gates, one for each Resource, with the
 // largest of their capacities.

@@ -24,3 +24,23 @@ func TestAFixedGateIsACeilingForAPICallers(t *testing.T) {
 	api.Expect(0, h.Bind("other", "licences", "2"), h.Bind("other", "report", ""))
 	api.Expect(1, h.Bind("other", "report", "0"))
 }
+
+func TestAGateThatTheEnvironmentFixesIsACeiling(t *testing.T) {
+	t.Parallel()
+	server := h.New(t, h.SiteWithAPI(h.RefusingGate("/a seats {env.SEATS}")+h.RefusingGate("/b {env.POOL} 1")+"respond ok"))
+	server.Env = append(server.Env, "SEATS=1", "POOL=licences")
+	server.Start()
+	api := server.API("/default")
+	server.Expect(http.StatusOK, h.Visit("alice", "/a"))
+	server.Expect(http.StatusOK, h.Visit("alice", "/b"))
+	api.Expect(1, h.Begin("program", ""))
+	api.Expect(0, h.Bind("program", "seats", "100"), h.Bind("program", "licences", "100"))
+}
+
+func TestAGateThatAllowsEveryoneIsNoCeiling(t *testing.T) {
+	t.Parallel()
+	server, api := h.StartSite(t, h.Gate("seats 1", "when_full allow")+"respond ok")
+	server.Expect(http.StatusOK, h.Visit("alice", "/"))
+	api.Expect(1, h.Begin("program", ""))
+	api.Expect(1, h.Bind("program", "seats", "100"))
+}
