@@ -2,17 +2,12 @@ package routes
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/fileserver"
 	"go.uber.org/zap"
 )
 
@@ -29,13 +24,13 @@ func (c *Checker) Check(ctx caddy.Context) error {
 	c.checked = append(c.checked, server)
 	whole := treeOf(server)
 	for _, s := range whole.spots(is[Gate], spot{}) {
-		if err := cmp.Or(s.checkNothingAnswersFirst(), s.checkNoBlockAnswersFirst(), s.checkBlocks(ctx.Logger())); err != nil {
+		if err := cmp.Or(s.checkNothingAnswersFirst(), s.checkNoBlockAnswersFirst(), s.checkBlocks(ctx)); err != nil {
 			return err
 		}
 		s.checkLaterFallbacks(ctx.Logger())
 	}
 	for _, s := range whole.spots(is[Reader], spot{}) {
-		if err := s.checkTrust(); err != nil {
+		if err := cmp.Or(s.checkTrust(), s.checkBlocksTrust(ctx.Logger())); err != nil {
 			return err
 		}
 	}
@@ -60,61 +55,15 @@ func (s spot) checkNothingAnswersFirst() error {
 	return nil
 }
 
-// checkBlocks looks for a rewrite that takes requests past a block that the gate
-// is in. A gate can see through rewrites, but only if Caddy runs it.
-func (s spot) checkBlocks(log *zap.Logger) error {
-	for _, block := range s.blocks {
-		paths := pathsOf(block.matchers)
-		for _, fixed := range fixedRewrites(s.before[:block.start]) {
-			if len(paths) == 0 || !fixed.takes(paths) || namesPath(block.matchers, fixed.path) {
-				continue
-			}
-			problem := fmt.Errorf("%s is in a block for %s, but Caddy first rewrites those requests to %s, so they miss the gate: "+
-				"move the rewrite or try_files into a later block, or move the gate out of its block and make that path the gate's own matcher "+
-				"(in JSON, the handler's \"match\")", s, strings.Join(paths, " "), fixed.path)
-			if !fixed.mayMeanToSpare(block.node) {
-				return problem
-			}
-			log.Warn("some requests miss a gate", zap.Error(problem))
-		}
-	}
-	return nil
-}
-
-// takes reports whether the rewrite applies to requests that match these patterns.
-func (f fixedRewrite) takes(patterns []string) bool {
-	names := func(sets caddyhttp.MatcherSets) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool { return namesPath(sets, pattern) })
-	}
-	leavesThemOut := func(matcher any) bool {
-		not, ok := matcher.(*caddyhttp.MatchNot)
-		return ok && names(not.MatcherSets)
-	}
-	return !f.nested && (f.isFallback() || names(f.matchers)) && !slices.ContainsFunc(slices.Concat(f.matchers...), leavesThemOut)
-}
-
-var endsInExtension = regexp.MustCompile(`\.\w+\$?$`)
-
-// mayMeanToSpare reports whether the block may be meant for just the requests
-// that the rewrite spares, such as those for downloads or scripts that exist.
-func (f fixedRewrite) mayMeanToSpare(block node) bool {
-	if fileMatcherIn(f.matchers) == nil {
-		// With no matcher, or just the path, it spares none of the block's requests.
-		return len(everyMatcher(f.matchers)) > len(pathsOf(f.matchers))
-	}
-	namesFiles := slices.ContainsFunc(pathsOf(block.matchers), endsInExtension.MatchString)
-	return namesFiles || block.inside.has(is[*fileserver.FileServer]) || len(fixedRewrites(block.inside)) > 0
-}
-
 // checkLaterFallbacks warns of a gate that is written for the path that
 // php_fastcgi, or a later try_files, only gives requests after they have passed it.
 func (s spot) checkLaterFallbacks(log *zap.Logger) {
 	own := decodeMatchers(s.handler.(Gate).OwnMatchers())
-	for _, fixed := range fixedRewrites(s.after) {
-		if fixed.isFallback() && namesPath(own, fixed.path) && !namesPath(own, "/any/other") {
+	for _, fallback := range fallbackPaths(node{inside: s.after}) {
+		if namesPath(own, fallback) && !namesPath(own, "/any/other") {
 			log.Warn("a gate misses requests that are rewritten after it", zap.Error(fmt.Errorf(
 				"%s is for %s, and other paths are rewritten to %s once they have passed it: match the paths that visitors ask for, or leave the path out",
-				s, strings.Join(pathsOf(own), " "), fixed.path)))
+				s, strings.Join(pathsOf(own), " "), fallback)))
 		}
 	}
 }
@@ -134,8 +83,7 @@ func pathsOf(sets caddyhttp.MatcherSets) (patterns []string) {
 
 // namesPath reports whether a path or path_regexp matcher among these matches the path.
 func namesPath(sets caddyhttp.MatcherSets, requestPath string) bool {
-	ctx := context.WithValue(context.Background(), caddy.ReplacerCtxKey, caddy.NewEmptyReplacer())
-	r := (&http.Request{URL: &url.URL{Path: requestPath}}).WithContext(ctx)
+	r := sample{path: requestPath}.request()
 	return slices.ContainsFunc(slices.Concat(sets...), func(matcher any) (matched bool) {
 		switch matcher.(type) {
 		case *caddyhttp.MatchPath, *caddyhttp.MatchPathRE:

@@ -2,63 +2,49 @@ package routes
 
 import (
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/fileserver"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 )
 
-// fixedRewrite is a rewrite that gives many requests one and the same path.
-type fixedRewrite struct {
-	// matchers are those of the block that the rewrite is in.
-	matchers caddyhttp.MatcherSets
-	path     string
-	// nested says that outer blocks narrow its requests further.
-	nested bool
-}
+const foundFileKey = "http.matchers.file.relative"
 
-// isFallback reports whether the rewrite takes whatever is left, as in
-// `try_files {path} /index.html` or `rewrite * /index.php`. Its path is then the
-// app's entry point, which says nothing about the page that was asked for.
-func (f fixedRewrite) isFallback() bool {
-	for _, set := range f.matchers {
-		for _, matcher := range set {
-			switch matcher.(type) {
-			case *fileserver.MatchFile, *caddyhttp.MatchNot:
-			default:
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func fixedRewrites(t tree) []fixedRewrite { return fixedRewritesIn(node{inside: t}) }
-
-func fixedRewritesIn(block node) (found []fixedRewrite) {
+// fallbackPaths lists the targets of a block's fallbacks, at any depth. A fallback
+// is a rewrite that sends whatever is left to one path, as in `try_files {path}
+// /index.html` or `rewrite * /index.php`. That path is the app's entry point,
+// which says nothing about the page that was asked for.
+func fallbackPaths(block node) (paths []string) {
+	takesTheRest := !slices.ContainsFunc(slices.Concat(block.matchers...), func(matcher any) bool {
+		name := caddy.GetModuleName(matcher)
+		return name != "file" && name != "not"
+	})
 	for _, n := range block.inside {
-		for _, inner := range fixedRewritesIn(n) {
-			inner.nested = inner.nested || len(block.matchers) > 0 || block.group != ""
-			found = append(found, inner)
-		}
+		paths = append(paths, fallbackPaths(n)...)
 		rewriter, ok := n.handler.(*rewrite.Rewrite)
-		if !ok {
+		if !ok || !takesTheRest {
 			continue
 		}
 		target, _, _ := strings.Cut(rewriter.URI, "?")
 		targets := []string{target}
-		if files := fileMatcherIn(block.matchers); files != nil && target == "{http.matchers.file.relative}" {
+		if files := fileMatcherIn(block.matchers); files != nil && target == "{"+foundFileKey+"}" {
 			targets = files.TryFiles
 		}
 		for _, target := range targets {
-			// An entry of try_files such as =404 is an error to raise.
-			if target != "" && !strings.Contains(target, "{") && !strings.HasPrefix(target, "=") {
-				found = append(found, fixedRewrite{matchers: block.matchers, path: path.Clean("/" + target)})
+			if isFixedPath(target) {
+				paths = append(paths, path.Clean("/"+target))
 			}
 		}
 	}
-	return found
+	return paths
+}
+
+// isFixedPath is false for an entry of try_files such as =404, which is an error to raise.
+func isFixedPath(target string) bool {
+	return target != "" && !strings.Contains(target, "{") && !strings.HasPrefix(target, "=")
 }
 
 // fileMatcherIn returns the matcher that looks for files, if there is one.

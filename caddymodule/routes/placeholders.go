@@ -49,11 +49,16 @@ type assignment struct {
 	lazy bool
 	// login says that the value comes from authentication.
 	login bool
+	// always says that the handler is in no block that a request could miss.
+	always bool
 }
 
 func assignmentsIn(t tree) (all []assignment) {
-	for n := range t.handlers() {
-		all = append(all, assignmentsOf(n.handler)...)
+	for _, n := range t {
+		for _, a := range append(assignmentsOf(n.handler), assignmentsIn(n.inside)...) {
+			a.always = n.handler != nil
+			all = append(all, a)
+		}
 	}
 	return all
 }

@@ -31,7 +31,10 @@ func Locate(ctx caddy.Context, handler caddyhttp.MiddlewareHandler) Position {
 	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	return Position{sync.OnceValue(func() (all []surroundings) {
 		for _, s := range spotsOf(handler, server) {
-			around := surroundings{spot: s, rewrites: rewritesIn(s.before), loginHeaders: s.loginHeaders()}
+			around := surroundings{spot: s, rewrites: rewritesIn(s.before)}
+			if _, ok := handler.(Reader); ok {
+				around.loginHeaders = s.loginHeaders(s.readings())
+			}
 			around.toUngated, around.toGates = s.after.through(is[Ungated]), s.after.through(is[Gate])
 			for n := range around.toGates.handlers() {
 				if gate, ok := n.handler.(Gate); ok {
@@ -64,11 +67,7 @@ func (p Position) around(r *http.Request) *surroundings {
 	if len(all) == 1 {
 		return &all[0]
 	}
-	missed := func(block enclosure) bool {
-		_, matched, _ := earlierRewrites{}.find(r, block.matchers)
-		return !matched
-	}
-	i := slices.IndexFunc(all, func(s surroundings) bool { return !slices.ContainsFunc(s.blocks, missed) })
+	i := slices.IndexFunc(all, func(s surroundings) bool { return earlierRewrites{}.entered(r, s.blocks) })
 	return &all[max(i, 0)]
 }
 

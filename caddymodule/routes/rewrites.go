@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -19,7 +18,13 @@ func (p Position) Match(r *http.Request, sets caddyhttp.MatcherSets) (bool, erro
 	if len(sets) == 0 {
 		return true, nil
 	}
-	_, matched, err := p.around(r).rewrites.find(r, sets)
+	around := p.around(r)
+	// A header that the client has forged must not get its request past the gate.
+	for _, name := range around.forgedHeaders(r) {
+		defer func(values []string) { r.Header[name] = values }(r.Header[name])
+		delete(r.Header, name)
+	}
+	_, matched, err := around.rewrites.find(r, sets)
 	return matched, err
 }
 
@@ -53,6 +58,18 @@ func originalOf(r *http.Request) (method string, u *url.URL) {
 	return original.Method, original.URL
 }
 
+func replacerOf(r *http.Request) *caddy.Replacer {
+	return r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+}
+
+// keepingCaptures returns a copy of the request, with the same URL, for running
+// matchers again. They store what they capture in the replacer, so it has its own.
+func keepingCaptures(r *http.Request) *http.Request {
+	scratch := caddy.NewEmptyReplacer()
+	scratch.Map(replacerOf(r).Get)
+	return r.WithContext(context.WithValue(r.Context(), caddy.ReplacerCtxKey, scratch))
+}
+
 func rewritten(r *http.Request) bool {
 	method, u := originalOf(r)
 	return r.Method != method || r.URL.Path != u.Path || r.URL.RawQuery != u.RawQuery
@@ -68,11 +85,7 @@ type earlierRewrites struct {
 }
 
 func rewritesIn(before tree) (e earlierRewrites) {
-	for _, fixed := range fixedRewrites(before) {
-		if fixed.isFallback() {
-			e.fallbackPaths = append(e.fallbackPaths, fixed.path)
-		}
-	}
+	e.fallbackPaths = fallbackPaths(node{inside: before})
 	e.repeatable = before.without(func(n node) bool {
 		return !(tree{n}).has(is[*rewrite.Rewrite]) || fileMatcherIn(n.matchers) != nil
 	})
@@ -104,15 +117,26 @@ func (e earlierRewrites) find(r *http.Request, sets caddyhttp.MatcherSets) (matc
 	return matching, false, nil
 }
 
-// onlyExcludes reports, of a set that does not match the request, whether that
-// is only because of its negated matchers.
+// entered reports whether each of the blocks matches some version of the request.
+func (e earlierRewrites) entered(r *http.Request, blocks []enclosure) bool {
+	return !slices.ContainsFunc(blocks, func(block enclosure) bool {
+		_, matched, _ := e.find(keepingCaptures(r), block.matchers) // A matcher that fails does not match.
+		return !matched
+	})
+}
+
+// onlyExcludes reports, of a set that does not match the request, whether that is
+// only because it leaves the request's path out. A matcher that leaves paths out
+// is known by its matching a request that has no path at all.
 func onlyExcludes(set caddyhttp.MatcherSet, r *http.Request) bool {
-	matched, _ := slices.DeleteFunc(slices.Clone(set), func(matcher any) bool {
-		_, negated := matcher.(*caddyhttp.MatchNot)
-		expression, ok := matcher.(*caddyhttp.MatchExpression)
-		return negated || ok && strings.Contains(expression.Expr, "!")
-	}).MatchWithError(r)
-	return matched
+	matches := func(matcher any) bool {
+		matched, _ := caddyhttp.MatcherSet{matcher}.MatchWithError(r) // A matcher that fails does not match.
+		return matched
+	}
+	unmatched := slices.DeleteFunc(slices.Clone(set), matches)
+	defer versionOf(r).putIn(r)
+	r.URL.Path, r.URL.RawPath = "", ""
+	return len(slices.DeleteFunc(unmatched, matches)) == 0
 }
 
 // versions lists the request's versions, the latest first. If a fallback gave
@@ -143,14 +167,10 @@ func (e earlierRewrites) isFallback(requestPath string) bool {
 
 // repeat starts from the request's first version, and appends each that the rewrites make of it.
 func (e earlierRewrites) repeat(r *http.Request, versions []version) []version {
-	// Matchers store what they capture in the replacer, so they get one of their
-	// own. The copy of the request shares its URL with r.
-	scratch := caddy.NewEmptyReplacer()
-	scratch.Map(r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer).Get)
-	w := walk{request: r.WithContext(context.WithValue(r.Context(), caddy.ReplacerCtxKey, scratch))}
+	w := walk{request: keepingCaptures(r)}
 	versions[0].putIn(w.request)
 	w.through(e.repeatable, func(n node) bool {
-		n.handler.(*rewrite.Rewrite).Rewrite(w.request, scratch)
+		n.handler.(*rewrite.Rewrite).Rewrite(w.request, replacerOf(w.request))
 		if !e.isFallback(w.request.URL.Path) {
 			versions = append(versions, versionOf(w.request))
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	_ "github.com/caddyserver/caddy/v2/modules/caddyhttp/standard" // registers Caddy's directives
+	_ "github.com/caddyserver/caddy/v2/modules/logging"            // registers the file output
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/routes"
 )
@@ -93,6 +96,17 @@ func load(t *testing.T, named, site string) (*caddyhttp.Server, error) {
 	}
 	app, err := ctx.App("http")
 	return app.(*caddyhttp.App).Servers["srv0"], err
+}
+
+// warningsOf returns what the gates of a site that must load have logged.
+func warningsOf(t *testing.T, site string) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "log")
+	if _, err := load(t, "{|log {|output file "+file+"|include http.handlers.gate|}|}", site); err != nil {
+		t.Errorf("%s\ngave %v", site, err)
+	}
+	logged, _ := os.ReadFile(file) // Caddy makes the file at the first line.
+	return string(logged)
 }
 
 // answer is the result that a gate of the site must give for a target.

@@ -2,12 +2,8 @@ package routes
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 )
 
 // Reader is a handler that decides by placeholders, such as one that names the user.
@@ -65,21 +61,36 @@ func (f *flow) trace(text string, required bool, at int) {
 	}
 }
 
-// checkTrust looks for a placeholder that is read before anything sets it, and set afterwards.
-func (s spot) checkTrust() error {
+// readings has all that a Reader decides by. For a gate, that includes its own matchers.
+func (s spot) readings() []Reading {
 	readings := s.handler.(Reader).Reads()
 	if gate, ok := s.handler.(Gate); ok {
 		readings = append(readings, readingOf(decodeMatchers(gate.OwnMatchers())))
+	}
+	return readings
+}
+
+// blockReadings has what decides whether Caddy runs a gate at all.
+func (s spot) blockReadings() (readings []Reading) {
+	if _, ok := s.handler.(Gate); ok {
 		for _, block := range s.blocks {
 			readings = append(readings, readingOf(block.matchers))
 		}
 	}
-	f := s.flow(readings)
+	return readings
+}
+
+// checkTrust looks for a placeholder that is read before anything sets it, and set afterwards.
+func (s spot) checkTrust() error {
+	f := s.flow(append(s.readings(), s.blockReadings()...))
 	for _, u := range f.uses {
-		if slices.ContainsFunc(f.assignments[:u.at], func(a assignment) bool { return a.key == u.key }) {
+		header, isHeader := strings.CutPrefix(u.key, headerPrefix)
+		// A header that only some requests get is the client's own in the others.
+		// If it comes from a login, ForgedHeader tells those apart.
+		settles := func(a assignment) bool { return a.key == u.key && (a.always || !isHeader || f.comesFromLogin(a)) }
+		if slices.ContainsFunc(f.assignments[:u.at], settles) {
 			continue
 		}
-		header, isHeader := strings.CutPrefix(u.key, headerPrefix)
 		for _, later := range f.assignments[u.at:] {
 			const advice = "put the directives in one route block, in the order in which they must run, with the login first"
 			if later.key == u.key && isHeader && f.comesFromLogin(later) {
@@ -97,62 +108,4 @@ func (f *flow) comesFromLogin(a assignment) bool {
 	return a.login || slices.ContainsFunc(f.assignments, func(source assignment) bool {
 		return source.login && slices.Contains(keysIn(a.from), source.key)
 	})
-}
-
-// loginHeader is a header that a handler believes, and that forward_auth sets on
-// only some of the requests that get to the handler.
-type loginHeader struct {
-	name string
-	// from has the placeholders that forward_auth sets it from.
-	from []string
-}
-
-func (s spot) loginHeaders() (found []loginHeader) {
-	reader, ok := s.handler.(Reader)
-	if !ok {
-		return nil
-	}
-	for _, u := range s.flow(reader.Reads()).uses {
-		if name, isHeader := strings.CutPrefix(u.key, headerPrefix); isHeader {
-			if from := s.onlySometimesCopied(u.key); from != nil {
-				found = append(found, loginHeader{name, from})
-			}
-		}
-	}
-	return found
-}
-
-// onlySometimesCopied returns what forward_auth sets a header from. It returns nil
-// if there is nothing to check, or no way to check it.
-func (s spot) onlySometimesCopied(key string) (from []string) {
-	sets := func(a assignment) bool { return a.key == key }
-	if slices.ContainsFunc(s.before, func(n node) bool { return slices.ContainsFunc(assignmentsOf(n.handler), sets) }) {
-		return nil
-	}
-	for n := range s.before.handlers() {
-		assignments := assignmentsOf(n.handler)
-		i := slices.IndexFunc(assignments, sets)
-		switch isProxy := is[*reverseproxy.Handler](n); {
-		case i >= 0 && isProxy:
-			from = append(from, assignments[i].from)
-		case i >= 0, from != nil && isProxy && n.kind == preparing:
-			// The operator sets the header too, or Caddy forgets the reply of
-			// one forward_auth when it gets that of the next.
-			return nil
-		}
-	}
-	return from
-}
-
-// ForgedHeader names a header that the handler would believe, and that came from
-// the client because the request is outside the matcher of the forward_auth that
-// copies it. It returns "" if there is none.
-func (p Position) ForgedHeader(r *http.Request) string {
-	for _, header := range p.around(r).loginHeaders {
-		repl, value := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer), strings.Join(r.Header[header.name], ",")
-		if value != "" && !slices.ContainsFunc(header.from, func(from string) bool { return repl.ReplaceAll(from, "") == value }) {
-			return header.name
-		}
-	}
-	return ""
 }

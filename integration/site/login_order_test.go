@@ -27,6 +27,7 @@ func TestTrustingWhatALaterLoginSetsFailsTheLoad(t *testing.T) {
 	later := func(directives string) string { return "handle {\n" + directives + "respond ok\n}\n" }
 	for name, test := range map[string]struct{ config, mention string }{
 		"user":               {h.Site(remoteUserGate + later(sso)), "Remote-User"},
+		"set for one path":   {h.Site("request_header /healthz Remote-User monitor\n" + remoteUserGate + later(sso)), "Remote-User"},
 		"lower case":         {h.Site("arcs_gate seats 1 {\nuser {header.remote-user}\n}\n" + later(sso)), "Remote-User"},
 		"route":              {h.Site("route {\n" + remoteUserGate + sso + "}"), "Remote-User"},
 		"one of two handles": {h.Site(remoteUserGate + "handle /public {\nrespond ok\n}\n" + later(sso)), "Remote-User"},
@@ -87,6 +88,43 @@ func TestClientCannotNameItselfOutsideTheLoginsMatcher(t *testing.T) {
 	server.Expect(http.StatusForbidden, h.Action("release", h.Request{Path: "/about", Header: h.Header{"Remote-User": "alice"}}))
 	h.ExpectHolders(t, api.Info(), "seats", "alice")
 	server.AwaitLog("Remote-User", "forward_auth")
+}
+
+func TestClientCannotNameItselfWhereOthersSetTheHeaderToo(t *testing.T) {
+	t.Parallel()
+	sso := forwardAuth(t, "/app/*")
+	other := "forward_auth /app/* " + h.StartBackend(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})) + " {\nuri /\n}\n"
+	for name, test := range map[string]struct{ before, user string }{
+		"request_header": {sso + "request_header /healthz Remote-User monitor\n", "monitor"},
+		"a default":      {sso + "@nameless not header Remote-User *\nrequest_header @nameless Remote-User guest\n", "guest"},
+		"a second login": {sso + other + "request_header /healthz Remote-User monitor\n", "monitor"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server, api := h.StartSite(t, "route {\n"+test.before+"arcs_gate seats 9 {\nuser {header.Remote-User}\n}\nrespond ok\n}")
+			server.Expect(h.Admitted, h.Request{Path: "/app/", Header: h.Header{"Cookie": "session=alice"}})
+			server.Expect(h.Admitted, h.Request{Path: "/healthz"})
+			for _, forged := range []string{"bob", "monitor"} {
+				server.Expect(http.StatusForbidden, h.Request{Path: "/", Header: h.Header{"Remote-User": forged}})
+			}
+			h.ExpectHolders(t, api.Info(), "seats", "alice", test.user)
+		})
+	}
+}
+
+func TestClientCannotExemptItselfOutsideTheLoginsMatcher(t *testing.T) {
+	t.Parallel()
+	service := h.StartBackend(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Remote-Groups", "staff") }))
+	login := "forward_auth /app/* " + service + " {\nuri /\ncopy_headers Remote-Groups\n}\n" +
+		"@guests {\nnot header Remote-Groups staff\nnot path /about\n}\n"
+	server, _ := h.StartSite(t, login+h.RefusingGate("@guests seats 0")+"respond ok")
+	server.Expect(h.Admitted, h.Visit("alice", "/app/"))
+	server.Expect(h.Full, h.Visit("bob", "/"))
+	server.Expect(http.StatusForbidden, h.Visit("bob", "/").With("Remote-Groups", "staff"))
+	server.Expect(h.Admitted, h.Visit("bob", "/about").With("Remote-Groups", "staff"))
+
+	// Caddy would not run a gate in such a block, so the gate could not check.
+	h.ExpectError(t, server.Validate(h.Site(login+"@others not header Remote-Groups staff\nhandle @others {\n"+h.RefusingGate("seats 0")+"}")), "Remote-Groups", "own matcher")
 }
 
 func TestClientCannotNameItselfAnAdminOutsideTheLoginsMatcher(t *testing.T) {

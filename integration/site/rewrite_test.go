@@ -43,13 +43,16 @@ func TestEditLockBesideRewrites(t *testing.T) {
 		"map":                    {tryFiles + "map {path.1} {doc} {\n~(.+) ${1}\n}\n" + lock("/edit/* doc:{doc}") + app, "/edit/", "/index.html"},
 		"vars":                   {tryFiles + "vars doc {path.1}\n" + lock("/edit/* doc:{vars.doc}") + app, "/edit/", "/index.html"},
 		"expression":             {tryFiles + "@edit expression path('/edit/*')\n" + lock("@edit doc:{path.1}") + app, "/edit/", "/index.html"},
-		"rewrite of all":         {"rewrite * /index.php\n" + recipe + app, "/edit/", "/index.php"},
-		"rewrite of non-files":   {"@page not file\nrewrite @page /index.php\n" + recipe + app, "/edit/", "/index.php"},
-		"rewrite of the editor":  {"rewrite /edit/* /index.php?page={path.1}\n" + recipe + app, "/edit/", "/index.php?page=plan"},
-		"rewrite to a prefix":    {"rewrite * /app{uri}\n" + recipe + app, "/edit/", "/app/edit/plan"},
-		"uri":                    {"uri replace /edit/ /editor/\n" + recipe + app, "/edit/", "/editor/plan"},
-		"method":                 {"@save method POST\nmethod @save PUT\n" + recipe + app, "/edit/", "/edit/plan"},
-		"inside handle_path":     {"handle_path /wiki/* {\n" + tryFiles + recipe + app + "}", "/wiki/edit/", "/index.html"},
+		"expression with a !": {"rewrite /edit/* /app.php\n@edit `path('/edit/*') && {method} != 'OPTIONS'`\n" +
+			lock("@edit doc:{path.1}") + app, "/edit/", "/app.php"},
+		"not twice":             {"rewrite /edit/* /app.php\n@edit not not path /edit/*\n" + lock("@edit doc:{path.1}") + app, "/edit/", "/app.php"},
+		"rewrite of all":        {"rewrite * /index.php\n" + recipe + app, "/edit/", "/index.php"},
+		"rewrite of non-files":  {"@page not file\nrewrite @page /index.php\n" + recipe + app, "/edit/", "/index.php"},
+		"rewrite of the editor": {"rewrite /edit/* /index.php?page={path.1}\n" + recipe + app, "/edit/", "/index.php?page=plan"},
+		"rewrite to a prefix":   {"rewrite * /app{uri}\n" + recipe + app, "/edit/", "/app/edit/plan"},
+		"uri":                   {"uri replace /edit/ /editor/\n" + recipe + app, "/edit/", "/editor/plan"},
+		"method":                {"@save method POST\nmethod @save PUT\n" + recipe + app, "/edit/", "/edit/plan"},
+		"inside handle_path":    {"handle_path /wiki/* {\n" + tryFiles + recipe + app + "}", "/wiki/edit/", "/index.html"},
 		"whole path in handle_path": {
 			"handle_path /wiki/* {\n" + lock("/wiki/edit/* doc:{path.2}") + app + "}", "/wiki/edit/", "/edit/plan"},
 		"alias, then try_files": {"rewrite /e/* /edit/{path.1}\n" + tryFiles + recipe + app, "/e/", "/index.html"},
@@ -134,6 +137,7 @@ func TestPathsThatAGateLeavesOutStayOutBesideRewrites(t *testing.T) {
 		"try_files":   {notHealth + tryFiles + closed, "/health", "/cart"},
 		"alias":       {notHealth + "rewrite /ping /health\n" + closed, "/ping", "/cart"},
 		"handle_path": {"handle_path /shop/* {\n" + notHealth + closed + "}", "/shop/health", "/shop/cart"},
+		"comparison":  {"handle_path /shop/* {\n@visitors `{path} != '/health'`\n" + closed + "}", "/shop/health", "/shop/cart"},
 		"expression":  {"handle_path /shop/* {\n@visitors expression !path('/health')\n" + closed + "}", "/shop/health", "/shop/cart"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -151,9 +155,10 @@ func TestGateThatRequestsCannotReachFailsTheLoad(t *testing.T) {
 	server, lock := h.New(t, ""), h.RefusingGate("doc:{path.1} 1")
 	for site, mentions := range map[string][]string{
 		tryFiles + "handle /edit/* {\n" + lock + "}\n" + app:                                                  {"/edit/*", "/index.html", "own matcher"},
-		"rewrite * /index.php\n@edit path_regexp ^/edit/\nroute @edit {\n" + lock + app + "}":                 {"^/edit/", "/index.php"},
+		"rewrite * /index.php\n@edit path_regexp ^/edit/\nroute @edit {\n" + lock + app + "}":                 {"/edit/", "/index.php"},
 		"rewrite /edit/* /index.php?page={path.1}\nhandle /edit/* {\n" + lock + "}\n" + app:                   {"/edit/*", "/index.php"},
 		h.RefusingGate("seats 9") + "handle {\n" + tryFiles + "handle_path /wiki/* {\n" + lock + app + "}\n}": {"/wiki/*", "/index.html"},
+		"rewrite * /index.php{uri}\nhandle /edit/* {\n" + lock + "}\n" + app:                                  {"/edit/*", "/index.php/edit/"},
 		"route {\n" + app + lock + "}":                     {"reverse_proxy", "before"},
 		"handle {\nfile_server\n}\nroute {\n" + lock + "}": {"file_server", "before"},
 	} {
