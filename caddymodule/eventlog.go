@@ -58,8 +58,7 @@ type eventLog struct {
 	location string
 	// queue has room for every topic's cap, so a flood of one crowds out no other.
 	queue   chan line
-	offered [topicCount]atomic.Int64
-	leftOut [topicCount]atomic.Int64
+	quotas  [topicCount]host.LineQuota
 	closing chan struct{}
 	flushed chan struct{}
 
@@ -107,14 +106,14 @@ func (l *eventLog) StoreRecovered() { l.offer(line{topic: storeRecovered}) }
 func (l *eventLog) SnapshotFailed(err error) { l.offer(line{topic: snapshotFailed, err: err}) }
 
 func (l *eventLog) offer(next line) {
-	if l.offered[next.topic].Add(1) <= linesPerSecond {
+	quota := &l.quotas[next.topic]
+	if allowed, _ := quota.Take(linesPerSecond); allowed {
 		select {
 		case l.queue <- next:
-			return
 		default:
+			quota.LeaveOut()
 		}
 	}
-	l.leftOut[next.topic].Add(1)
 }
 
 func (l *eventLog) run() {
@@ -141,8 +140,7 @@ func (l *eventLog) flush() {
 		l.write(<-l.queue)
 	}
 	for i, topic := range topics {
-		host.LogLeftOut(l.logger.Load(), topic.level, topic.message, l.leftOut[i].Swap(0))
-		l.offered[i].Store(0)
+		l.quotas[i].Renew(l.logger.Load(), topic.level, topic.message)
 	}
 }
 

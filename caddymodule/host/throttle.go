@@ -2,7 +2,6 @@ package host
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -20,15 +19,8 @@ const (
 // Check saves building the fields of a line that is left out.
 func NewThrottle(logger *zap.Logger) *zap.Logger {
 	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		return &throttle{Core: core, unthrottled: logger, counters: new(sync.Map)}
+		return &throttle{Core: core, unthrottled: logger, quotas: new(sync.Map)}
 	}))
-}
-
-// LogLeftOut says that count lines with the given message were not written.
-func LogLeftOut(logger *zap.Logger, level zapcore.Level, message string, count int64) {
-	if count > 0 {
-		logger.Log(level, "lines left out", zap.String("message", message), zap.Int64("count", count))
-	}
 }
 
 // throttle differs from zap's sampler in reporting what it drops, even if no
@@ -36,32 +28,30 @@ func LogLeftOut(logger *zap.Logger, level zapcore.Level, message string, count i
 type throttle struct {
 	zapcore.Core
 	unthrottled *zap.Logger
-	counters    *sync.Map // from a message to the *atomic.Int64 of its lines in this period
+	quotas      *sync.Map // from a message to its *LineQuota
 }
 
 func (t *throttle) With(fields []zapcore.Field) zapcore.Core {
-	return &throttle{Core: t.Core.With(fields), unthrottled: t.unthrottled, counters: t.counters}
+	return &throttle{Core: t.Core.With(fields), unthrottled: t.unthrottled, quotas: t.quotas}
 }
 
 func (t *throttle) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	if t.count(entry.Level, entry.Message) > throttleLines {
+	if !t.take(entry.Level, entry.Message) {
 		return checked
 	}
 	return t.Core.Check(entry, checked)
 }
 
-// count numbers a line within its message's period, which the first line opens.
-func (t *throttle) count(level zapcore.Level, message string) int64 {
-	counter, found := t.counters.Load(message)
+// take reports whether a line is within its message's quota. The first line opens a period.
+func (t *throttle) take(level zapcore.Level, message string) bool {
+	stored, found := t.quotas.Load(message)
 	if !found {
-		counter, _ = t.counters.LoadOrStore(message, new(atomic.Int64))
+		stored, _ = t.quotas.LoadOrStore(message, new(LineQuota))
 	}
-	lines := counter.(*atomic.Int64)
-	number := lines.Add(1)
-	if number == 1 {
-		time.AfterFunc(throttlePeriod, func() {
-			LogLeftOut(t.unthrottled, level, message, lines.Swap(0)-throttleLines)
-		})
+	quota := stored.(*LineQuota)
+	allowed, first := quota.Take(throttleLines)
+	if first {
+		time.AfterFunc(throttlePeriod, func() { quota.Renew(t.unthrottled, level, message) })
 	}
-	return number
+	return allowed
 }
