@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/admin"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
 
 func endCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func endCommand() *cobra.Command {
 Ends a user's session, seats and places in queues, and cuts the user's requests
 and streams. It is no ban: the user's next request asks for a seat again.`,
 	}
-	return defineForced(cmd, []string{"user"}, func(f admin.Forced) string { return "Ended " + shown(f.User) })
+	return defineForced(cmd, []string{"user"}, func(f admin.Forced) string { return "Ended " + manage.VisibleName(f.User) })
 }
 
 func releaseCommand() *cobra.Command {
@@ -27,7 +28,7 @@ func releaseCommand() *cobra.Command {
 		Short: "Frees one of a user's seats, or a place in a queue",
 	}
 	return defineForced(cmd, []string{"user", "resource"}, func(f admin.Forced) string {
-		return "Released " + shown(f.User) + " from " + shown(f.Resource)
+		return "Released " + manage.VisibleName(f.User) + " from " + manage.VisibleName(f.Resource)
 	})
 }
 
@@ -39,7 +40,7 @@ func deleteStateCommand() *cobra.Command {
 Deletes a resource's state and all its savepoints, for good. Whoever holds the
 resource keeps it, and may save again.`,
 	}
-	return defineForced(cmd, []string{"resource"}, func(f admin.Forced) string { return "Deleted the state of " + shown(f.Resource) })
+	return defineForced(cmd, []string{"resource"}, func(f admin.Forced) string { return "Deleted the state of " + manage.VisibleName(f.Resource) })
 }
 
 func discardCommand() *cobra.Command {
@@ -50,7 +51,7 @@ func discardCommand() *cobra.Command {
 Removes a job, its results and the state of its chunks, for good. Its workers
 lose the chunks that they hold.`,
 	}
-	return defineForced(cmd, []string{"job"}, func(f admin.Forced) string { return "Discarded " + shown(f.Job) })
+	return defineForced(cmd, []string{"job"}, func(f admin.Forced) string { return "Discarded " + manage.VisibleName(f.Job) })
 }
 
 // defineForced makes a command post its arguments, as these parameters, to the route of its own name.
@@ -63,7 +64,7 @@ func defineForced(cmd *cobra.Command, parameters []string, done func(admin.Force
 		}
 		forced, _, err := receive[admin.Forced](cmd.Context(), c, call{method: http.MethodPost, route: cmd.Name(), query: query})
 		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s in the application %s.\n", done(forced), shown(forced.Application))
+			fmt.Fprintf(cmd.OutOrStdout(), "%s in the application %s.\n", done(forced), manage.VisibleName(forced.Application))
 		}
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/admin"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
 
 func importCommand() *cobra.Command {
@@ -42,7 +43,7 @@ no file, or -, the export comes from standard input.`,
 		for _, a := range imported.Applications {
 			printSize(cmd.OutOrStdout(), a.ID, arcs.Totals{Users: a.Users, Bindings: a.Bindings, Waiting: a.Waiting, Jobs: a.JobCount, Saved: a.SavedCount})
 			if !a.Declared {
-				cmd.PrintErrf("Warning: the config does not declare the application %s, so nothing can reach its leases. Add `application %[1]s` to the global arcs block, and reload.\n", shown(a.ID))
+				cmd.PrintErrf("Warning: the config does not declare the application %s, so nothing can reach its leases. Add `application %[1]s` to the global arcs block, and reload.\n", manage.VisibleName(a.ID))
 			}
 		}
 		return nil
@@ -62,7 +63,7 @@ func upload(ctx context.Context, c *client, file *os.File) (admin.Imported, erro
 		method: http.MethodPost, route: "import", query: c.signedQuery(), body: body,
 		progress: func(percent string) {
 			if percent != "" {
-				progress.show("Storing: " + shown(percent) + "%")
+				progress.show("Storing: " + manage.VisibleName(percent) + "%")
 			}
 		},
 	})

@@ -53,15 +53,15 @@ func printSaved(w io.Writer, list admin.SavedList) {
 		if i > 0 {
 			fmt.Fprintln(w)
 		}
-		fmt.Fprintf(w, "Application %s\n", shown(page.Application))
+		fmt.Fprintf(w, "Application %s\n", manage.VisibleName(page.Application))
 		var rows [][]string
 		for _, saved := range page.Saved {
 			add := func(savepoint string, p manage.Point) {
-				rows = append(rows, []string{shown(saved.Resource), savepoint, humanize.Bytes(uint64(p.Bytes)), timeText(p.Time)})
+				rows = append(rows, []string{manage.VisibleName(saved.Resource), savepoint, humanize.Bytes(uint64(p.Bytes)), timeText(p.Time)})
 			}
 			add(absent, saved.Point)
 			for _, p := range saved.Savepoints {
-				add(shown(p.Savepoint), p)
+				add(manage.VisibleName(p.Savepoint), p)
 			}
 		}
 		printTable(w, rows, "RESOURCE", "SAVEPOINT", "SIZE", "SAVED (UTC)")

@@ -91,8 +91,8 @@ func (v statusView) printJobs(application manage.Status) {
 	var rows [][]string
 	for _, j := range application.Jobs {
 		rows = append(rows, []string{
-			shown(j.ID), strconv.Itoa(j.ChunkCount), strconv.Itoa(j.Closed), strconv.Itoa(j.Failed), strconv.Itoa(j.Running), strconv.Itoa(j.Pending),
-			cmp.Or(shown(j.Experiment), absent), timeText(j.Submitted),
+			manage.VisibleName(j.ID), strconv.Itoa(j.ChunkCount), strconv.Itoa(j.Closed), strconv.Itoa(j.Failed), strconv.Itoa(j.Running), strconv.Itoa(j.Pending),
+			cmp.Or(manage.VisibleName(j.Experiment), absent), timeText(j.Submitted),
 		})
 	}
 	printTable(v.w, rows, "JOB", "CHUNKS", "CLOSED", "FAILED", "RUNNING", "PENDING", "EXPERIMENT", "SUBMITTED (UTC)")
@@ -104,7 +104,7 @@ func (v statusView) printJobs(application manage.Status) {
 func (v statusView) printPools(application manage.Status) {
 	var rows [][]string
 	for _, p := range application.Pools {
-		rows = append(rows, []string{shown(p.Resource), capacityText(p.Capacity), strconv.Itoa(p.Current), strconv.Itoa(p.Overdue), strconv.Itoa(p.Waiting)})
+		rows = append(rows, []string{manage.VisibleName(p.Resource), capacityText(p.Capacity), strconv.Itoa(p.Current), strconv.Itoa(p.Overdue), strconv.Itoa(p.Waiting)})
 	}
 	printTable(v.w, rows, "RESOURCE", "CAPACITY", "CURRENT", "OVERDUE", "WAITING")
 	const more = "--pools lists more, and --resource picks one."
@@ -130,7 +130,7 @@ func (v statusView) printMembers(pools []manage.Pool) {
 			} else if m.Waiter != nil {
 				state += " #" + strconv.Itoa(m.Position)
 			}
-			rows = append(rows, []string{shown(p.Resource), shown(m.User), state, idle, seat, via, timeText(m.Since)})
+			rows = append(rows, []string{manage.VisibleName(p.Resource), manage.VisibleName(m.User), state, idle, seat, via, timeText(m.Since)})
 		}
 	}
 	printTable(v.w, rows, "RESOURCE", "USER", "STATE", "IDLE", "SEAT", "VIA", "SINCE (UTC)")
@@ -142,7 +142,7 @@ func (v statusView) printMembers(pools []manage.Pool) {
 func (v statusView) printEvictions(evictions []manage.Eviction) {
 	var rows [][]string
 	for _, e := range evictions[:min(len(evictions), tableEvictions)] {
-		rows = append(rows, []string{timeText(e.Time), shown(e.Resource), shown(e.User), string(e.Reason)})
+		rows = append(rows, []string{timeText(e.Time), manage.VisibleName(e.Resource), manage.VisibleName(e.User), string(e.Reason)})
 	}
 	printTable(v.w, rows, "EVICTED (UTC)", "RESOURCE", "USER", "REASON")
 	if len(rows) < len(evictions) {

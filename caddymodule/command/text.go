@@ -15,17 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
-
-// shown quotes a name that could hide something, steer the terminal or pass for
-// two columns.
-func shown(name string) string {
-	unprintable := func(r rune) bool { return !strconv.IsPrint(r) }
-	if strings.ContainsFunc(name, unprintable) || strings.HasPrefix(name, `"`) || strings.Contains(name, "  ") {
-		return strconv.Quote(name)
-	}
-	return name
-}
 
 // printReply prints a reply's JSON, or else its tables, in one write.
 func printReply(cmd *cobra.Command, asJSON bool, text []byte, tables func(io.Writer)) error {
@@ -42,7 +33,7 @@ func printReply(cmd *cobra.Command, asJSON bool, text []byte, tables func(io.Wri
 // printSize prints the line that sums an application up.
 func printSize(w io.Writer, id string, size arcs.Totals) {
 	count := func(n int, noun string) string { return strconv.Itoa(n) + " " + english.PluralWord(n, noun, "") }
-	fmt.Fprintf(w, "Application %s: %s, %s, %d waiting", shown(id), count(size.Users, "user"), count(size.Bindings, "binding"), size.Waiting)
+	fmt.Fprintf(w, "Application %s: %s, %s, %d waiting", manage.VisibleName(id), count(size.Users, "user"), count(size.Bindings, "binding"), size.Waiting)
 	if size.Jobs > 0 {
 		fmt.Fprint(w, ", ", count(size.Jobs, "job"))
 	}

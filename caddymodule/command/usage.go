@@ -82,7 +82,7 @@ func printReport(w io.Writer, report manage.Usage, limit uint) {
 	if report.Shared {
 		of = "the resources that share"
 	}
-	fmt.Fprintf(w, "Application %s, %s %s\n%s\n", shown(report.Application), of, shown(report.Resource), manage.Visible(report.Advice))
+	fmt.Fprintf(w, "Application %s, %s %s\n%s\n", manage.VisibleName(report.Application), of, manage.VisibleName(report.Resource), manage.Visible(report.Advice))
 	var rows [][]string
 	all := uint(len(report.Rows))
 	for _, r := range report.Rows[all-min(all, limit):] {

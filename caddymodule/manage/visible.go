@@ -3,6 +3,7 @@ package manage
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -15,6 +16,17 @@ func Visible(text string) string { return escapeControls(text, "") }
 
 // VisibleLines is Visible for a text whose line feeds and tabs stay.
 func VisibleLines(text string) string { return escapeControls(text, "\n\t") }
+
+// VisibleName is for a name among other text, such as in a table. It quotes one
+// that could hide something, steer the terminal or pass for two columns. Unlike
+// Visible's, its result tells an escape from the same characters in a name.
+func VisibleName(name string) string {
+	unprintable := func(r rune) bool { return !strconv.IsPrint(r) }
+	if strings.ContainsFunc(name, unprintable) || strings.HasPrefix(name, `"`) || strings.Contains(name, "  ") {
+		return strconv.Quote(name)
+	}
+	return name
+}
 
 func escapeControls(text, kept string) string {
 	return controls.ReplaceAllStringFunc(text, func(control string) string {
