@@ -21,7 +21,7 @@ const rewriteAdvice = "move the rewrite or try_files into a later block, or move
 // is in. A gate can see through rewrites, but only if Caddy runs it.
 func (s spot) checkBlocks(ctx caddy.Context) error {
 	for i, block := range s.blocks {
-		if !s.before[:block.start].has(is[*rewrite.Rewrite]) || !slices.ContainsFunc(everyMatcher(block.matchers), readsURL) {
+		if !s.before[:block.start].has(is[*rewrite.Rewrite]) || !slices.ContainsFunc(everyMatcher(block.matchers), s.readsURL) {
 			continue
 		}
 		problem, proved := s.approachTo(ctx, i).examine()
@@ -34,12 +34,18 @@ func (s spot) checkBlocks(ctx caddy.Context) error {
 	return nil
 }
 
-var urlInText = regexp.MustCompile(`\{http\.request\.(uri|method)|\b(method|path|path_regexp|query)\(`)
+var (
+	rewrittenKey = regexp.MustCompile(`^http\.request\.(uri|method)`)
+	urlCall      = regexp.MustCompile(`\b(` + strings.Join(urlMatchers, "|") + `)\(`)
+)
 
-// readsURL reports whether a rewrite could change the matcher's answer.
-func readsURL(matcher any) bool {
-	return slices.Contains(urlMatchers, caddy.GetModuleName(matcher)) ||
-		urlInText.MatchString(readingOf(caddyhttp.MatcherSets{{matcher}}).Text)
+// readsURL reports whether a rewrite could change the matcher's answer. It could
+// through a map, which is worked out when it is read, but not through vars.
+func (s spot) readsURL(matcher any) bool {
+	reading := readingOf(caddyhttp.MatcherSets{{matcher}})
+	uses := s.flow([]Reading{reading}).uses
+	return slices.Contains(urlMatchers, caddy.GetModuleName(matcher)) || urlCall.MatchString(reading.Text) ||
+		slices.ContainsFunc(uses, func(u use) bool { return u.at == uses[0].at && rewrittenKey.MatchString(u.key) })
 }
 
 // approach is the way to one of a gate's blocks, made ready for samples.
@@ -51,25 +57,33 @@ type approach struct {
 	ways [2][]tree
 	// own are the samples of its matchers, and others are those of the rewrites' matchers.
 	own, others []sample
+	// mount is the prefix that the handle_path blocks around it strip.
+	mount string
 	// unreadable says that its matchers read the URL together with something that a sample lacks.
 	unreadable bool
 }
 
-var endsInExtension = regexp.MustCompile(`\.\w+$`)
+// likeAFile finds a path that ends in an extension, or is that of the root directory.
+var likeAFile = regexp.MustCompile(`\.\w+$|^/$`)
 
 func (s spot) approachTo(ctx caddy.Context, depth int) *approach {
 	block, lenient, start := s.blocks[depth], trial{ctx: ctx, filesMayExist: true}, 0
 	a := &approach{trial: trial{ctx: ctx}, own: samplesOf(block.matchers), others: rewrittenSamples(s.before[:block.start])}
-	a.unreadable = slices.ContainsFunc(everyMatcher(block.matchers), func(matcher any) bool { return readsURL(matcher) && !goesByURL(matcher) })
+	a.unreadable = slices.ContainsFunc(everyMatcher(block.matchers), func(matcher any) bool { return s.readsURL(matcher) && !goesByURL(matcher) })
 	// The block may be meant for just the files that try_files spares, such as downloads or scripts.
 	a.filesMayExist = block.inside.has(is[*fileserver.FileServer]) || len(fallbackPaths(node{inside: block.inside})) > 0 ||
-		slices.ContainsFunc(a.own, func(own sample) bool { return endsInExtension.MatchString(own.path) })
+		slices.ContainsFunc(a.own, func(own sample) bool { return likeAFile.MatchString(own.path) })
 	for _, outer := range s.blocks[:depth+1] {
 		for i, guess := range []bool{true, false} {
 			a.ways[i] = append(a.ways[i], a.runnable(s.before[start:outer.start], guess))
 		}
 		outer.matchers, start = lenient.matchers(outer.matchers, true), outer.start
 		a.blocks = append(a.blocks, outer)
+	}
+	for _, outer := range s.blocks[:depth] {
+		if first, ok := outer.inside[0].handler.(*rewrite.Rewrite); ok {
+			a.mount += first.StripPathPrefix
+		}
 	}
 	return a
 }
@@ -97,7 +111,7 @@ func (a *approach) examine() (problem string, proved bool) {
 			o = a.try(own.filled(""))
 		}
 		// A rewrite may take or spare only the paths that its own matcher names.
-		others := slices.Clone(a.others)
+		others := append(own.at(a.mount+own.path).filled("x"), a.others...)
 		for _, other := range a.others {
 			others = append(others, own.filled(other.path[1:])...)
 		}
@@ -126,34 +140,37 @@ type outcome struct {
 }
 
 func (a *approach) try(samples []sample) (o outcome) {
-	last := len(a.blocks) - 1
-	matchers := a.blocks[last].matchers
+	matchers := a.blocks[len(a.blocks)-1].matchers
 	for _, s := range samples {
-		meant := s.matches(matchers)
+		unmounted := strings.TrimPrefix(s.path, a.mount)
+		meant := s.matches(matchers) || s.at(unmounted).matches(matchers)
 		o.meant = o.meant || meant
-		// A sample that an outer block would not match stands for a request that is
-		// already inside it, as when handle_path has stripped its prefix.
-		from := last
-		for from > 0 && s.matches(a.blocks[from-1].matchers) {
-			from--
-		}
 		for _, way := range a.ways {
-			rewrites := slices.Concat(way[from:]...)
-			end, rearranged := a.run(rewrites, s)
-			if before, after, grown := strings.Cut(end.path, s.path); grown && !end.matches(matchers) {
-				// The block may be written for the path with what the rewrite adds to it.
-				shorter := sample{s.method, strings.TrimSuffix(strings.TrimPrefix(s.path, before), after), s.query}
-				if other, _ := a.run(rewrites, shorter); other.matches(matchers) {
-					end = other
-				}
+			end, rearranged := a.follow(way, s)
+			entered := end.matches(matchers)
+			if prefix, suffix, grown := strings.Cut(end.path, unmounted); grown && !entered {
+				// The block may be written for a shorter path, with what the rewrites add to it.
+				shorter := strings.TrimSuffix(s.path, unmounted) + strings.TrimSuffix(strings.TrimPrefix(unmounted, prefix), suffix)
+				other, _ := a.follow(way, s.at(shorter))
+				entered = other.matches(matchers)
 			}
-			if end.matches(matchers) {
-				o.entered = true
-			} else if meant {
+			if o.entered = o.entered || entered; meant && !entered {
 				o.miss = cmp.Or(o.miss, fmt.Sprintf("Caddy first rewrites requests such as %s to %s, so they miss the gate", s, end))
 				o.inDoubt = o.inDoubt || rearranged
 			}
 		}
 	}
 	return o
+}
+
+// follow returns the sample as it comes to the block. One that an outer block would
+// not match stands for a request inside that block, so it starts again from there.
+func (a *approach) follow(way []tree, s sample) (end sample, rearranged bool) {
+	from := 0
+	for i, block := range a.blocks {
+		if end, rearranged = a.run(slices.Concat(way[from:i+1]...), s); !end.matches(block.matchers) {
+			from = i + 1
+		}
+	}
+	return end, rearranged
 }

@@ -71,6 +71,10 @@ func TestGatesInDoubtLoadWithAWarning(t *testing.T) {
 		"rewrite * /index.php?p={path}|@edit query p=/edit|handle @edit {|gate a|}",
 		tryFiles + "|@edit `path('/edit/*') && {header.A} == 'b'`|handle @edit {|gate a|}",
 		tryFiles + "|@edit vars {path.0} edit|handle @edit {|gate a|}",
+		tryFiles + "|map {path} {mode} {|~^/edit/ edit|}|@edit vars {mode} edit|handle @edit {|gate a|}",
+		"rewrite /wiki/edit/* /wiki/index.php|handle_path /wiki/* {|handle /edit/* {|gate a|}|}",
+		"rewrite /wiki/* /wiki/index.php|handle_path /wiki/* {|handle /edit/* {|gate a|}|}",
+		tryFiles + "|handle / {|gate a|}",
 		someLogin + "|handle /shop/* {|handle @guests {|gate a|}|}",
 	} {
 		if warnings := warningsOf(t, site); !strings.Contains(warnings, "gate") {
@@ -106,6 +110,9 @@ func TestGatesThatWorkLoad(t *testing.T) {
 		tryFiles + "|@guests `{header.A} != 'b'`|handle @guests {|gate a|}",
 		tryFiles + "|@edit `{http.request.orig_uri.path}.startsWith('/edit/')`|handle @edit {|gate a|}",
 		"route {|request_header -Groups|" + someLogin + "|handle @guests {|gate a|}|}",
+		tryFiles + "|vars mode {path.0}|@edit vars mode edit|handle @edit {|gate a|}",
+		"handle_path /a/* {|handle_path /b/* {|handle /edit/* {|gate a|}|}|}",
+		"handle_path /old/* {|rewrite * /new{uri}|handle /new/edit/* {|gate a|}|}",
 		"map {a} {b} {|x {b}|}|gate a {b}",
 	} {
 		if warnings := warningsOf(t, site); warnings != "" {

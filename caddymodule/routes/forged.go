@@ -97,7 +97,7 @@ func (s spot) checkBlocksTrust(log *zap.Logger) error {
 		problem := fmt.Errorf("%s is in a block that would believe the client's own %s header, in requests that the login's matcher leaves out: "+
 			"make the block's matcher the gate's own matcher (in JSON, the handler's \"match\")", s, header.name)
 		// Other matchers, or an earlier block that takes those requests, may keep them from the gate.
-		narrows := func(block enclosure) bool { return slices.ContainsFunc(everyMatcher(block.matchers), readsURL) }
+		narrows := func(block enclosure) bool { return slices.ContainsFunc(everyMatcher(block.matchers), s.readsURL) }
 		if !slices.ContainsFunc(s.blocks, narrows) && len(s.handler.(Gate).OwnMatchers()) == 0 && len(s.passed) == len(s.before) {
 			return problem
 		}

@@ -20,10 +20,12 @@ func (s sample) String() string {
 	return strings.TrimPrefix(s.method+" ", "GET ") + strings.TrimSuffix(s.path+"?"+s.query, "?")
 }
 
+func (s sample) at(path string) sample { return sample{s.method, path, s.query} }
+
 // filled returns the sample once for each text, with that in place of its stars.
 func (s sample) filled(texts ...string) (all []sample) {
 	for _, text := range texts {
-		all = append(all, sample{s.method, "/" + strings.TrimPrefix(strings.ReplaceAll(s.path, "*", text), "/"), s.query})
+		all = append(all, s.at("/"+strings.TrimPrefix(strings.ReplaceAll(s.path, "*", text), "/")))
 	}
 	return all
 }
