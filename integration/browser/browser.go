@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -12,22 +13,52 @@ import (
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
-// Browser is one Chromium process, which ends with the test.
+// Browser is a test's use of Chromium.
 type Browser struct {
 	t   testing.TB
 	ctx context.Context
 }
 
-// Start starts the Chromium on PATH, or skips the test if there is none.
+// shared is the Chromium of all the tests that are running, since starting one
+// costs more than most tests do. Their people share no cookies, cache or storage.
+var shared struct {
+	sync.Mutex
+	users int
+	ctx   context.Context
+	stop  func()
+}
+
+// Start returns the Chromium on PATH, or skips the test if there is none. The
+// process ends when no test uses it any more.
 func Start(t testing.TB) *Browser {
 	t.Helper()
-	// A killed Chromium leaves its temporary files behind. One is a socket, for
-	// whose path the test's own directory is too long.
-	scratch, err := os.MkdirTemp("", "arcs-") //nolint:usetesting // See above.
-	h.Check(t, err)
-	t.Cleanup(func() { os.RemoveAll(scratch) })
+	program := findChromium(t)
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.users == 0 {
+		var err error
+		shared.ctx, shared.stop, err = launch(program)
+		h.Check(t, err)
+	}
+	shared.users++
+	t.Cleanup(func() {
+		shared.Lock()
+		defer shared.Unlock()
+		if shared.users--; shared.users == 0 {
+			shared.stop()
+		}
+	})
+	return &Browser{t: t, ctx: shared.ctx}
+}
+
+func launch(program string) (ctx context.Context, stop func(), err error) {
+	// A killed Chromium leaves its temporary files behind, so they get a directory of their own.
+	scratch, err := os.MkdirTemp("", "arcs-")
+	if err != nil {
+		return nil, nil, err
+	}
 	ctx, stopProcess := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(findChromium(t)),
+		chromedp.ExecPath(program),
 		chromedp.Env("TMPDIR="+scratch),
 		chromedp.StartTimeout(h.Patience),
 		chromedp.WindowSize(1280, 800),
@@ -43,11 +74,17 @@ func Start(t testing.TB) *Browser {
 		// Chromium will not start as root with its sandbox.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	)...)
-	t.Cleanup(stopProcess)
-	ctx, stop := chromedp.NewContext(ctx)
-	t.Cleanup(stop)
-	h.Check(t, chromedp.Do(ctx))
-	return &Browser{t: t, ctx: ctx}
+	ctx, disconnect := chromedp.NewContext(ctx)
+	stop = func() {
+		disconnect()
+		stopProcess()
+		os.RemoveAll(scratch)
+	}
+	if err := chromedp.Do(ctx); err != nil {
+		stop()
+		return nil, nil, err
+	}
+	return ctx, stop, nil
 }
 
 func findChromium(t testing.TB) string {

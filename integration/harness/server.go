@@ -154,6 +154,7 @@ func (s *Server) Reload(config string) error {
 		return err
 	}
 	s.configFile = file
+	s.awaitOldListeners()
 	s.client.CloseIdleConnections()
 	return nil
 }
