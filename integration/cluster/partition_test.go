@@ -96,7 +96,7 @@ func TestAFaultInTheRulesLeavesOtherSitesUp(t *testing.T) {
 	t.Parallel()
 	n := newFleet(t, nil, h.Gate("/app seats 2")+"respond served")[0]
 	healthy := n.Env
-	n.Env = append(healthy, "POISON=poison")
+	n.Env = append(n.Env, "POISON=poison")
 	n.Start()
 	n.Expect(admitted, h.Visit("alice", "/app"))
 	n.Expect(unavailable, h.Visit("poison", "/app"))

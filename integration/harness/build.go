@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -81,7 +82,9 @@ func Build(root, variant string, flags ...string) (string, error) {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building ./xcaddy: %w\n%s", err, output)
 	}
-	return Executable(dir), nil
+	// go build touches a binary that is up to date, and go test would take that
+	// for a change to what the tests ran, and never reuse a result.
+	return Executable(dir), os.Chtimes(Executable(dir), time.Time{}, time.Unix(0, 0))
 }
 
 // noteSources lists the checkout's folders. go test reuses a result until
