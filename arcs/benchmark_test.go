@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -18,7 +19,7 @@ func atEachSize(b *testing.B, threshold float64, run func(b *testing.B, s *arcs.
 			s := fullPool(b, holders, threshold)
 			newcomer := begin("newcomer", threshold)
 			newcomer.Limits.Users = size + 1
-			mustGive(b, s, newcomer, arcs.Success)
+			mustGive(b, s, newcomer, rules.Success)
 			b.ReportAllocs()
 			run(b, s, holders)
 		})
@@ -31,8 +32,8 @@ const stride = 7919
 func BenchmarkBindRelease(b *testing.B) {
 	atEachSize(b, 600, func(b *testing.B, s *arcs.State, holders []string) {
 		for i := 0; b.Loop(); i = (i + stride) % len(holders) {
-			mustGive(b, s, leavePool(holders[i]), arcs.Success)
-			mustGive(b, s, bind(holders[i], "pool", len(holders)), arcs.Success)
+			mustGive(b, s, leavePool(holders[i]), rules.Success)
+			mustGive(b, s, bind(holders[i], "pool", len(holders)), rules.Success)
 		}
 	})
 }
@@ -40,7 +41,7 @@ func BenchmarkBindRelease(b *testing.B) {
 func BenchmarkRefusedBind(b *testing.B) {
 	atEachSize(b, 600, func(b *testing.B, s *arcs.State, holders []string) {
 		for b.Loop() {
-			mustGive(b, s, bind("newcomer", "pool", len(holders)), arcs.Refused)
+			mustGive(b, s, bind("newcomer", "pool", len(holders)), rules.Refused)
 		}
 	})
 }
@@ -53,9 +54,9 @@ func BenchmarkEvictingBind(b *testing.B) {
 			s.Advance(at(elapsed))
 			c := begin(user, 0.001)
 			c.Limits.Users = len(holders) + 1
-			mustGive(b, s, c, arcs.Success)
-			first := mustGive(b, s, bind(user, "pool", len(holders)), arcs.Success)[0]
-			if first.Type != arcs.Evicted {
+			mustGive(b, s, c, rules.Success)
+			first := mustGive(b, s, bind(user, "pool", len(holders)), rules.Success)[0]
+			if first.Type != rules.Evicted {
 				b.Fatalf("the first event is %+v, want an eviction", first)
 			}
 			user = first.User
@@ -70,7 +71,7 @@ func BenchmarkCheckIn(b *testing.B) {
 		for i := 0; b.Loop(); i = (i + stride) % len(holders) {
 			elapsed += pause
 			s.Advance(at(elapsed))
-			mustGive(b, s, arcs.Command{Op: arcs.CheckIn, Application: app, User: holders[i]}, arcs.Success)
+			mustGive(b, s, arcs.Command{Op: arcs.CheckIn, Application: app, User: holders[i]}, rules.Success)
 		}
 	})
 }
@@ -81,7 +82,7 @@ func BenchmarkBatchWithFullPools(b *testing.B) {
 	s.Advance(at(0))
 	for _, resource := range numbered("pool", 200) {
 		for _, user := range numbered(resource+" holder", 20) {
-			mustGive(b, s, enter(user, resource, 20, 1e6), arcs.Success)
+			mustGive(b, s, enter(user, resource, 20, 1e6), rules.Success)
 		}
 	}
 	for elapsed := time.Duration(0); b.Loop(); elapsed += time.Millisecond {
@@ -94,16 +95,16 @@ func BenchmarkClaimFinish(b *testing.B) {
 	for _, chunks := range []int32{1_000, 1_000_000} {
 		b.Run(fmt.Sprint("chunks=", chunks), func(b *testing.B) {
 			s := arcs.NewState()
-			mustGive(b, s, begin("worker", 600), arcs.Success)
-			r := &work.Request{Job: "job", Terms: &work.Terms{ChunkCount: chunks}, Outcome: work.Close}
+			mustGive(b, s, begin("worker", 600), rules.Success)
+			r := &work.Args{Job: "job", Spec: &work.Spec{ChunkCount: chunks}, Outcome: work.Close}
 			b.ReportAllocs()
 			for n := int32(0); b.Loop(); n++ {
 				if n%chunks == 0 {
 					s.Apply(arcs.Command{Op: arcs.Discard, Application: app, Work: r})
-					mustGive(b, s, arcs.Command{Op: arcs.Submit, Application: app, Work: r}, arcs.Success)
+					mustGive(b, s, arcs.Command{Op: arcs.Submit, Application: app, Work: r}, rules.Success)
 				}
 				claimed := s.Apply(arcs.Command{Op: arcs.Claim, Application: app, User: "worker", Work: r})
-				mustGive(b, s, arcs.Command{Op: arcs.Finish, Application: app, User: "worker", Resource: claimed.Work.Resource, Work: r}, arcs.Success)
+				mustGive(b, s, arcs.Command{Op: arcs.Finish, Application: app, User: "worker", Resource: claimed.Work.Resource, Work: r}, rules.Success)
 			}
 		})
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 func describeWords(words ...string) string {
@@ -44,7 +45,7 @@ func describeAnswer(r arcs.Result) string {
 
 // noticesAfter describes the asked and finished events that follow an ID.
 func noticesAfter(t failer, v arcs.View, id uint64) (notices []string) {
-	for _, e := range v.Events(id).Events {
+	for _, e := range v.Feed().After(id).Events {
 		if e.Type != events.Asked && e.Type != events.Finished {
 			continue
 		}
@@ -61,4 +62,4 @@ func noticesAfter(t failer, v arcs.View, id uint64) (notices []string) {
 }
 
 // isNudge reports whether an event only wakes those who wait for mail or for a job.
-func isNudge(e arcs.Event) bool { return e.Type == arcs.Offered && (e.User == "" || e.Resource == "") }
+func isNudge(e arcs.Event) bool { return e.Type == rules.Offered && (e.User == "" || e.Resource == "") }

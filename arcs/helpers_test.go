@@ -12,12 +12,14 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
 const (
 	app       = "app"
-	startWall = arcs.Wall(1_140_381_281_434)
+	startWall = clock.Wall(1_140_381_281_434)
 )
 
 // failer is what the helpers need of testing.TB and of rapid.T.
@@ -26,16 +28,16 @@ type failer interface {
 	Fatalf(format string, args ...any)
 }
 
-func at(elapsed time.Duration) arcs.Moment {
-	return arcs.Moment{Time: arcs.Time(elapsed), Wall: startWall + arcs.Wall(elapsed.Milliseconds())}
+func at(elapsed time.Duration) clock.Moment {
+	return clock.Moment{Time: clock.Time(elapsed), Wall: startWall + clock.Wall(elapsed.Milliseconds())}
 }
 
 func begin(user string, threshold float64) arcs.Command {
-	return arcs.Command{Op: arcs.Begin, Application: app, User: user, Given: arcs.GivenThreshold, Threshold: threshold}
+	return arcs.Command{Op: arcs.Begin, Application: app, User: user, Given: rules.GivenThreshold, Terms: rules.Terms{Threshold: threshold}}
 }
 
 func bind(user, resource string, capacity int) arcs.Command {
-	return arcs.Command{Op: arcs.Bind, Application: app, User: user, Resource: resource, Given: arcs.GivenCapacity, Capacity: int32(capacity)}
+	return arcs.Command{Op: arcs.Bind, Application: app, User: user, Resource: resource, Given: rules.GivenCapacity, Terms: rules.Terms{Capacity: int32(capacity)}}
 }
 
 func leavePool(user string) arcs.Command {
@@ -43,7 +45,7 @@ func leavePool(user string) arcs.Command {
 }
 
 func enter(user, resource string, capacity int, threshold float64) arcs.Command {
-	return arcs.Command{Op: arcs.Enter, Application: app, User: user, Resource: resource, Capacity: int32(capacity), Threshold: threshold}
+	return arcs.Command{Op: arcs.Enter, Application: app, User: user, Resource: resource, Terms: rules.Terms{Capacity: int32(capacity), Threshold: threshold}}
 }
 
 func numbered(prefix string, n int) []string {
@@ -55,7 +57,7 @@ func numbered(prefix string, n int) []string {
 }
 
 // mustGive applies a command that has to give the code, and returns its events.
-func mustGive(tb testing.TB, s *arcs.State, c arcs.Command, want arcs.Code) []arcs.Event {
+func mustGive(tb testing.TB, s *arcs.State, c arcs.Command, want rules.Code) []arcs.Event {
 	if got := s.Apply(c); got.Code != want || got.Err != nil {
 		tb.Helper()
 		tb.Fatalf("%+v gave %+v, want code %d", c, got, want)
@@ -72,11 +74,11 @@ func usageOf(v arcs.View, resource string, step time.Duration) (rows []usage.Row
 
 // tables is a Report that has been read.
 type tables struct {
-	users    []arcs.UserRow
-	bindings []arcs.BindingRow
+	users    []rules.UserRow
+	bindings []rules.BindingRow
 }
 
-func read(r arcs.Report) tables {
+func read(r rules.Report) tables {
 	return tables{slices.Collect(r.Users), slices.Collect(r.Bindings)}
 }
 
@@ -104,7 +106,7 @@ func (a tables) lines() (lines []string) {
 func describeResult(r arcs.Result, withSeat bool) string {
 	text := strconv.Itoa(int(r.Code))
 	switch {
-	case errors.Is(r.Err, arcs.ErrLimit):
+	case errors.Is(r.Err, rules.ErrLimit):
 		text += " limit"
 	case r.Err != nil:
 		text += " " + r.Err.Error()
@@ -115,8 +117,8 @@ func describeResult(r arcs.Result, withSeat bool) string {
 	return text
 }
 
-// encodeChunks stores a snapshot the way the engine does.
-func encodeChunks(t failer, snapshot iter.Seq[*arcs.Chunk]) (stored [][]byte) {
+// encodeParts stores a snapshot the way the engine does.
+func encodeParts(t failer, snapshot iter.Seq[*arcs.Part]) (stored [][]byte) {
 	t.Helper()
 	for chunk := range snapshot {
 		data, err := cbor.Marshal(chunk)
@@ -128,9 +130,9 @@ func encodeChunks(t failer, snapshot iter.Seq[*arcs.Chunk]) (stored [][]byte) {
 	return stored
 }
 
-func decodeChunks(t failer, stored [][]byte) []*arcs.Chunk {
+func decodeParts(t failer, stored [][]byte) []*arcs.Part {
 	t.Helper()
-	chunks := make([]*arcs.Chunk, len(stored))
+	chunks := make([]*arcs.Part, len(stored))
 	for i, data := range stored {
 		if err := cbor.Unmarshal(data, &chunks[i]); err != nil {
 			t.Fatalf("decoding chunk %d: %v", i, err)
@@ -139,13 +141,23 @@ func decodeChunks(t failer, stored [][]byte) []*arcs.Chunk {
 	return chunks
 }
 
-func restore(t failer, snapshot iter.Seq[*arcs.Chunk]) *arcs.State {
+func restore(t failer, snapshot iter.Seq[*arcs.Part]) *arcs.State {
 	t.Helper()
 	restorer := arcs.NewRestorer()
-	for i, chunk := range decodeChunks(t, encodeChunks(t, snapshot)) {
+	for i, chunk := range decodeParts(t, encodeParts(t, snapshot)) {
 		if err := restorer.Add(chunk); err != nil {
 			t.Fatalf("restoring chunk %d: %v", i, err)
 		}
 	}
 	return restorer.State()
+}
+
+func placeOf(s *arcs.State, c arcs.Command, at clock.Time) (rules.Place, bool) {
+	return s.View(c.Application, clock.Moment{Time: at}).Place(c.Args())
+}
+
+func wouldEnter(s *arcs.State, c arcs.Command, at clock.Time) arcs.Result {
+	applicant := rules.GateApplicant(c.Args())
+	applicant.Takeover = c.Op == arcs.Takeover
+	return arcs.Result{Decision: s.View(c.Application, clock.Moment{Time: at}).WouldEnter(applicant)}
 }

@@ -6,12 +6,13 @@ import (
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 func TestCheckIdentifier(t *testing.T) {
-	longest := strings.Repeat("é", arcs.MaxIdentifierBytes/2)
+	longest := strings.Repeat("é", rules.MaxIdentifierBytes/2)
 	for _, id := range []string{"alice", "Ann Lee", "doc:/a?b=<c>", "日本語", "\uFFFD", longest} {
-		if err := arcs.CheckIdentifier(id); err != nil {
+		if err := rules.CheckIdentifier(id); err != nil {
 			t.Errorf("%q %v", id, err)
 		}
 	}
@@ -19,8 +20,8 @@ func TestCheckIdentifier(t *testing.T) {
 		"": "empty", "a\tb": "U+0009", "a\x7f": "U+007F", "a\u0085": "U+0085", "\uFFFF": "U+FFFF",
 		"caf\xe9": "UTF-8", longest + "x": "1025 bytes",
 	} {
-		err := arcs.CheckIdentifier(id)
-		if err == nil || !strings.Contains(err.Error(), cause) || errors.Is(err, arcs.ErrTooLarge) != (len(id) > len(longest)) {
+		err := rules.CheckIdentifier(id)
+		if err == nil || !strings.Contains(err.Error(), cause) || errors.Is(err, rules.ErrTooLarge) != (len(id) > len(longest)) {
 			t.Errorf("%q gave %v, want an error that says %q", id, err, cause)
 		}
 	}

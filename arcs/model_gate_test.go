@@ -6,15 +6,16 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // This is the part of the model that answers gates.
 
 func codeOf(succeeded bool) arcs.Result {
 	if succeeded {
-		return arcs.Result{Code: arcs.Success}
+		return arcs.Result{Decision: rules.Decision{Code: rules.Success}}
 	}
-	return arcs.Result{Code: arcs.Refused}
+	return arcs.Result{Decision: rules.Decision{Code: rules.Refused}}
 }
 
 // gateHeld returns the binding that a gate's command is about, or nil.
@@ -39,7 +40,7 @@ func (m *model) enter(c arcs.Command) arcs.Result {
 	if m.meet(c); err == nil {
 		_, err = m.wait(c)
 	}
-	return arcs.Result{Code: arcs.Refused, Err: err}
+	return arcs.Result{Decision: rules.Decision{Code: rules.Refused, Err: err}}
 }
 
 func (m *model) takeSeat(c arcs.Command) (admitted bool, err error) {
@@ -47,7 +48,7 @@ func (m *model) takeSeat(c arcs.Command) (admitted bool, err error) {
 		if b.byAPI || m.now <= b.gate.deadline() || m.freeSlot(c) || m.displace(c) {
 			return true, nil
 		}
-		m.drop(*m.binding(c.User, c.Resource), arcs.Evicted, arcs.ReasonIdle)
+		m.drop(*m.binding(c.User, c.Resource), rules.Evicted, rules.ReasonIdle)
 		return false, nil
 	}
 	admitted = m.allOrNothing(func() bool {
@@ -56,7 +57,7 @@ func (m *model) takeSeat(c arcs.Command) (admitted bool, err error) {
 			return false
 		}
 		if !m.ownRoom(c, &before) || before.user(c.User) == nil && !m.admitUser(c) || !m.grant(c, len(before.bindings)) {
-			err = arcs.ErrLimit
+			err = rules.ErrLimit
 		}
 		return err == nil
 	})
@@ -71,7 +72,7 @@ func (m *model) displace(c arcs.Command) bool {
 	}
 	return m.allOrNothing(func() bool {
 		idlest := slices.MinFunc(candidates, func(a, b modelBinding) int { return cmp.Compare(a.seen, b.seen) })
-		m.drop(idlest, arcs.Evicted, arcs.ReasonTakeover)
+		m.drop(idlest, rules.Evicted, rules.ReasonTakeover)
 		// It cannot count on turns that are over as well.
 		yielding := len(m.yielding(c))
 		return m.freeSlot(c) && len(m.yielding(c)) == yielding
@@ -90,7 +91,7 @@ func (m *model) ownRoom(c arcs.Command, before *model) bool {
 			return false
 		}
 		late := m.overdueGateOnly()
-		m.drop(late[slices.IndexFunc(late, belongs)], arcs.Evicted, arcs.ReasonLimit)
+		m.drop(late[slices.IndexFunc(late, belongs)], rules.Evicted, rules.ReasonLimit)
 		return true
 	}
 	return within(c.Limits.UserBindings, func(b modelBinding) bool { return b.User == c.User }) &&
@@ -113,13 +114,13 @@ func (m *model) traffic(c arcs.Command) arcs.Result {
 	b.gateName = c.Gate
 	b.gate, b.seen, b.maxHold = lease{held: true, threshold: c.Threshold, since: until}, m.now, c.MaxHold
 	u.Activity, b.Update = m.wall.Time(), m.wall.Time()
-	if b.gateShows = c.Capacity; c.Capacity == arcs.Unlimited {
+	if b.gateShows = c.Capacity; c.Capacity == rules.Unlimited {
 		b.gateShows = 0
 	}
 	if !b.byAPI {
 		b.Capacity = b.gateShows
 	}
-	return arcs.Result{Code: arcs.Success, Fence: b.fence, Seat: b.seat}
+	return arcs.Result{Decision: rules.Decision{Code: rules.Success, Fence: b.fence, Seat: b.seat}}
 }
 
 // seen also brings Info's times up to the request.
@@ -144,7 +145,7 @@ func (m *model) leave(c arcs.Command) arcs.Result {
 	case b.byAPI:
 		b.gate = lease{}
 	default:
-		m.drop(*b, arcs.Released, c.Reason)
+		m.drop(*b, rules.Released, c.Reason)
 	}
 	return codeOf(b != nil)
 }

@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // This is the part of the model that keeps requests.
@@ -14,7 +16,7 @@ type modelRequest struct {
 	from, to, text, reply string
 	waiters               int
 	// heard is when a waiter last said that it waits.
-	heard arcs.Time
+	heard clock.Time
 }
 
 func (m *model) request(match func(modelRequest) bool) *modelRequest {
@@ -50,12 +52,12 @@ func (m *model) received(user string) arcs.Result {
 			answer.Requests = append(answer.Requests, messages.Request{ID: r.id, From: r.from, Text: r.text})
 		}
 	}
-	return arcs.Result{Code: arcs.Success, Mail: answer}
+	return arcs.Result{Decision: rules.Decision{Code: rules.Success}, Mail: answer}
 }
 
-func (m *model) ask(from string, n *messages.Note) arcs.Result {
+func (m *model) ask(from string, n *messages.Args) arcs.Result {
 	if m.user(n.To) == nil {
-		return arcs.Result{Code: arcs.NoSuchUser}
+		return arcs.Result{Decision: rules.Decision{Code: rules.NoSuchUser}}
 	}
 	r := m.request(func(r modelRequest) bool { return r.from == from && r.to == n.To && r.text == n.Text && r.reply == "" })
 	if r == nil {
@@ -70,26 +72,26 @@ func (m *model) ask(from string, n *messages.Note) arcs.Result {
 	return arcs.Result{Mail: &messages.Answer{ID: r.id}}
 }
 
-func (m *model) listen(from string, n *messages.Note) arcs.Result {
+func (m *model) listen(from string, n *messages.Args) arcs.Result {
 	answer := new(messages.Answer)
 	if r := m.request(func(r modelRequest) bool { return r.id == n.ID && r.from == from }); r != nil {
 		if r.waiters = max(r.waiters-1, 0); r.reply != "" {
 			if answer.Reply = r.reply; r.waiters == 0 {
 				m.dropRequest(r.id)
 			}
-			return arcs.Result{Code: arcs.Success, Mail: answer}
+			return arcs.Result{Decision: rules.Decision{Code: rules.Success}, Mail: answer}
 		}
 		if answer.ID = r.id; n.Waits {
 			r.waiters, r.heard = r.waiters+1, m.now
 		}
 	}
 	if m.user(n.To) == nil {
-		return arcs.Result{Code: arcs.NoSuchUser}
+		return arcs.Result{Decision: rules.Decision{Code: rules.NoSuchUser}}
 	}
 	return arcs.Result{Mail: answer}
 }
 
-func (m *model) reply(user string, n *messages.Note) arcs.Result {
+func (m *model) reply(user string, n *messages.Args) arcs.Result {
 	r := m.request(func(r modelRequest) bool { return r.id == n.ID && r.to == user && r.reply == "" })
 	if r == nil {
 		return codeOf(false)

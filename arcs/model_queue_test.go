@@ -6,17 +6,19 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // This is the part of the model that keeps the queues.
 
-const second = arcs.Time(time.Second)
+const second = clock.Time(time.Second)
 
 type modelPlace struct {
 	user, resource, gate string
 	priority, capacity   int32
-	joined               arcs.Time
-	heard, offeredAt     arcs.Time
+	joined               clock.Time
+	heard, offeredAt     clock.Time
 	offered, skipped     bool
 }
 
@@ -78,7 +80,7 @@ func (m *model) unqueueUser(user, resource string) bool {
 // wait hears a user who has a place, or gives one.
 func (m *model) wait(c arcs.Command) (placed bool, err error) {
 	if p := m.place(c.User, c.Resource); p != nil {
-		slack := min(30, 1+arcs.Time(len(m.line(c.Resource))/100)) * second
+		slack := min(30, 1+clock.Time(len(m.line(c.Resource))/100)) * second
 		p.heard, p.skipped, p.priority, p.capacity = max(p.heard, m.now+slack), false, c.Priority, c.Capacity
 		return true, nil
 	}
@@ -88,12 +90,12 @@ func (m *model) wait(c arcs.Command) (placed bool, err error) {
 	if count(m.places, func(p modelPlace) bool { return p.user == c.User }) >= c.Limits.UserPlaces ||
 		count(m.places, func(p modelPlace) bool { return p.gate == c.Gate }) >= c.Limits.GatePlaces ||
 		len(m.places) >= c.Limits.Places {
-		return false, arcs.ErrLimit
+		return false, rules.ErrLimit
 	}
 	m.places = append(m.places, modelPlace{
 		user: c.User, resource: c.Resource, gate: c.Gate, priority: c.Priority, capacity: c.Capacity, joined: m.now, heard: m.now,
 	})
-	m.events = append(m.events, arcs.Event{Type: arcs.Queued, Application: m.name, User: c.User, Resource: c.Resource, Group: c.Gate})
+	m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Queued, User: c.User, Resource: c.Resource}, Application: m.name, Group: c.Gate})
 	return true, nil
 }
 
@@ -119,11 +121,11 @@ func (m *model) agePlaces() {
 // offer looks at every place afresh.
 func (m *model) offer() {
 	for i, p := range m.places {
-		c := arcs.Command{Op: arcs.Enter, User: p.user, Resource: p.resource, Priority: p.priority, Capacity: p.capacity}
+		c := arcs.Command{Op: arcs.Enter, User: p.user, Resource: p.resource, Priority: p.priority, Terms: rules.Terms{Capacity: p.capacity}}
 		admitted := !p.skipped && m.admits(c)
 		if admitted && !p.offered {
 			m.places[i].offeredAt = m.now
-			m.events = append(m.events, arcs.Event{Type: arcs.Offered, Application: m.name, User: p.user, Resource: p.resource, Group: p.gate})
+			m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Offered, User: p.user, Resource: p.resource}, Application: m.name, Group: p.gate})
 		}
 		m.places[i].offered = admitted
 	}
@@ -159,7 +161,7 @@ func (m *model) yielding(c arcs.Command) []modelBinding {
 
 func (m *model) notDisplaceable(b modelBinding) bool { return b.byAPI || b.gate.deadline() < m.now }
 
-func (b modelBinding) turnEnds() arcs.Time {
+func (b modelBinding) turnEnds() clock.Time {
 	return lease{held: true, threshold: b.maxHold, since: b.gateSince}.deadline()
 }
 

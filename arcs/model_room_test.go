@@ -7,18 +7,20 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // This is the part of the model that makes room: capacities, limits, evictions.
 
-func (m *model) bindingDeadline(b modelBinding) arcs.Time {
+func (m *model) bindingDeadline(b modelBinding) clock.Time {
 	if b.byAPI {
 		return max(b.gate.deadline(), m.user(b.User).session.deadline())
 	}
 	return b.gate.deadline()
 }
 
-func (m *model) userDeadline(u modelUser) arcs.Time {
+func (m *model) userDeadline(u modelUser) clock.Time {
 	deadline := u.session.deadline()
 	for _, b := range m.matching(u.User, "") {
 		deadline = max(deadline, b.gate.deadline())
@@ -27,7 +29,7 @@ func (m *model) userDeadline(u modelUser) arcs.Time {
 }
 
 // overdue keeps the overdue items, longest overdue first and then oldest first.
-func overdue[T any](items []T, now arcs.Time, deadline func(T) arcs.Time) []T {
+func overdue[T any](items []T, now clock.Time, deadline func(T) clock.Time) []T {
 	late := slices.DeleteFunc(slices.Clone(items), func(item T) bool { return now <= deadline(item) })
 	slices.SortStableFunc(late, func(a, b T) int { return cmp.Compare(deadline(a), deadline(b)) })
 	return late
@@ -52,7 +54,7 @@ func ownCapacity(c arcs.Command, holders []modelBinding) int64 {
 	switch capacity := int64(c.Capacity); {
 	case c.Op != arcs.Bind:
 		return capacity
-	case c.Given.Has(arcs.GivenCapacity):
+	case c.Given.Has(rules.GivenCapacity):
 		return cmp.Or(max(capacity, -capacity), math.MaxInt64)
 	}
 	widest := int64(1)
@@ -95,10 +97,10 @@ func (m *model) freeSlot(c arcs.Command) bool {
 	yielding := m.yielding(c)
 	for _, b := range victims {
 		if slices.Contains(yielding, b) {
-			m.drop(b, arcs.Evicted, arcs.ReasonMaxHold)
+			m.drop(b, rules.Evicted, rules.ReasonMaxHold)
 			continue
 		}
-		m.drop(b, arcs.Evicted, arcs.ReasonIdle)
+		m.drop(b, rules.Evicted, rules.ReasonIdle)
 		if b.byAPI {
 			m.wipeOut(b.User)
 		}
@@ -124,7 +126,7 @@ func (m *model) admitUser(c arcs.Command) bool {
 
 func (m *model) addUser(name string) {
 	if m.user(name) == nil {
-		m.users = append(m.users, modelUser{UserRow: arcs.UserRow{User: name, Initial: m.wall.Time()}})
+		m.users = append(m.users, modelUser{UserRow: rules.UserRow{User: name, Initial: m.wall.Time()}})
 	}
 }
 
@@ -136,7 +138,7 @@ func (m *model) grant(c arcs.Command, total int) bool {
 		users := slices.DeleteFunc(m.overdueOthers(c.User), func(u modelUser) bool { return m.matching(u.User, "") == nil })
 		switch {
 		case len(gates) > 0 && (len(users) == 0 || gates[0].gate.deadline() <= m.userDeadline(users[0])):
-			m.drop(gates[0], arcs.Evicted, arcs.ReasonLimit)
+			m.drop(gates[0], rules.Evicted, rules.ReasonLimit)
 		case len(users) > 0:
 			m.evictUser(users[0].User)
 		default:
@@ -152,12 +154,12 @@ func (m *model) grant(c arcs.Command, total int) bool {
 	}
 	m.fence++
 	b := modelBinding{
-		BindingRow: arcs.BindingRow{User: c.User, Resource: c.Resource, Initial: m.wall.Time()},
+		BindingRow: rules.BindingRow{User: c.User, Resource: c.Resource, Initial: m.wall.Time()},
 		fence:      m.fence, seat: seat,
 	}
 	m.bindings = append(m.bindings, b)
 	m.meet(c)
-	event := m.record(b, arcs.Bound, "")
+	event := m.record(b, rules.Bound, "")
 	if c.Op != arcs.Bind {
 		event.Group = c.Gate
 	}
@@ -181,7 +183,7 @@ func (m *model) dataFits(c arcs.Command) bool {
 	if b := m.binding(c.User, c.Resource); b != nil {
 		growth -= len(b.Data)
 	}
-	if !c.Given.Has(arcs.GivenData) || growth <= 0 {
+	if !c.Given.Has(rules.GivenData) || growth <= 0 {
 		return true
 	}
 	total := growth
@@ -196,7 +198,7 @@ func (m *model) wipeOut(user string) {
 	latest := longAgo
 	for _, b := range m.matching(user, "") {
 		if !b.gate.held {
-			m.drop(b, arcs.Evicted, arcs.ReasonIdle)
+			m.drop(b, rules.Evicted, rules.ReasonIdle)
 			continue
 		}
 		kept := m.binding(user, b.Resource)
@@ -206,26 +208,26 @@ func (m *model) wipeOut(user string) {
 			latest, m.user(user).Threshold = b.gate.since, b.gate.threshold
 		}
 	}
-	m.endSession(user, arcs.ReasonIdle)
+	m.endSession(user, rules.ReasonIdle)
 }
 
 func (m *model) evictUser(user string) {
 	for _, b := range m.matching(user, "") {
-		m.drop(b, arcs.Evicted, arcs.ReasonLimit)
+		m.drop(b, rules.Evicted, rules.ReasonLimit)
 	}
-	m.endSession(user, arcs.ReasonLimit)
+	m.endSession(user, rules.ReasonLimit)
 }
 
-func (m *model) endSession(user string, why arcs.Reason) {
+func (m *model) endSession(user string, why rules.Reason) {
 	if u := m.user(user); u != nil && u.session.held {
 		u.session = lease{}
 		m.endRequests(user)
-		m.events = append(m.events, arcs.Event{Type: arcs.Ended, Application: m.name, User: user, Reason: why})
+		m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Ended, User: user, Reason: why}, Application: m.name})
 		m.forgetIfEmpty(user)
 	}
 }
 
-func (m *model) drop(b modelBinding, how arcs.EventType, why arcs.Reason) {
+func (m *model) drop(b modelBinding, how rules.EventType, why rules.Reason) {
 	m.bindings = slices.DeleteFunc(m.bindings, func(other modelBinding) bool { return other.fence == b.fence })
 	m.record(b, how, why)
 	m.noteAbandoned(b, why)
@@ -239,14 +241,13 @@ func (m *model) forgetIfEmpty(user string) {
 	}
 }
 
-func (m *model) record(b modelBinding, what arcs.EventType, why arcs.Reason) *arcs.Event {
+func (m *model) record(b modelBinding, what rules.EventType, why rules.Reason) *arcs.Event {
 	group := cmp.Or(m.namedBy[b.Resource], b.Resource)
 	if b.gate.held {
 		group = b.gateName
 	}
 	m.events = append(m.events, arcs.Event{
-		Type: what, Application: m.name, User: b.User, Resource: b.Resource, Seat: b.seat, Fence: b.fence, Reason: why,
-		Gated: b.gate.held, Group: group,
+		Event: rules.Event{Type: what, User: b.User, Resource: b.Resource, Seat: b.seat, Fence: b.fence, Reason: why, Gated: b.gate.held}, Application: m.name, Group: group,
 	})
 	return &m.events[len(m.events)-1]
 }

@@ -7,14 +7,16 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // The model restates the lease rules for one application with plain slices and
 // scans. It shares no logic with package arcs, and must stay that way.
 type model struct {
 	name     string
-	now      arcs.Time
-	wall     arcs.Wall
+	now      clock.Time
+	wall     clock.Wall
 	fence    uint64
 	users    []modelUser    // oldest first
 	bindings []modelBinding // oldest first
@@ -29,12 +31,12 @@ type model struct {
 }
 
 type modelUser struct {
-	arcs.UserRow
+	rules.UserRow
 	session lease
 }
 
 type modelBinding struct {
-	arcs.BindingRow
+	rules.BindingRow
 	fence uint64
 	seat  int
 	byAPI bool
@@ -42,7 +44,7 @@ type modelBinding struct {
 	// gateShows is the capacity that Info shows while only a gate holds it.
 	gateShows       int32
 	gateName        string
-	gateSince, seen arcs.Time
+	gateSince, seen clock.Time
 	maxHold         float64
 }
 
@@ -50,45 +52,45 @@ type modelBinding struct {
 type lease struct {
 	held      bool
 	threshold float64
-	since     arcs.Time
+	since     clock.Time
 	graced    bool
 }
 
 // longAgo is the deadline of what is not held at all.
-const longAgo arcs.Time = -1 << 62
+const longAgo clock.Time = -1 << 62
 
 func endless(threshold float64) bool { return threshold == 0 || threshold >= 4e9 }
 
-func (l lease) deadline() arcs.Time {
+func (l lease) deadline() clock.Time {
 	switch {
 	case !l.held:
 		return longAgo
 	case endless(l.threshold):
-		return arcs.Never
+		return clock.Never
 	case l.threshold < 1e-9:
 		return l.since - 1
 	}
-	return l.since + arcs.Time(l.threshold*1e9)
+	return l.since + clock.Time(l.threshold*1e9)
 }
 
-func (l lease) counting(now arcs.Time) bool {
+func (l lease) counting(now clock.Time) bool {
 	return !endless(l.threshold) && now <= l.deadline()
 }
 
-func (l *lease) activeAt(t arcs.Time) { l.since, l.graced = max(l.since, t), false }
+func (l *lease) activeAt(t clock.Time) { l.since, l.graced = max(l.since, t), false }
 
-func (l *lease) outage(now arcs.Time) {
+func (l *lease) outage(now clock.Time) {
 	if l.counting(now) && !l.graced {
 		l.since, l.graced = max(l.since, now), true
 	}
 }
 
-func window(threshold float64) arcs.Time {
-	const widest = arcs.Time(30 * time.Second)
+func window(threshold float64) clock.Time {
+	const widest = clock.Time(30 * time.Second)
 	if endless(threshold) {
 		return widest
 	}
-	return min(arcs.Time(threshold*1e9)/25, widest)
+	return min(clock.Time(threshold*1e9)/25, widest)
 }
 
 func (m *model) clone() model {
@@ -144,7 +146,7 @@ func (m *model) info(user, resource string) (rows tables) {
 	return rows
 }
 
-func (m *model) advance(moment arcs.Moment) {
+func (m *model) advance(moment clock.Moment) {
 	m.now, m.wall = moment.Time, moment.Wall
 	if moment.Outage {
 		m.interruptRequests()
@@ -157,11 +159,11 @@ func (m *model) advance(moment arcs.Moment) {
 	}
 	for _, b := range m.matching("", "") {
 		switch {
-		case !b.gate.held || b.gate.deadline() >= m.now-arcs.Time(24*time.Hour):
+		case !b.gate.held || b.gate.deadline() >= m.now-clock.Time(24*time.Hour):
 		case b.byAPI:
 			m.binding(b.User, b.Resource).gate = lease{}
 		default:
-			m.drop(b, arcs.Evicted, arcs.ReasonExpired)
+			m.drop(b, rules.Evicted, rules.ReasonExpired)
 		}
 	}
 	m.agePlaces()
@@ -170,13 +172,13 @@ func (m *model) advance(moment arcs.Moment) {
 
 func (m *model) apply(c arcs.Command) arcs.Result {
 	defer m.offer()
-	c.Limits = arcs.Limits{
+	c.Limits = rules.Limits{
 		Users:        cmp.Or(c.Limits.Users, 1_000_000),
 		UserBindings: cmp.Or(c.Limits.UserBindings, 10_000),
 		Bindings:     cmp.Or(c.Limits.Bindings, 4_000_000),
 		DataBytes:    cmp.Or(c.Limits.DataBytes, 256<<20),
 		Places:       cmp.Or(c.Limits.Places, 200_000),
-		GateSeats:    cmp.Or(c.Limits.GateSeats, arcs.Unlimited),
+		GateSeats:    cmp.Or(c.Limits.GateSeats, rules.Unlimited),
 		GatePlaces:   cmp.Or(c.Limits.GatePlaces, 150_000),
 		UserSeats:    cmp.Or(c.Limits.UserSeats, 256),
 		UserPlaces:   cmp.Or(c.Limits.UserPlaces, 32),
@@ -201,12 +203,12 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 		return m.seen(c)
 	case arcs.Leave:
 		return m.leave(c)
-	case arcs.Wait:
+	case arcs.KeepPlace:
 		placed, err := m.wait(c)
 		if placed {
 			m.meet(c)
 		}
-		return arcs.Result{Code: codeOf(placed).Code, Err: err}
+		return arcs.Result{Decision: rules.Decision{Code: codeOf(placed).Code, Err: err}}
 	case arcs.Unqueue:
 		return codeOf(m.unqueueUser(c.User, c.Resource))
 	case arcs.Resize:
@@ -218,20 +220,20 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 		}
 		return codeOf(false)
 	case arcs.Release:
-		if c.Reason == arcs.ReasonOperator && m.unqueueUser(c.User, c.Resource) {
+		if c.Reason == rules.ReasonOperator && m.unqueueUser(c.User, c.Resource) {
 			return codeOf(true)
 		}
 	case arcs.End:
-		if m.unqueueUser(c.User, "") && c.Reason == arcs.ReasonOperator && m.user(c.User) == nil {
+		if m.unqueueUser(c.User, "") && c.Reason == rules.ReasonOperator && m.user(c.User) == nil {
 			return codeOf(true)
 		}
 	}
 
 	u := m.user(c.User)
 	if u == nil || !u.session.held && c.Op != arcs.Release && c.Op != arcs.End {
-		return arcs.Result{Code: arcs.NoSuchUser}
+		return arcs.Result{Decision: rules.Decision{Code: rules.NoSuchUser}}
 	}
-	if u.session.held && c.Reason != arcs.ReasonOperator {
+	if u.session.held && c.Reason != rules.ReasonOperator {
 		u.Activity = m.wall.Time()
 		u.session.activeAt(m.now)
 	}
@@ -254,34 +256,34 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 	case arcs.Release:
 		b := m.binding(c.User, c.Resource)
 		if b == nil {
-			return arcs.Result{Code: arcs.Refused}
+			return arcs.Result{Decision: rules.Decision{Code: rules.Refused}}
 		}
-		m.drop(*b, arcs.Released, c.Reason)
+		m.drop(*b, rules.Released, c.Reason)
 	case arcs.End:
 		for _, b := range m.matching(c.User, "") {
-			m.drop(b, arcs.Released, cmp.Or(c.Reason, arcs.ReasonEnd))
+			m.drop(b, rules.Released, cmp.Or(c.Reason, rules.ReasonEnd))
 		}
-		m.endSession(c.User, cmp.Or(c.Reason, arcs.ReasonEnd))
+		m.endSession(c.User, cmp.Or(c.Reason, rules.ReasonEnd))
 	}
-	return arcs.Result{Code: arcs.Success}
+	return arcs.Result{Decision: rules.Decision{Code: rules.Success}}
 }
 
 func (m *model) begin(c arcs.Command) arcs.Result {
 	if !m.allOrNothing(func() bool { return m.admitUser(c) }) {
-		return arcs.Result{Code: arcs.Refused}
+		return arcs.Result{Decision: rules.Decision{Code: rules.Refused}}
 	}
 	u := m.user(c.User)
 	if !u.session.held {
 		u.session = lease{held: true}
-		m.events = append(m.events, arcs.Event{Type: arcs.Began, Application: m.name, User: c.User})
+		m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Began, User: c.User}, Application: m.name})
 	}
 	u.session.activeAt(m.now)
-	if c.Given.Has(arcs.GivenThreshold) {
+	if c.Given.Has(rules.GivenThreshold) {
 		u.session.threshold = c.Threshold
 		u.session.since = min(u.session.since, m.now+window(c.Threshold))
 	}
 	u.Activity, u.Threshold = m.wall.Time(), u.session.threshold
-	return arcs.Result{Code: arcs.Success}
+	return arcs.Result{Decision: rules.Decision{Code: rules.Success}}
 }
 
 func (m *model) bind(c arcs.Command) arcs.Result {
@@ -292,27 +294,27 @@ func (m *model) bind(c arcs.Command) arcs.Result {
 			return false
 		}
 		if !m.dataFits(c) || isNew && (!m.ownRoom(c, &before) || !m.grant(c, len(before.bindings))) {
-			failure = arcs.ErrLimit
+			failure = rules.ErrLimit
 		}
 		return failure == nil
 	}) {
 		if failure == nil {
 			m.meet(c)
 		}
-		return arcs.Result{Code: arcs.Refused, Err: failure}
+		return arcs.Result{Decision: rules.Decision{Code: rules.Refused, Err: failure}}
 	}
 	b := m.binding(c.User, c.Resource)
 	if !b.byAPI {
 		b.byAPI, b.Capacity = true, 1
 	}
-	if c.Given.Has(arcs.GivenCapacity) {
+	if c.Given.Has(rules.GivenCapacity) {
 		b.Capacity = c.Capacity
 	}
-	if c.Given.Has(arcs.GivenData) {
+	if c.Given.Has(rules.GivenData) {
 		b.Data = c.Data
 	}
 	b.Update = m.wall.Time()
-	return arcs.Result{Code: arcs.Success, Fence: b.fence, Seat: b.seat}
+	return arcs.Result{Decision: rules.Decision{Code: rules.Success, Fence: b.fence, Seat: b.seat}}
 }
 
 // allOrNothing undoes the evictions of a step that fails in the end.

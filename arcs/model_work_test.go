@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -17,7 +18,7 @@ type modelWork struct {
 	states map[string]modelState
 	// found has the state that each grant began with, by its fence.
 	found  map[uint64]modelState
-	jobs   map[string]work.Terms
+	jobs   map[string]work.Spec
 	chunks map[string]work.Record
 	// notices are the asked and finished events, as describeNotice gives them.
 	notices []string
@@ -42,7 +43,7 @@ func (s modelState) position(name string) int {
 }
 
 func newModelWork() modelWork {
-	return modelWork{map[string]modelState{}, map[uint64]modelState{}, map[string]work.Terms{}, map[string]work.Record{}, nil}
+	return modelWork{map[string]modelState{}, map[uint64]modelState{}, map[string]work.Spec{}, map[string]work.Record{}, nil}
 }
 
 func (w modelWork) clone() modelWork {
@@ -119,7 +120,7 @@ func (m *model) asHolder(c arcs.Command) arcs.Result {
 		}
 		m.endAttempt(b, outcome, record)
 	}
-	m.drop(b, arcs.Released, arcs.Reason(outcome))
+	m.drop(b, rules.Released, rules.Reason(outcome))
 	return result
 }
 
@@ -143,33 +144,33 @@ func (m *model) endAttempt(b modelBinding, outcome work.Outcome, record work.Rec
 }
 
 // noteAbandoned follows a binding that has gone.
-func (m *model) noteAbandoned(b modelBinding, why arcs.Reason) {
-	unannounced := slices.Contains([]arcs.Reason{"", arcs.ReasonEnd, arcs.ReasonIdle, arcs.ReasonLimit}, why)
+func (m *model) noteAbandoned(b modelBinding, why rules.Reason) {
+	unannounced := slices.Contains([]rules.Reason{"", rules.ReasonEnd, rules.ReasonIdle, rules.ReasonLimit}, why)
 	if unannounced && b.byAPI && m.jobOf(b.Resource) != "" && !m.finished(b.Resource) && m.matching("", b.Resource) == nil {
 		m.endAttempt(b, work.Fail, work.Record{Error: "abandoned"})
 	}
 }
 
-func (m *model) submit(r *work.Request) arcs.Result {
+func (m *model) submit(r *work.Args) arcs.Result {
 	terms, known := m.jobs[r.Job]
 	if !known {
-		m.jobs[r.Job] = *r.Terms
+		m.jobs[r.Job] = *r.Spec
 	}
-	return codeOf(!known || fmt.Sprint(terms) == fmt.Sprint(*r.Terms))
+	return codeOf(!known || fmt.Sprint(terms) == fmt.Sprint(*r.Spec))
 }
 
 func (m *model) claim(c arcs.Command) arcs.Result {
 	job := c.Work.Job
 	answer := &work.Answer{ChunkCount: int(m.jobs[job].ChunkCount)}
 	for n, chunk := range m.chunksOf(job) {
-		c.Op, c.Resource, c.Given, c.Capacity = arcs.Bind, chunk, arcs.GivenCapacity, -1
+		c.Op, c.Resource, c.Given, c.Capacity = arcs.Bind, chunk, rules.GivenCapacity, -1
 		holders := m.matching("", chunk)
 		if m.finished(chunk) || len(overdue(holders, m.now, m.bindingDeadline)) < len(holders) || m.binding(c.User, chunk) != nil || !m.admits(c) {
 			continue
 		}
 		if holders != nil && m.chunks[chunk].Attempts+1 == cmp.Or(m.jobs[job].Attempts, 3) {
 			for _, b := range holders {
-				if m.drop(b, arcs.Evicted, arcs.ReasonIdle); b.byAPI {
+				if m.drop(b, rules.Evicted, rules.ReasonIdle); b.byAPI {
 					m.wipeOut(b.User)
 				}
 			}
@@ -194,7 +195,7 @@ func (m *model) discard(job string) arcs.Result {
 	for _, chunk := range chunks {
 		for _, b := range m.matching("", chunk) {
 			if !m.finished(chunk) {
-				m.drop(b, arcs.Released, arcs.ReasonDiscarded)
+				m.drop(b, rules.Released, work.ReasonDiscarded)
 			}
 		}
 		m.forget(chunk)

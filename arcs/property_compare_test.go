@@ -7,6 +7,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // compareEvents leaves the order within one step to the scenarios.
@@ -19,6 +21,9 @@ func (h *history) compareEvents(t *rapid.T, got []arcs.Event) {
 		return cmp.Or(cmp.Compare(a.Application, b.Application), cmp.Compare(a.Fence, b.Fence), cmp.Compare(a.User, b.User), cmp.Compare(a.Resource, b.Resource))
 	}
 	got = slices.DeleteFunc(got, isNudge)
+	for i := range got {
+		got[i].Gate = "" // It shows in the Group.
+	}
 	for i := 0; h.working && i < min(len(got), len(want)); i++ {
 		// Claims stay out of the usage history, which the model does not follow so far.
 		got[i].Group, want[i].Group = "", ""
@@ -37,7 +42,7 @@ func (h *history) keepViews(*rapid.T) {
 		then := m.clone()
 		models = append(models, &then)
 		for _, q := range h.queries() {
-			report := h.plain.Report(m.name, q.user, q.resource, m.wall)
+			report := h.plain.View(m.name, clock.Moment{Wall: m.wall}).Report(q.user, q.resource)
 			h.later = append(h.later, func(t *rapid.T) { compareReport(t, report, &then, q) })
 		}
 	}
@@ -62,13 +67,13 @@ func (h *history) compare(t *rapid.T, s *arcs.State, models []*model) {
 		if s.Now() != m.now {
 			t.Fatalf("Now is %d, want %d", s.Now(), m.now)
 		}
-		if m.counting() && !s.Counting() {
+		if m.counting() && !s.TimeMatters() {
 			t.Fatalf("time is not counted, though someone in %s is current or waits", m.name)
 		}
 		h.comparePools(t, s, m)
 		h.compareWork(t, s, m)
 		for _, q := range h.queries() {
-			compareReport(t, s.Report(m.name, q.user, q.resource, m.wall), m, q)
+			compareReport(t, s.View(m.name, clock.Moment{Wall: m.wall}).Report(q.user, q.resource), m, q)
 		}
 		for _, user := range h.userNames {
 			compareStanding(t, s, m, user)
@@ -76,7 +81,7 @@ func (h *history) compare(t *rapid.T, s *arcs.State, models []*model) {
 	}
 }
 
-func compareReport(t *rapid.T, report arcs.Report, m *model, q query) {
+func compareReport(t *rapid.T, report rules.Report, m *model, q query) {
 	if got, want := read(report), m.info(q.user, q.resource); !got.equal(want) || !report.Time.Equal(m.wall.Time()) {
 		t.Fatalf("Info %+v in %s at %v is\n%q, want\n%q", q, m.name, report.Time, got.lines(), want.lines())
 	}
@@ -87,12 +92,12 @@ func compareStanding(t *rapid.T, s *arcs.State, m *model, user string) {
 	if u := m.user(user); u != nil {
 		session = u.session
 	}
-	if got, ok := s.Session(m.name, user); ok != session.held || ok && (got.Deadline != session.deadline() || got.Graced != session.graced) {
+	if got, ok := s.View(m.name, clock.Moment{}).Session(user); ok != session.held || ok && (got.Deadline != session.deadline() || got.Excused != session.graced) {
 		t.Fatalf("the session of %s is %+v, %t; want %+v", user, got, ok, session)
 	}
 	var gated []string
 	for _, b := range m.matching(user, "") {
-		got, ok := s.GateSeat(arcs.Command{Application: m.name, User: user, Resource: b.Resource})
+		got, ok := s.View(m.name, clock.Moment{}).Seat(&rules.Args{User: user, Resource: b.Resource})
 		if ok != b.gate.held || ok && (got.Deadline != b.gate.deadline() || got.Fence != b.fence || got.Number != b.seat) {
 			t.Fatalf("the gate's seat is %+v, %t; want %+v", got, ok, b)
 		}
@@ -101,7 +106,7 @@ func compareStanding(t *rapid.T, s *arcs.State, m *model, user string) {
 		}
 	}
 	slices.Sort(gated)
-	if got := slices.Sorted(s.GateResources(m.name, user)); !slices.Equal(got, gated) {
+	if got := slices.Sorted(s.View(m.name, clock.Moment{}).SeatsOf(user)); !slices.Equal(got, gated) {
 		t.Fatalf("%s holds %v through gates, want %v", user, got, gated)
 	}
 }

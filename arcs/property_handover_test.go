@@ -26,7 +26,7 @@ var (
 )
 
 func (h *history) drawWork(t *rapid.T, m *model, c arcs.Command) arcs.Command {
-	r := &work.Request{Job: rapid.SampledFrom(jobNames).Draw(t, "job")}
+	r := &work.Args{Job: rapid.SampledFrom(jobNames).Draw(t, "job")}
 	c.Op, c.Work, c.Resource = workOps.Draw(t, "op"), r, rapid.SampledFrom(h.resourceNames).Draw(t, "resource")
 	if len(m.bindings) > 0 && rapid.IntRange(0, 4).Draw(t, "a stranger if 4") < 4 {
 		b := rapid.SampledFrom(m.bindings).Draw(t, "binding")
@@ -36,9 +36,9 @@ func (h *history) drawWork(t *rapid.T, m *model, c arcs.Command) arcs.Command {
 	}
 	switch c.Op {
 	case arcs.Submit:
-		r.Terms = &work.Terms{ChunkCount: rapid.Int32Range(2, 4).Draw(t, "chunks"), Attempts: rapid.Int32Range(0, 2).Draw(t, "attempts")}
+		r.Spec = &work.Spec{ChunkCount: rapid.Int32Range(2, 4).Draw(t, "chunks"), Attempts: rapid.Int32Range(0, 2).Draw(t, "attempts")}
 		if rapid.Bool().Draw(t, "requires") {
-			r.Terms.Requires = []string{"sum"}
+			r.Spec.Requires = []string{"sum"}
 		}
 	case arcs.Save, arcs.Load:
 		r.State, r.Savepoint = texts.Draw(t, "state"), savepoints.Draw(t, "savepoint")
@@ -56,7 +56,7 @@ func (h *history) drawWork(t *rapid.T, m *model, c arcs.Command) arcs.Command {
 }
 
 func (h *history) drawMail(t *rapid.T, m *model, c arcs.Command) arcs.Command {
-	n := &messages.Note{To: rapid.SampledFrom(h.userNames).Draw(t, "to"), Text: texts.Draw(t, "text"), Waits: rapid.Bool().Draw(t, "waits")}
+	n := &messages.Args{To: rapid.SampledFrom(h.userNames).Draw(t, "to"), Text: texts.Draw(t, "text"), Waits: rapid.Bool().Draw(t, "waits")}
 	c.Op, c.Mail = mailOps.Draw(t, "op"), n
 	if len(m.requests) > 0 && (c.Op == arcs.Reply || rapid.Bool().Draw(t, "listens")) {
 		r := rapid.SampledFrom(m.requests).Draw(t, "request")
@@ -69,7 +69,7 @@ func (h *history) drawMail(t *rapid.T, m *model, c arcs.Command) arcs.Command {
 func (h *history) compareWork(t *rapid.T, s *arcs.State, m *model) {
 	v := s.View(m.name, h.moment)
 	for _, job := range jobNames {
-		got := v.Progress(work.Query{Job: job})
+		got := v.Work().Progress(work.Query{Job: job})
 		if got != nil {
 			got.Submitted = 0
 		}
@@ -78,7 +78,7 @@ func (h *history) compareWork(t *rapid.T, s *arcs.State, m *model) {
 		}
 	}
 	states := map[string]modelState{}
-	for _, saved := range v.SavedFrom("", "", 100) {
+	for _, saved := range v.Work().SavedFrom("", "", 100) {
 		state := modelState{current: saved.Find("").State}
 		for _, p := range saved.Savepoints() {
 			state.savepoints = append(state.savepoints, savepoint{p.Name, p.State})

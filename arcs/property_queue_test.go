@@ -8,11 +8,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 var (
 	queueOps = rapid.SampledFrom([]arcs.Op{
-		arcs.Enter, arcs.Enter, arcs.Wait, arcs.Enter, arcs.Takeover, arcs.Bind, arcs.Begin, arcs.Leave, arcs.Enter, arcs.Renew,
+		arcs.Enter, arcs.Enter, arcs.KeepPlace, arcs.Enter, arcs.Takeover, arcs.Bind, arcs.Begin, arcs.Leave, arcs.Enter, arcs.Renew,
 		arcs.Seen, arcs.CheckIn, arcs.Bind, arcs.Begin, arcs.Resize, arcs.Release, arcs.Unqueue, arcs.End, arcs.Refuse,
 	})
 	// These often add up to the time for which an offer or a place lasts.
@@ -39,9 +41,9 @@ func (h *history) drawGateOptions(t *rapid.T, m *model, c *arcs.Command) {
 	}
 	switch c.Op {
 	case arcs.Seen:
-		c.At = m.now + second - arcs.Time(h.pause(t))
+		c.At = m.now + second - clock.Time(h.pause(t))
 	case arcs.Leave:
-		c.Reason = arcs.ReasonLogout
+		c.Reason = rules.ReasonLogout
 	case arcs.Unqueue:
 		if rapid.Bool().Draw(t, "all places") {
 			c.Resource = ""
@@ -50,20 +52,20 @@ func (h *history) drawGateOptions(t *rapid.T, m *model, c *arcs.Command) {
 }
 
 // compareQueueReads checks the reads with which a gate avoids a write.
-func (h *history) compareQueueReads(t *rapid.T, m *model, c arcs.Command, when arcs.Time) {
+func (h *history) compareQueueReads(t *rapid.T, m *model, c arcs.Command, when clock.Time) {
 	p := m.place(c.User, c.Resource)
 	stale := p != nil && (p.heard < when || p.skipped || p.priority != c.Priority || p.capacity != c.Capacity)
-	if got, _ := h.questioned.Place(c, when); got.Stale != stale {
+	if got, _ := placeOf(h.questioned, c, when); got.Stale != stale {
 		t.Fatalf("Place(%+v, %d) = %+v for %+v", c, when, got, p)
 	}
 	resized := m.clone()
-	if got, want := h.questioned.NeedsResize(c), resized.resize(c); got != want {
+	if got, want := h.questioned.View(c.Application, clock.Moment{}).NeedsResize(c.Terms), resized.resize(c); got != want {
 		t.Fatalf("NeedsResize(%+v) = %t", c, got)
 	}
 	if p == nil && m.binding(c.User, c.Resource) == nil {
 		joined := m.clone()
-		c.Op, c.Queue = arcs.Wait, true
-		if got, want := h.questioned.MayQueue(c), joined.apply(c).Err; (got == nil) != (want == nil) {
+		c.Op, c.Queue = arcs.KeepPlace, true
+		if got, want := h.questioned.View(c.Application, clock.Moment{}).MayQueue(c.Args()), joined.apply(c).Err; (got == nil) != (want == nil) {
 			t.Fatalf("MayQueue(%+v) = %v, want %v", c, got, want)
 		}
 	}
@@ -72,7 +74,7 @@ func (h *history) compareQueueReads(t *rapid.T, m *model, c arcs.Command, when a
 func (h *history) comparePools(t *rapid.T, s *arcs.State, m *model) {
 	for _, resource := range h.resourceNames {
 		for _, user := range h.userNames {
-			got, ok := s.Place(arcs.Command{Application: m.name, User: user, Resource: resource}, m.now)
+			got, ok := placeOf(s, arcs.Command{Application: m.name, User: user, Resource: resource}, m.now)
 			if want := m.position(user, resource); got.Position != want || ok != (want > 0) {
 				t.Fatalf("the place of %s for %s is %+v, %t; want position %d", user, resource, got, ok, want)
 			}
@@ -86,7 +88,7 @@ func (h *history) comparePools(t *rapid.T, s *arcs.State, m *model) {
 		for _, b := range holders[:min(len(holders), 2)] {
 			want = append(want, b.User)
 		}
-		if got := s.Holders(m.name, resource, 2); !slices.Equal(got, want) {
+		if got := s.View(m.name, clock.Moment{}).PoolOf(resource).IdlestHolders(2); !slices.Equal(got, want) {
 			t.Fatalf("the holders of %s are %v, want %v", resource, got, want)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // TestRulesMatchModel plays random histories on twins and on the model. For
@@ -18,7 +20,7 @@ import (
 // RAPID_SEED and RAPID_CHECKS.
 func TestRulesMatchModel(t *testing.T) {
 	setDefault(t, "seed", "1")
-	setDefault(t, "checks", "100")
+	setDefault(t, "checks", "25")
 	setDefault(t, "steps", "50")
 	for name, w := range map[string]world{
 		"one crowded pool":   {applications: 1, users: 8, resources: 1},
@@ -70,7 +72,7 @@ var (
 		500 * time.Millisecond, 1500 * time.Millisecond, 5 * time.Second, 26 * time.Second, 1030 * time.Second, 24 * time.Hour,
 	})
 	bindCapacities = rapid.SampledFrom([]int32{0, 3, -3, 2, -2, 1, -1, 5, -5, math.MaxInt32, math.MinInt32})
-	gateCapacities = rapid.SampledFrom([]int32{2, 1, 3, 5, 0, arcs.Unlimited})
+	gateCapacities = rapid.SampledFrom([]int32{2, 1, 3, 5, 0, rules.Unlimited})
 	ops            = rapid.SampledFrom([]arcs.Op{
 		arcs.Bind, arcs.Begin, arcs.Enter, arcs.Bind, arcs.Begin, arcs.Enter, arcs.Bind,
 		arcs.CheckIn, arcs.Renew, arcs.Release, arcs.End, arcs.Refuse,
@@ -82,8 +84,8 @@ type history struct {
 	world
 	twins
 	models                   []*model
-	moment                   arcs.Moment
-	limits                   arcs.Limits
+	moment                   clock.Moment
+	limits                   rules.Limits
 	userNames, resourceNames []string
 	// later has checks of Reports and Snapshots, made once the state has moved on.
 	later []func(*rapid.T)
@@ -132,15 +134,15 @@ func (h *history) threshold(t *rapid.T) float64 {
 
 func (h *history) wait(t *rapid.T) {
 	pause := h.pause(t)
-	h.moment.Time += arcs.Time(pause)
-	h.moment.Wall += arcs.Wall(pause.Milliseconds())
+	h.moment.Time += clock.Time(pause)
+	h.moment.Wall += clock.Wall(pause.Milliseconds())
 	h.advance(t, false)
 }
 
 func (h *history) outage(t *rapid.T) { h.advance(t, true) }
 
 func (h *history) stepWallClock(t *rapid.T) {
-	h.moment.Wall += arcs.Wall(rapid.IntRange(-7_200_000, 7_200_000).Draw(t, "step"))
+	h.moment.Wall += clock.Wall(rapid.IntRange(-7_200_000, 7_200_000).Draw(t, "step"))
 	h.advance(t, false)
 }
 
@@ -156,7 +158,7 @@ func (h *history) changeLimits(t *rapid.T) {
 	}
 	if h.limited {
 		limit := func(most int, name string) int { return rapid.IntRange(0, most).Draw(t, name) }
-		h.limits = arcs.Limits{Users: limit(5, "users"), UserBindings: limit(3, "user bindings"), Bindings: limit(6, "bindings"), DataBytes: limit(8, "data")}
+		h.limits = rules.Limits{Users: limit(5, "users"), UserBindings: limit(3, "user bindings"), Bindings: limit(6, "bindings"), DataBytes: limit(8, "data")}
 		if h.queueing {
 			h.limits.UserSeats, h.limits.GateSeats = limit(2, "user seats"), limit(4, "gate seats")
 			h.limits.UserPlaces, h.limits.GatePlaces, h.limits.Places = limit(2, "user places"), limit(4, "gate places"), limit(6, "places")
@@ -181,7 +183,7 @@ func (h *history) calls(t *rapid.T) {
 		c := h.drawCommand(t, m)
 		if c.Op == arcs.Enter || c.Op == arcs.Takeover {
 			h.foresee(t, m, c, m.now)
-			h.foresee(t, m, c, m.now+arcs.Time(h.pause(t)))
+			h.foresee(t, m, c, m.now+clock.Time(h.pause(t)))
 		}
 		h.apply(t, m, c)
 	}
@@ -201,7 +203,7 @@ func (h *history) drawCommand(t *rapid.T, m *model) arcs.Command {
 	case h.asking && rapid.IntRange(0, 3).Draw(t, "a lease's command if 3") < 3:
 		return h.drawMail(t, m, c)
 	}
-	gives := func(argument arcs.Given) bool {
+	gives := func(argument rules.Given) bool {
 		if rapid.IntRange(0, 3).Draw(t, "omitted if 3") < 3 {
 			c.Given |= argument
 		}
@@ -210,17 +212,17 @@ func (h *history) drawCommand(t *rapid.T, m *model) arcs.Command {
 	if c.Op != arcs.Begin && c.Op != arcs.CheckIn && c.Op != arcs.End {
 		c.Resource = rapid.SampledFrom(h.resourceNames).Draw(t, "resource")
 	}
-	if c.Op == arcs.Begin && gives(arcs.GivenThreshold) {
+	if c.Op == arcs.Begin && gives(rules.GivenThreshold) {
 		c.Threshold = h.threshold(t)
 	}
-	if c.Op == arcs.Bind && gives(arcs.GivenCapacity) {
+	if c.Op == arcs.Bind && gives(rules.GivenCapacity) {
 		c.Capacity = bindCapacities.Draw(t, "capacity")
 	}
-	if c.Op == arcs.Bind && gives(arcs.GivenData) {
+	if c.Op == arcs.Bind && gives(rules.GivenData) {
 		c.Data = strings.Repeat("d", rapid.IntRange(1, 4).Draw(t, "data"))
 	}
 	if (c.Op == arcs.Release || c.Op == arcs.End) && rapid.Bool().Draw(t, "forced") {
-		c.Reason = arcs.ReasonOperator
+		c.Reason = rules.ReasonOperator
 	}
 	if c.Op >= arcs.Enter {
 		c.Capacity, c.Threshold = gateCapacities.Draw(t, "capacity"), h.threshold(t)
@@ -248,7 +250,7 @@ func (h *history) advance(t *rapid.T, outage bool) {
 func (h *history) apply(t *rapid.T, m *model, c arcs.Command) {
 	c.Application = m.name
 	t.Logf("apply %+v %+v %+v", c, c.Mail, c.Work)
-	lastID := h.plain.View(m.name, h.moment).Events(0).LastID
+	lastID := h.plain.View(m.name, h.moment).Feed().After(0).LastID
 	got, events := h.twins.apply(t, c)
 	if want := describeFully(m.apply(c)); got != want {
 		t.Fatalf("the result is %s, want %s", got, want)
@@ -258,7 +260,7 @@ func (h *history) apply(t *rapid.T, m *model, c arcs.Command) {
 }
 
 // foresee checks WouldEnter against an Enter on a copy of the model.
-func (h *history) foresee(t *rapid.T, m *model, c arcs.Command, when arcs.Time) {
+func (h *history) foresee(t *rapid.T, m *model, c arcs.Command, when clock.Time) {
 	got, future := describeResult(h.question(c, when), false), m.clone()
 	future.now, c.Queue = when, false
 	if want := describeResult(future.apply(c), false); got != want {

@@ -10,6 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
@@ -17,9 +19,9 @@ import (
 // The plain state's holders stay unread, so a read that left a mark would show.
 func (h *history) inspect(t *rapid.T) {
 	pause := h.pause(t)
-	later := arcs.Moment{Time: h.moment.Time + arcs.Time(pause), Wall: h.moment.Wall + arcs.Wall(pause.Milliseconds())}
+	later := clock.Moment{Time: h.moment.Time + clock.Time(pause), Wall: h.moment.Wall + clock.Wall(pause.Milliseconds())}
 	for _, m := range h.models {
-		for _, when := range []arcs.Moment{later, h.moment} {
+		for _, when := range []clock.Moment{later, h.moment} {
 			h.compareView(t, h.questioned.View(m.name, when), m, when)
 			for _, step := range []time.Duration{time.Hour, usage.FineStep} {
 				want := slices.Collect(h.plain.View(m.name, when).Usage("", step))
@@ -33,13 +35,13 @@ func (h *history) inspect(t *rapid.T) {
 	}
 }
 
-func (h *history) compareView(t *rapid.T, v arcs.View, m *model, when arcs.Moment) {
-	byResource, byUser, byGate := map[string][]arcs.Member{}, map[string][]arcs.Member{}, map[string]arcs.Occupancy{}
+func (h *history) compareView(t *rapid.T, v arcs.View, m *model, when clock.Moment) {
+	byResource, byUser, byGate := map[string][]rules.Member{}, map[string][]rules.Member{}, map[string]rules.Occupancy{}
 	members := m.members(when)
 	for _, member := range members {
 		byResource[member.Resource], byUser[member.User] = append(byResource[member.Resource], member), append(byUser[member.User], member)
 	}
-	if got, want := v.Totals(), (arcs.Totals{Users: len(m.users), Bindings: len(m.bindings), Pools: len(byResource), Waiting: len(m.places), Jobs: len(m.jobs), Saved: len(m.states)}); got != want {
+	if got, want := v.Totals(), (arcs.Totals{Counts: rules.Counts{Users: len(m.users), Bindings: len(m.bindings), Pools: len(byResource), Waiting: len(m.places)}, Jobs: len(m.jobs), Saved: len(m.states)}); got != want {
 		t.Fatalf("the totals are %+v, want %+v", got, want)
 	}
 	if got, want := slices.Sorted(slices.Values(v.Resources(100))), slices.Sorted(maps.Keys(byResource)); !slices.Equal(got, want) {
@@ -73,21 +75,21 @@ func (h *history) compareView(t *rapid.T, v arcs.View, m *model, when arcs.Momen
 	}
 }
 
-func comparePool(t *rapid.T, v arcs.View, resource string, members []arcs.Member) {
+func comparePool(t *rapid.T, v arcs.View, resource string, members []rules.Member) {
 	pool, _ := v.Pool(resource)
-	for state, counted := range map[arcs.Membership]int{arcs.Current: pool.Current, arcs.Overdue: pool.Overdue, arcs.Waiting: pool.Waiting} {
-		want := slices.DeleteFunc(slices.Clone(members), func(member arcs.Member) bool { return member.State != state })
-		got := append(v.Members(resource, state, 0, 2), v.Members(resource, state, 2, 100)...)
+	for state, counted := range map[rules.Membership]int{rules.Current: pool.Current, rules.Overdue: pool.Overdue, rules.Waiting: pool.Waiting} {
+		want := slices.DeleteFunc(slices.Clone(members), func(member rules.Member) bool { return member.State != state })
+		got := append(v.PoolOf(resource).Members(state, 0, 2), v.PoolOf(resource).Members(state, 2, 100)...)
 		// The order of current holders may trail their latest activity.
-		if counted != len(want) || !sameMembers(got, want) || state != arcs.Current && !slices.Equal(got, want) {
+		if counted != len(want) || !sameMembers(got, want) || state != rules.Current && !slices.Equal(got, want) {
 			t.Fatalf("%s has %d %s:\n%+v, want\n%+v", resource, counted, state, got, want)
 		}
 	}
 }
 
-func sameMembers(a, b []arcs.Member) bool {
-	sorted := func(members []arcs.Member) []arcs.Member {
-		return slices.SortedFunc(slices.Values(members), func(x, y arcs.Member) int {
+func sameMembers(a, b []rules.Member) bool {
+	sorted := func(members []rules.Member) []rules.Member {
+		return slices.SortedFunc(slices.Values(members), func(x, y rules.Member) int {
 			return cmp.Or(cmp.Compare(x.User, y.User), cmp.Compare(x.Resource, y.Resource))
 		})
 	}
@@ -95,28 +97,28 @@ func sameMembers(a, b []arcs.Member) bool {
 }
 
 // members lists the holders by deadline, and then the waiters by position.
-func (m *model) members(when arcs.Moment) (members []arcs.Member) {
+func (m *model) members(when clock.Moment) (members []rules.Member) {
 	holders := m.matching("", "")
 	slices.SortStableFunc(holders, func(a, b modelBinding) int { return cmp.Compare(m.bindingDeadline(a), m.bindingDeadline(b)) })
 	for _, b := range holders {
-		member := arcs.Member{
-			User: b.User, Resource: b.Resource, State: arcs.Current, Since: b.Initial, Idle: when.Wall.Time().Sub(b.Update),
+		member := rules.Member{
+			User: b.User, Resource: b.Resource, State: rules.Current, Since: b.Initial, Idle: when.Wall.Time().Sub(b.Update),
 			Seat: b.seat, Fence: b.fence, ByAPI: b.byAPI, ByGate: b.gate.held,
 		}
 		if b.byAPI {
 			member.Idle = min(member.Idle, when.Wall.Time().Sub(m.user(b.User).Activity))
 		}
 		if member.Idle = max(member.Idle, 0); m.bindingDeadline(b) < when.Time {
-			member.State = arcs.Overdue
+			member.State = rules.Overdue
 		}
 		members = append(members, member)
 	}
 	for _, p := range m.places {
-		members = append(members, arcs.Member{
-			User: p.user, Resource: p.resource, State: arcs.Waiting, Position: m.position(p.user, p.resource), Priority: int(p.priority),
+		members = append(members, rules.Member{
+			User: p.user, Resource: p.resource, State: rules.Waiting, Position: m.position(p.user, p.resource), Priority: int(p.priority),
 			Since: when.Wall.Time().Add(time.Duration(p.joined - when.Time)).Truncate(time.Millisecond),
 		})
 	}
-	slices.SortStableFunc(members, func(a, b arcs.Member) int { return cmp.Compare(a.Position, b.Position) })
+	slices.SortStableFunc(members, func(a, b rules.Member) int { return cmp.Compare(a.Position, b.Position) })
 	return members
 }

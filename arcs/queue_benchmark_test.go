@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 func atEachLength(b *testing.B, run func(b *testing.B, s *arcs.State, waiters []string)) {
@@ -23,7 +24,7 @@ func atEachLength(b *testing.B, run func(b *testing.B, s *arcs.State, waiters []
 func BenchmarkPlace(b *testing.B) {
 	atEachLength(b, func(b *testing.B, s *arcs.State, waiters []string) {
 		for i := 0; b.Loop(); i = (i + stride) % len(waiters) {
-			if place, _ := s.Place(join(waiters[i], 1), 0); place.Position != i+1 {
+			if place, _ := placeOf(s, join(waiters[i], 1), 0); place.Position != i+1 {
 				b.Fatalf("%s has %+v", waiters[i], place)
 			}
 		}
@@ -37,15 +38,15 @@ func BenchmarkPlaceInUnevenQueue(b *testing.B) {
 	for i := 0; len(requests) < 100_000; i++ {
 		c := join(fmt.Sprint("waiter", i), 1)
 		c.Priority = random.Int32N(10) / 9
-		mustGive(b, s, c, arcs.Refused)
+		mustGive(b, s, c, rules.Refused)
 		if random.IntN(2) == 0 {
 			requests = append(requests, c)
 		} else {
-			mustGive(b, s, arcs.Command{Op: arcs.Unqueue, Application: app, User: c.User}, arcs.Success)
+			mustGive(b, s, arcs.Command{Op: arcs.Unqueue, Application: app, User: c.User}, rules.Success)
 		}
 	}
 	for i := 0; b.Loop(); i = (i + stride) % len(requests) {
-		if _, ok := s.Place(requests[i], 0); !ok {
+		if _, ok := placeOf(s, requests[i], 0); !ok {
 			b.Fatalf("%s has no place", requests[i].User)
 		}
 	}
@@ -55,7 +56,7 @@ func BenchmarkRepeatedRefusal(b *testing.B) {
 	atEachLength(b, func(b *testing.B, s *arcs.State, waiters []string) {
 		for i := 0; b.Loop(); i = (i + stride) % len(waiters) {
 			c := join(waiters[i], 1)
-			if place, _ := s.Place(c, 0); s.WouldEnter(c, 0).Code != arcs.Refused || place.Position != i+1 {
+			if place, _ := placeOf(s, c, 0); wouldEnter(s, c, 0).Code != rules.Refused || place.Position != i+1 {
 				b.Fatalf("%s would get in, or has %+v", c.User, place)
 			}
 		}
@@ -66,8 +67,8 @@ func BenchmarkRepeatedRefusal(b *testing.B) {
 func BenchmarkJoinQueue(b *testing.B) {
 	atEachLength(b, func(b *testing.B, s *arcs.State, _ []string) {
 		for b.Loop() {
-			mustGive(b, s, join("newcomer", 1), arcs.Refused)
-			mustGive(b, s, arcs.Command{Op: arcs.Unqueue, Application: app, User: "newcomer"}, arcs.Success)
+			mustGive(b, s, join("newcomer", 1), rules.Refused)
+			mustGive(b, s, arcs.Command{Op: arcs.Unqueue, Application: app, User: "newcomer"}, rules.Success)
 		}
 	})
 }
@@ -76,9 +77,9 @@ func BenchmarkJoinQueue(b *testing.B) {
 func BenchmarkServeQueue(b *testing.B) {
 	atEachLength(b, func(b *testing.B, s *arcs.State, _ []string) {
 		for holder := "holder"; b.Loop(); {
-			next := mustGive(b, s, leavePool(holder), arcs.Success)[1].User
-			mustGive(b, s, join(holder, 1), arcs.Refused)
-			mustGive(b, s, join(next, 1), arcs.Success)
+			next := mustGive(b, s, leavePool(holder), rules.Success)[1].User
+			mustGive(b, s, join(holder, 1), rules.Refused)
+			mustGive(b, s, join(next, 1), rules.Success)
 			holder = next
 		}
 	})
@@ -93,13 +94,13 @@ func BenchmarkDrainQueue(b *testing.B) {
 		b.StopTimer()
 		s := longQueue(b, waiters)
 		b.StartTimer()
-		mustGive(b, s, resize(half+1), arcs.Success)
+		mustGive(b, s, resize(half+1), rules.Success)
 		for i, user := range waiters {
 			s.Advance(at(time.Duration(i) * 100 * time.Microsecond))
 			if i >= half {
-				mustGive(b, s, leavePool(waiters[i-half]), arcs.Success)
+				mustGive(b, s, leavePool(waiters[i-half]), rules.Success)
 			}
-			mustGive(b, s, join(user, half+1), arcs.Success)
+			mustGive(b, s, join(user, half+1), rules.Success)
 		}
 	}
 }

@@ -15,8 +15,8 @@ var handoverOperations = map[string]arcs.Op{
 }
 
 func (p *player) handoverCommand(op arcs.Op, args []string) arcs.Command {
-	c := arcs.Command{Op: op, Application: p.application, Limits: p.limits, Mail: new(messages.Note), Work: &work.Request{Terms: new(work.Terms)}}
-	n, r, terms := c.Mail, c.Work, c.Work.Terms
+	c := arcs.Command{Op: op, Application: p.application, Limits: p.limits, Mail: new(messages.Args), Work: &work.Args{Spec: new(work.Spec)}}
+	n, r, terms := c.Mail, c.Work, c.Work.Spec
 	positions := map[arcs.Op][]*string{
 		arcs.Ask: {&c.User, &n.To, &n.Text}, arcs.Requests: {&c.User}, arcs.Reply: {&c.User, &n.Text},
 		arcs.Save: {&c.User, &c.Resource, &r.State}, arcs.Load: {&c.User, &c.Resource}, arcs.Finish: {&c.User, &c.Resource, (*string)(&r.Outcome)},
@@ -44,7 +44,7 @@ func (p *player) handoverCommand(op arcs.Op, args []string) arcs.Command {
 }
 
 func (p *player) progress(job string) (result string, rows []string) {
-	progress := p.state.View(p.application, p.moment).Progress(work.Query{Job: job})
+	progress := p.state.View(p.application, p.moment).Work().Progress(work.Query{Job: job})
 	if progress == nil {
 		return "unknown", nil
 	}
@@ -56,7 +56,7 @@ func (p *player) progress(job string) (result string, rows []string) {
 }
 
 func (p *player) saved(resource string) string {
-	saved := p.state.View(p.application, p.moment).Saved(resource)
+	saved := p.state.View(p.application, p.moment).Work().Saved(resource)
 	if len(saved.Points) == 0 {
 		return "nothing"
 	}
@@ -68,7 +68,7 @@ func (p *player) saved(resource string) string {
 }
 
 func (p *player) subscriptions() (rows []string) {
-	for _, s := range p.state.View(p.application, p.moment).Subscriptions() {
+	for _, s := range p.state.View(p.application, p.moment).Feed().Subscriptions() {
 		rows = append(rows, describeWords(s.ID, s.Callback, labelled("concluded", s.Expired)))
 	}
 	return rows

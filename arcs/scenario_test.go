@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // TestScenarios runs the scripts that testdata/README.md describes. Each runs
@@ -61,7 +63,7 @@ func play(t *testing.T, steps []step, restoring bool) {
 		if restoring {
 			p.state = restore(t, p.state.Snapshot())
 		}
-		application, lastID := p.application, p.state.View(p.application, p.moment).Events(0).LastID
+		application, lastID := p.application, p.state.View(p.application, p.moment).Feed().After(0).LastID
 		result, rows := p.run(p.words[0], p.words[1:])
 		notices := noticesAfter(t, p.state.View(application, p.moment), lastID)
 		if output := slices.Concat(rows, p.events(), notices); result != p.result || !slices.Equal(output, p.output) {
@@ -74,10 +76,10 @@ type player struct {
 	step
 	t           *testing.T
 	state       *arcs.State
-	moment      arcs.Moment
+	moment      clock.Moment
 	application string
 	users       []string
-	limits      arcs.Limits
+	limits      rules.Limits
 	// gateOptions come before a gate's own in each of its commands.
 	gateOptions                        []string
 	showSeats, showGrants, showWalkIns bool
@@ -86,7 +88,7 @@ type player struct {
 var operations = map[string]arcs.Op{
 	"Begin": arcs.Begin, "Bind": arcs.Bind, "Release": arcs.Release, "CheckIn": arcs.CheckIn, "End": arcs.End,
 	"Enter": arcs.Enter, "Renew": arcs.Renew, "Takeover": arcs.Takeover, "Leave": arcs.Leave,
-	"Wait": arcs.Wait, "Unqueue": arcs.Unqueue, "Seen": arcs.Seen, "Resize": arcs.Resize, "Refuse": arcs.Refuse,
+	"Wait": arcs.KeepPlace, "Unqueue": arcs.Unqueue, "Seen": arcs.Seen, "Resize": arcs.Resize, "Refuse": arcs.Refuse,
 }
 
 func (p *player) run(verb string, args []string) (result string, rows []string) {
@@ -112,7 +114,7 @@ func (p *player) run(verb string, args []string) (result string, rows []string) 
 	case "Subscriptions":
 		rows = p.subscriptions()
 	case "Info":
-		rows = read(p.state.Report(p.application, strings.TrimPrefix(args[0], "*"), args[1], p.moment.Wall)).lines()
+		rows = read(p.state.View(p.application, clock.Moment{Wall: p.moment.Wall}).Report(strings.TrimPrefix(args[0], "*"), args[1])).lines()
 	case "Queue":
 		result = p.queue(args[0])
 	case "Usage":
@@ -122,13 +124,13 @@ func (p *player) run(verb string, args []string) (result string, rows []string) 
 	case "wait", "step":
 		length, err := time.ParseDuration(args[0])
 		p.check(err)
-		p.moment.Wall += arcs.Wall(length.Milliseconds())
+		p.moment.Wall += clock.Wall(length.Milliseconds())
 		if verb == "wait" {
-			p.moment.Time += arcs.Time(length)
+			p.moment.Time += clock.Time(length)
 		}
 		p.state.Advance(p.moment)
 	case "outage":
-		p.state.Advance(arcs.Moment{Time: p.moment.Time, Wall: p.moment.Wall, Outage: true})
+		p.state.Advance(clock.Moment{Time: p.moment.Time, Wall: p.moment.Wall, Outage: true})
 	case "restore":
 		p.state = restore(p.t, p.state.Snapshot())
 	case "application":
@@ -157,7 +159,7 @@ func (p *player) command(op arcs.Op, args []string) arcs.Command {
 		"threshold": &c.Threshold, "capacity": &c.Capacity, "data": &c.Data, "gate": &c.Gate, "queue": &c.Queue,
 		"priority": &c.Priority, "max_hold": &c.MaxHold, "fence": &c.Fence, "reason": &c.Reason, "at": &seenAt,
 	}
-	given := map[string]arcs.Given{"threshold": arcs.GivenThreshold, "capacity": arcs.GivenCapacity, "data": arcs.GivenData}
+	given := map[string]rules.Given{"threshold": rules.GivenThreshold, "capacity": rules.GivenCapacity, "data": rules.GivenData}
 	for _, arg := range args {
 		name, value, named := strings.Cut(arg, "=")
 		if !named {
@@ -173,7 +175,7 @@ func (p *player) command(op arcs.Op, args []string) arcs.Command {
 	if seenAt != "" {
 		elapsed, err := time.ParseDuration(seenAt)
 		p.check(err)
-		c.At = arcs.Time(elapsed)
+		c.At = clock.Time(elapsed)
 	}
 	return c
 }
@@ -182,7 +184,7 @@ func (p *player) command(op arcs.Op, args []string) arcs.Command {
 func (p *player) queue(resource string) string {
 	byPosition := map[int]string{}
 	for _, user := range p.users {
-		if place, ok := p.state.Place(arcs.Command{Application: p.application, User: user, Resource: resource}, p.moment.Time); ok {
+		if place, ok := placeOf(p.state, arcs.Command{Application: p.application, User: user, Resource: resource}, p.moment.Time); ok {
 			byPosition[place.Position] = user
 		}
 	}
@@ -203,7 +205,7 @@ func (p *player) usage(resource string) string {
 }
 
 func (p *player) setLimits(args []string) {
-	p.limits = arcs.Limits{}
+	p.limits = rules.Limits{}
 	fields := map[string]*int{
 		"users": &p.limits.Users, "user_bindings": &p.limits.UserBindings,
 		"bindings": &p.limits.Bindings, "data": &p.limits.DataBytes, "places": &p.limits.Places,
@@ -219,7 +221,7 @@ func (p *player) setLimits(args []string) {
 
 func (p *player) events() (lines []string) {
 	for _, e := range p.state.TakeEvents() {
-		if isNudge(e) || !p.showGrants && (e.Type == arcs.Began || e.Type == arcs.Bound) {
+		if isNudge(e) || !p.showGrants && (e.Type == rules.Began || e.Type == rules.Bound) {
 			continue
 		}
 		line := strings.TrimSpace(fmt.Sprint(e.Type, " ", e.User, " ", e.Resource))

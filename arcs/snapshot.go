@@ -3,93 +3,58 @@ package arcs
 import (
 	"iter"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
-// Chunk is one piece of a snapshot, of under a megabyte. The
-// tags here and below are its stored form.
-type Chunk struct {
-	Time Time `cbor:"1,keyasint,omitempty"`
-	// Application starts an application, to which all that follows belongs.
+// Part is one piece of a snapshot, of under a megabyte. The tags here and below are its stored form.
+type Part struct {
+	// Time and FenceFloor are in the first part, which has nothing else.
+	Time       clock.Time `cbor:"1,keyasint,omitempty"`
+	FenceFloor uint64     `cbor:"13,keyasint,omitempty"`
+	// Application starts an application. All records belong to it until the next one starts.
 	Application *storedApplication `cbor:"2,keyasint,omitempty"`
-	Users       []storedUser       `cbor:"3,keyasint,omitempty"`
-	Resources   []string           `cbor:"4,keyasint,omitempty"`
-	Bindings    []storedBinding    `cbor:"5,keyasint,omitempty"`
-	Queues      []storedQueue      `cbor:"6,keyasint,omitempty"`
-	Places      []place            `cbor:"7,keyasint,omitempty"`
-	Series      []usage.Series     `cbor:"8,keyasint,omitempty"`
-	Episodes    []usage.Episode    `cbor:"9,keyasint,omitempty"`
-	Feed        events.Stored      `cbor:"10,keyasint,omitzero"`
-	Requests    []messages.Request `cbor:"11,keyasint,omitempty"`
-	Work        []work.Part        `cbor:"12,keyasint,omitempty"`
-	// FenceFloor comes with Time, in the first chunk.
-	FenceFloor uint64 `cbor:"13,keyasint,omitempty"`
+	rules.Stored
+	Series   []usage.Series     `cbor:"8,keyasint,omitempty"`
+	Episodes []usage.Episode    `cbor:"9,keyasint,omitempty"`
+	Feed     events.Stored      `cbor:"10,keyasint,omitzero"`
+	Requests []messages.Request `cbor:"11,keyasint,omitempty"`
+	Work     []work.Item        `cbor:"12,keyasint,omitempty"`
 }
 
 type storedApplication struct {
-	Name        string      `cbor:"1,keyasint"`
-	LastFence   uint64      `cbor:"2,keyasint"`
-	LastUser    uint64      `cbor:"3,keyasint"`
-	LastArrival uint64      `cbor:"4,keyasint,omitempty"`
+	Name string `cbor:"1,keyasint"`
+	rules.Counters
 	Usage       usage.Clock `cbor:"5,keyasint,omitzero"`
 	LastRequest uint64      `cbor:"6,keyasint,omitempty"`
 }
 
-type storedUser struct {
-	Name     string   `cbor:"1,keyasint"`
-	Number   uint64   `cbor:"2,keyasint"`
-	Initial  Wall     `cbor:"3,keyasint"`
-	Activity Wall     `cbor:"4,keyasint"`
-	Begun    bool     `cbor:"5,keyasint,omitempty"`
-	Session  idleness `cbor:"6,keyasint,omitzero"`
-	Token    string   `cbor:"7,keyasint,omitempty"`
-}
-
-// storedBinding names its user and resource by their place in the snapshot, from 1.
-type storedBinding struct {
-	User     slot        `cbor:"1,keyasint"`
-	Resource slot        `cbor:"2,keyasint"`
-	Fence    uint64      `cbor:"3,keyasint"`
-	Seat     int32       `cbor:"4,keyasint,omitempty"`
-	Initial  Wall        `cbor:"5,keyasint"`
-	Update   Wall        `cbor:"6,keyasint"`
-	ByAPI    bool        `cbor:"7,keyasint,omitempty"`
-	Capacity int32       `cbor:"8,keyasint,omitempty"`
-	Data     string      `cbor:"9,keyasint,omitempty"`
-	Gate     *storedSeat `cbor:"10,keyasint,omitempty"`
-	Waits    int         `cbor:"11,keyasint,omitempty"`
-}
-
 const (
-	chunkBytes = 256 << 10
-	// recordBytes is more than a stored record takes, apart from its text.
+	// partBytes is the size at which a part is full.
+	partBytes = 256 << 10
+	// recordBytes and rowBytes are more than a record, apart from its text, and a row of usage take when stored.
 	recordBytes = 160
 	rowBytes    = 66
 )
 
-// Snapshot returns the state as it is now. Any goroutine may read it later.
-// Each chunk is only valid until the next.
-func (s *State) Snapshot() iter.Seq[*Chunk] {
-	now, fenceFloor := s.now, s.fenceFloor
+// Snapshot returns the state as it is now. Any goroutine may read it later. Each part is
+// valid only until the next.
+func (s *State) Snapshot() iter.Seq[*Part] {
+	first := Part{Time: s.now.Time, FenceFloor: s.now.FenceFloor}
 	applications := make([]frozenApplication, len(s.applications))
 	for i, a := range s.applications {
-		history := a.usage.Freeze()
-		applications[i] = frozenApplication{
-			storedApplication{a.name, a.lastFence, a.lastUser, a.lastArrival, history.Clock, a.mail.LastID()},
-			a.freeze(), history, a.feed.Freeze(), a.mail.Freeze(), a.work.Freeze(),
-		}
+		applications[i] = a.freeze()
 	}
-	return func(yield func(*Chunk) bool) {
-		if !yield(&Chunk{Time: now, FenceFloor: fenceFloor}) {
+	return func(yield func(*Part) bool) {
+		if !yield(new(first)) {
 			return
 		}
 		for i := range applications {
-			a := &applications[i]
-			w := chunker{chunk: Chunk{Application: &a.header}, yield: yield}
-			if !w.write(a.leases) || !w.writeUsage(&a.history) || !w.writeFeed(&a.feed) || !w.writeHandover(a) || !w.flush() {
+			if !applications[i].write(yield) {
 				return
 			}
 		}
@@ -98,111 +63,76 @@ func (s *State) Snapshot() iter.Seq[*Chunk] {
 
 type frozenApplication struct {
 	header   storedApplication
-	leases   frozen
+	leases   rules.Frozen
 	history  usage.Frozen
 	feed     events.Stored
 	requests iter.Seq2[uint64, messages.Request]
-	work     iter.Seq[work.Part]
+	work     iter.Seq[work.Item]
 }
 
-// chunker cuts one application into chunks. Its methods report whether to go on.
-type chunker struct {
-	chunk Chunk
+func (a *application) freeze() frozenApplication {
+	leases, history := a.leases.Freeze(), a.meter.History.Freeze()
+	header := storedApplication{a.name, leases.Counters, history.Clock, a.mail.Box.LastID()}
+	return frozenApplication{header, leases, history, a.feed.Freeze(), a.mail.Box.Freeze(), a.work.Ledger.Freeze()}
+}
+
+// write and the methods below report whether the reader wants more.
+func (a *frozenApplication) write(yield func(*Part) bool) bool {
+	w := partWriter{part: Part{Application: &a.header}, yield: yield}
+	return a.leases.Store(&w.part.Stored, w.added) && w.writeUsage(&a.history) && a.feed.CopyTo(&w.part.Feed, w.added) &&
+		w.writeRequests(a.requests) && w.writeWork(a.work) && w.flush()
+}
+
+// partWriter cuts one application into parts.
+type partWriter struct {
+	part  Part
 	bytes int
-	yield func(*Chunk) bool
+	yield func(*Part) bool
 }
 
-func (w *chunker) write(f frozen) bool {
-	userPlace, poolPlace := make([]slot, f.users.Slots()), make([]slot, f.pools.Slots())
-	var users, pools slot
-	for us, u := range f.users.All() {
-		users++
-		userPlace[us] = users
-		w.chunk.Users = append(w.chunk.Users, storedUser{u.name, u.number, u.initial, u.activity, u.begun, u.session, u.token()})
-		if !w.grew(u.name) {
-			return false
-		}
-	}
-	for ps, p := range f.pools.All() {
-		pools++
-		poolPlace[ps] = pools
-		w.chunk.Resources = append(w.chunk.Resources, p.name)
-		if !w.grew(p.name) {
-			return false
-		}
-	}
-	for _, b := range f.bindings.All() {
-		stored := storedBinding{
-			User: userPlace[b.user], Resource: poolPlace[b.pool], Fence: b.fence, Seat: b.seat,
-			Initial: b.initial, Update: b.update,
-			ByAPI: b.byAPI(), Capacity: b.capacity, Data: b.hold().data, Waits: b.hold().waits,
-		}
-		if b.gate != nil {
-			stored.Gate = new(b.gate.stored())
-			w.bytes += len(stored.Gate.Gate)
-		}
-		if w.chunk.Bindings = append(w.chunk.Bindings, stored); !w.grew(stored.Data) {
-			return false
-		}
-	}
-	for _, q := range f.queues.All() {
-		stored := q.storedQueue
-		stored.Resource = poolPlace[q.Resource]
-		if w.chunk.Queues = append(w.chunk.Queues, stored); !w.grew("") {
-			return false
-		}
-	}
-	for _, waiter := range f.places.All() {
-		stored := *waiter
-		stored.Resource = poolPlace[waiter.Resource]
-		w.bytes += len(stored.Gate)
-		if w.chunk.Places = append(w.chunk.Places, stored); !w.grew(stored.User) {
-			return false
-		}
-	}
-	return true
-}
-
-func (w *chunker) writeUsage(history *usage.Frozen) bool {
+func (w *partWriter) writeUsage(history *usage.Frozen) bool {
 	for _, s := range history.Series {
-		w.bytes += rowBytes*(len(s.Fine)+len(s.Hours)+2) + len(s.Gate)
-		if w.chunk.Series = append(w.chunk.Series, s); !w.grew(s.Resource) {
+		// Two more rows are still open.
+		if w.part.Series = append(w.part.Series, s); !w.added(rowBytes*(len(s.Fine)+len(s.Hours)+2) + len(s.Gate) + len(s.Resource)) {
 			return false
 		}
 	}
 	for _, e := range history.Episodes() {
-		w.bytes += len(e.Resource)
-		if w.chunk.Episodes = append(w.chunk.Episodes, *e); !w.grew(e.User) {
+		if w.part.Episodes = append(w.part.Episodes, *e); !w.added(len(e.User) + len(e.Resource)) {
 			return false
 		}
 	}
 	return true
 }
 
-func (w *chunker) writeHandover(a *frozenApplication) bool {
-	for _, r := range a.requests {
-		w.bytes += len(r.From) + len(r.To)
-		if w.chunk.Requests = append(w.chunk.Requests, r); !w.grew(r.Text) {
-			return false
-		}
-	}
-	for part := range a.work {
-		w.bytes += part.Bytes()
-		if w.chunk.Work = append(w.chunk.Work, part); !w.grew("") {
+func (w *partWriter) writeRequests(requests iter.Seq2[uint64, messages.Request]) bool {
+	for _, r := range requests {
+		if w.part.Requests = append(w.part.Requests, r); !w.added(len(r.From) + len(r.To) + len(r.Text)) {
 			return false
 		}
 	}
 	return true
 }
 
-func (w *chunker) grew(text string) bool {
-	w.bytes += recordBytes + len(text)
-	return w.bytes < chunkBytes || w.flush()
+func (w *partWriter) writeWork(items iter.Seq[work.Item]) bool {
+	for item := range items {
+		if w.part.Work = append(w.part.Work, item); !w.added(item.Bytes()) {
+			return false
+		}
+	}
+	return true
 }
 
-func (w *chunker) flush() bool {
-	more := w.yield(&w.chunk)
-	w.chunk = Chunk{Users: w.chunk.Users[:0], Resources: w.chunk.Resources[:0], Bindings: w.chunk.Bindings[:0]}
+// added counts one more record, and sends the part off once it is full.
+func (w *partWriter) added(textBytes int) bool {
+	w.bytes += recordBytes + textBytes
+	return w.bytes < partBytes || w.flush()
+}
+
+func (w *partWriter) flush() bool {
+	more := w.yield(&w.part)
+	// The longest lists are used again, so that a snapshot of millions makes little garbage.
+	w.part = Part{Stored: rules.Stored{Users: w.part.Users[:0], Resources: w.part.Resources[:0], Leases: w.part.Leases[:0]}}
 	w.bytes = 0
 	return more
 }

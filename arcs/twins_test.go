@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -20,17 +21,17 @@ func (w *twins) others() map[string]*arcs.State {
 }
 
 // question makes every read that may tidy the state's orders on the way.
-func (w *twins) question(c arcs.Command, when arcs.Time) arcs.Result {
-	w.questioned.Place(c, when)
-	w.questioned.Holders(c.Application, c.Resource, 3)
-	w.questioned.View(c.Application, arcs.Moment{Time: when}).Pool(c.Resource)
+func (w *twins) question(c arcs.Command, when clock.Time) arcs.Result {
+	placeOf(w.questioned, c, when)
+	w.questioned.View(c.Application, clock.Moment{}).PoolOf(c.Resource).IdlestHolders(3)
+	w.questioned.View(c.Application, clock.Moment{Time: when}).Pool(c.Resource)
 	for _, job := range jobNames {
-		w.questioned.HasNews(&arcs.Command{Op: arcs.Claim, Application: c.Application, User: c.User, Work: &work.Request{Job: job}}, when)
+		w.questioned.View(c.Application, clock.Moment{Time: when}).HasNews(&arcs.Command{Op: arcs.Claim, Application: c.Application, User: c.User, Work: &work.Args{Job: job}})
 	}
-	return w.questioned.WouldEnter(c, when)
+	return wouldEnter(w.questioned, c, when)
 }
 
-func (w *twins) advance(t failer, m arcs.Moment) []arcs.Event {
+func (w *twins) advance(t failer, m clock.Moment) []arcs.Event {
 	_, events := w.agree(t, func(s *arcs.State) string {
 		due := s.Due(m.Time)
 		s.Advance(m)

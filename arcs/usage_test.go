@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
@@ -18,27 +20,27 @@ import (
 type metered struct {
 	*arcs.State
 	t      *testing.T
-	moment arcs.Moment
+	moment clock.Moment
 }
 
 func newMetered(t *testing.T) *metered {
-	m := &metered{arcs.NewState(), t, arcs.Moment{Wall: arcs.Wall(monday.UnixMilli())}}
+	m := &metered{arcs.NewState(), t, clock.Moment{Wall: clock.Wall(monday.UnixMilli())}}
 	m.wait(0)
 	return m
 }
 
 func (m *metered) wait(length time.Duration) {
-	m.moment.Time += arcs.Time(length)
+	m.moment.Time += clock.Time(length)
 	m.step(length)
 }
 
 // step moves only the wall clock.
 func (m *metered) step(length time.Duration) {
-	m.moment.Wall += arcs.Wall(length.Milliseconds())
+	m.moment.Wall += clock.Wall(length.Milliseconds())
 	m.Advance(m.moment)
 }
 
-func (m *metered) give(want arcs.Code, commands ...arcs.Command) {
+func (m *metered) give(want rules.Code, commands ...arcs.Command) {
 	m.t.Helper()
 	for _, c := range commands {
 		mustGive(m.t, m.State, c, want)
@@ -55,7 +57,7 @@ func (m *metered) reports() []usage.Report {
 
 // storedBytes leaves out the journal of events, which has bounds of its own.
 func (m *metered) storedBytes() int {
-	return len(slices.Concat(encodeChunks(m.t, func(yield func(*arcs.Chunk) bool) {
+	return len(slices.Concat(encodeParts(m.t, func(yield func(*arcs.Part) bool) {
 		for chunk := range m.Snapshot() {
 			if chunk.Feed = (events.Stored{}); !yield(chunk) {
 				return
@@ -75,7 +77,7 @@ func sum(rows []usage.Row) (total usage.Row) {
 
 func TestUsageReachesBackThirteenMonths(t *testing.T) {
 	m := newMetered(t)
-	m.give(arcs.Success, begin("job", 0), bind("job", "pool", 1))
+	m.give(rules.Success, begin("job", 0), bind("job", "pool", 1))
 	m.wait(400 * day)
 	size := m.storedBytes()
 	m.wait(100 * day)
@@ -92,9 +94,9 @@ func TestUsageReachesBackThirteenMonths(t *testing.T) {
 	}
 
 	// Rows age though nothing is written, and in the end their pool is forgotten.
-	m.give(arcs.Success, leavePool("job"))
+	m.give(rules.Success, leavePool("job"))
 	m.wait(time.Hour)
-	later := arcs.Moment{Time: m.moment.Time + arcs.Time(2*day), Wall: m.moment.Wall + arcs.Wall((2 * day).Milliseconds())}
+	later := clock.Moment{Time: m.moment.Time + clock.Time(2*day), Wall: m.moment.Wall + clock.Wall((2 * day).Milliseconds())}
 	if rows := usageOf(m.View(app, later), "pool", usage.FineStep); len(rows) > 0 {
 		t.Errorf("two days after the last use there are %d fine rows", len(rows))
 	}
@@ -109,11 +111,11 @@ func TestSteppedWallClockLosesNoUsage(t *testing.T) {
 	for _, step := range []time.Duration{time.Minute, 20 * time.Minute, 3 * time.Hour, 30 * day, 3650 * day} {
 		for _, step := range []time.Duration{step, -step} {
 			m := newMetered(t)
-			m.give(arcs.Success, enter("alice", "pool", 1, 0))
+			m.give(rules.Success, enter("alice", "pool", 1, 0))
 			m.wait(day + 10*time.Minute)
 			for i, user := range []string{"bob", "carol"} {
 				m.step(step * time.Duration(1-2*i))
-				m.give(arcs.Refused, enter(user, "pool", 1, 60))
+				m.give(rules.Refused, enter(user, "pool", 1, 60))
 				m.wait(10 * time.Minute)
 			}
 			rows := m.rows("pool", time.Hour)
@@ -141,16 +143,16 @@ func TestFurtherPoolsShareOneHistory(t *testing.T) {
 		c.Gate = "doc:{path}"
 		return c
 	}
-	m.give(arcs.Success, begin("program", 0), begin("other", 0))
+	m.give(rules.Success, begin("program", 0), begin("other", 0))
 	for _, name := range numbered("", 500) {
-		m.give(arcs.Success, bind("program", "lock"+name, 1), request("editor"+name, "doc:"+name))
+		m.give(rules.Success, bind("program", "lock"+name, 1), request("editor"+name, "doc:"+name))
 	}
 	// The locks have left room for these.
 	for _, name := range numbered("licence", 500) {
-		m.give(arcs.Success, bind("program", name, 5))
+		m.give(rules.Success, bind("program", name, 5))
 	}
-	m.give(arcs.Success, bind("other", "licence499", 5))
-	m.give(arcs.Refused, request("late", "doc:498"), request("late", "doc:499"), request("late", "doc:499"), bind("other", "lock499", 1))
+	m.give(rules.Success, bind("other", "licence499", 5))
+	m.give(rules.Refused, request("late", "doc:498"), request("late", "doc:499"), request("late", "doc:499"), bind("other", "lock499", 1))
 
 	own, shared := map[string]int{}, map[string]usage.Row{}
 	for _, report := range m.reports() {
@@ -167,7 +169,7 @@ func TestFurtherPoolsShareOneHistory(t *testing.T) {
 		t.Errorf("the shared histories are %+v", shared)
 	}
 	for resource, want := range map[string]string{"licence0": "licence0", "licence499": "", "doc:0": "doc:{path}"} {
-		if got := m.Group(app, resource); got != want {
+		if got := m.View(app, m.moment).Group(resource); got != want {
 			t.Errorf("%s counts under %s, want %s", resource, got, want)
 		}
 	}
@@ -176,40 +178,40 @@ func TestFurtherPoolsShareOneHistory(t *testing.T) {
 func TestEpisodesAreBounded(t *testing.T) {
 	m := newMetered(t)
 	refuse := func(user, resource string) arcs.Command {
-		return arcs.Command{Op: arcs.Refuse, Application: app, User: user, Resource: resource, Threshold: 60}
+		return arcs.Command{Op: arcs.Refuse, Application: app, User: user, Resource: resource, Terms: rules.Terms{Threshold: 60}}
 	}
 	for _, resource := range numbered("pool", 40) {
-		m.give(arcs.Refused, refuse("greedy", resource))
+		m.give(rules.Refused, refuse("greedy", resource))
 	}
 	if got := sum(m.rows("", time.Hour)).Refused; got != 32 {
 		t.Errorf("one user has %d episodes, want 32", got)
 	}
 	for _, user := range numbered("visitor", 200_000) {
-		m.give(arcs.Refused, refuse(user, "pool0"))
+		m.give(rules.Refused, refuse(user, "pool0"))
 	}
-	if got := sum(m.rows("", time.Hour)).Refused; got != 200_000 || m.RefusalIsNews(refuse("another", "pool0"), m.moment.Time) {
+	if got := sum(m.rows("", time.Hour)).Refused; got != 200_000 || m.View(app, m.moment).RefusalIsNews(new(refuse("another", "pool0"))) {
 		t.Errorf("there are %d episodes, want 200,000 and no more to be written", got)
 	}
 	m.wait(4 * time.Minute)
-	if size := m.storedBytes(); size > 10_000 || !m.RefusalIsNews(refuse("another", "pool0"), m.moment.Time) {
+	if size := m.storedBytes(); size > 10_000 || !m.View(app, m.moment).RefusalIsNews(new(refuse("another", "pool0"))) {
 		t.Errorf("the episodes have not made room: the state has %d bytes", size)
 	}
 }
 
 func TestLargestUsageFitsInARecord(t *testing.T) {
 	m := newMetered(t)
-	m.give(arcs.Success, begin("job", 0))
-	for _, name := range numbered(strings.Repeat("r", arcs.MaxIdentifierBytes-1), 2) {
-		m.give(arcs.Success, bind("job", name, 1))
+	m.give(rules.Success, begin("job", 0))
+	for _, name := range numbered(strings.Repeat("r", rules.MaxIdentifierBytes-1), 2) {
+		m.give(rules.Success, bind("job", name, 1))
 	}
 	m.wait(398 * day)
 	// Data brings the chunk to where it is all but full, before the usage.
 	for _, name := range numbered("document", 15) {
 		c := bind("job", name, 1)
-		c.Given, c.Data = c.Given|arcs.GivenData, strings.Repeat("d", arcs.MaxDataBytes)
-		m.give(arcs.Success, c)
+		c.Given, c.Data = c.Given|rules.GivenData, strings.Repeat("d", rules.MaxDataBytes)
+		m.give(rules.Success, c)
 	}
-	for _, chunk := range decodeChunks(t, encodeChunks(t, m.Snapshot())) {
+	for _, chunk := range decodeParts(t, encodeParts(t, m.Snapshot())) {
 		// No script could reach these figures, which take the most bytes.
 		for _, series := range chunk.Series {
 			for _, rows := range []any{series.Fine, series.Hours} {
@@ -224,7 +226,7 @@ func TestLargestUsageFitsInARecord(t *testing.T) {
 				}
 			}
 		}
-		if size := len(encodeChunks(t, slices.Values([]*arcs.Chunk{chunk}))[0]); size > store.MaxRecordBytes-4096 {
+		if size := len(encodeParts(t, slices.Values([]*arcs.Part{chunk}))[0]); size > store.MaxRecordBytes-4096 {
 			t.Errorf("a chunk has %d bytes", size)
 		}
 	}

@@ -4,151 +4,114 @@ import (
 	"iter"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
-// View reads an application for operators. It counts as nobody's activity, and
-// no method takes longer than its result is long. It is valid until the state
-// next changes.
+// View reads one application: its leases, and what the extensions keep. Reading is nobody's
+// activity. A View is valid until the state next changes.
 type View struct {
-	a    *application
-	now  Time
-	wall Wall
+	rules.View
+	a *application
 }
 
-// View returns an application as of a moment no earlier than Now.
-func (s *State) View(application string, m Moment) View {
-	return View{s.readable(application), m.Time, m.Wall}
+// View returns an application as of a moment that is no earlier than Now. One that has
+// had no command yet reads as empty.
+func (s *State) View(name string, at clock.Moment) View {
+	if a := s.byName[name]; a != nil {
+		return a.view(at)
+	}
+	return newApplication(name, s.now, nil).view(at)
 }
 
-// Totals are an application's sizes, overdue holders included.
+func (a *application) view(at clock.Moment) View { return View{a.leases.View(at), a} }
+
+// Totals are an application's sizes, with overdue holders included.
 type Totals struct {
-	Users, Bindings, Pools, Waiting int
-	// Saved counts the resources that have state.
+	rules.Counts
+	// Saved counts the resources that have saved state.
 	Jobs, Saved int
 }
 
 // Totals returns the application's sizes.
 func (v View) Totals() Totals {
-	jobs, saved := v.a.work.Len()
-	return Totals{v.a.users.Len(), v.a.bindings.Len(), v.a.pools.Len(), v.a.places.Len(), jobs, saved}
+	jobs, saved := v.a.work.Ledger.Len()
+	return Totals{v.Counts(), jobs, saved}
 }
-
-// Occupancy counts those who hold or wait for a pool, or for all of a gate's.
-type Occupancy struct{ Current, Overdue, Waiting int }
 
 // Pool describes one resource.
 type Pool struct {
 	Resource string
 	// Capacity is the one that the latest caller was held to.
 	Capacity int
-	Occupancy
+	rules.Occupancy
 }
 
-// Pool returns a resource, and whether anyone holds it, waits for it or has used it.
+// Pool describes a resource, and reports whether anyone holds it, waits for it or has used it.
 func (v View) Pool(resource string) (Pool, bool) {
-	a, result := v.a, Pool{Resource: resource}
-	series, ps := a.usage.Find(resource), a.poolByName.find(resource)
-	if series != nil {
-		result.Capacity = int(series.Capacity)
+	pool := v.PoolOf(resource)
+	occupancy := pool.Occupancy()
+	if series := v.a.meter.History.Find(resource); series != nil {
+		return Pool{resource, int(series.Capacity), occupancy}, true
 	}
-	if ps == 0 {
-		return result, series != nil
-	}
-	p := a.pools.At(ps)
-	result.Current = a.currentHolders(p, v.now)
-	result.Overdue = p.holders.Len() - result.Current
-	if p.queue != 0 {
-		result.Waiting = a.queueOf(ps).everyone.Len()
-	}
-	if latest, ok := p.holders.At(p.holders.Len() - 1); series == nil && ok {
-		result.Capacity = a.bindings.At(latest.Slot).heldTo()
-	}
-	return result, true
+	return Pool{resource, pool.LatestCapacity(), occupancy}, v.InUse(resource)
 }
 
-// heldTo is the capacity under which the binding was made.
-func (b *binding) heldTo() int {
-	switch {
-	case !b.byAPI():
-		return int(b.gate.Capacity)
-	case b.capacity > 0:
-		return int(b.capacity)
-	}
-	return b.imposes()
-}
-
-// Resources names up to most of the resources that someone holds or waits for.
-// Those with a usage history of their own come first, and jobs' running chunks
-// last, though it may have to pass over all of those.
+// Resources names up to most of the resources that are in use. Those with a usage history
+// of their own come first. Jobs' running chunks come last, though it may take as long as
+// passing over all of them.
 func (v View) Resources(most int) (names []string) {
-	for _, s := range v.a.usage.Tracked() {
-		if len(names) < most && !s.Rest && v.a.poolByName.find(s.Resource) != 0 && !v.isRunningChunk(s.Resource) {
+	history := &v.a.meter.History
+	for _, s := range history.Tracked() {
+		if len(names) < most && !s.Rest && v.InUse(s.Resource) && !v.isRunningChunk(s.Resource) {
 			names = append(names, s.Resource)
 		}
 	}
 	var chunks []string
-	for _, p := range v.a.pools.All() {
-		switch running := v.isRunningChunk(p.name); {
+	for resource := range v.ResourcesInUse() {
+		switch running := v.isRunningChunk(resource); {
 		case len(names) >= most:
 			return names
 		case running && len(chunks) < most:
-			chunks = append(chunks, p.name)
-		case !running && v.a.usage.Find(p.name) == nil:
-			names = append(names, p.name)
+			chunks = append(chunks, resource)
+		case !running && history.Find(resource) == nil:
+			names = append(names, resource)
 		}
 	}
 	return append(names, chunks[:max(min(most-len(names), len(chunks)), 0)]...)
 }
 
-func (v View) isRunningChunk(pool string) bool {
-	chunk, isChunk := v.a.work.ChunkOf(pool)
+func (v View) isRunningChunk(resource string) bool {
+	chunk, isChunk := v.a.work.Ledger.ChunkOf(resource)
 	return isChunk && !chunk.Finished()
 }
 
-// RunningChunks counts the pools that are unfinished chunks of jobs.
-func (v View) RunningChunks() int { return v.a.work.Running() }
+// Group returns the name under which metrics count a resource's events.
+func (v View) Group(resource string) string { return v.a.meter.Group(resource) }
 
-// Job describes one, if it exists, and names the lowest of its running chunks, up to most.
-func (v View) Job(id string, most int) (summary work.Summary, running []string, found bool) {
-	j := v.a.work.Job(id)
-	if j == nil {
-		return summary, nil, false
-	}
-	occupied := j.Occupied()
-	for _, n := range occupied[:min(most, len(occupied))] {
-		running = append(running, work.Chunk{Job: j, Number: n}.Resource())
-	}
-	return j.Summary(), running, true
-}
-
-// APIResources names the resources that are a Group of their own: those that
-// the API named first, and a gate's one pool while it is in use, which the API
-// may go on with once the gate is gone.
+// APIResources names the resources that are a Group of their own. Those are the ones that
+// the API named first. A gate's one fixed pool counts too while it is in use, since the
+// API may go on using it after the gate has been removed.
 func (v View) APIResources() (names []string) {
-	for _, s := range v.a.usage.Tracked() {
-		if !s.Rest && (s.Gate == "" || s.Gate == s.Resource && v.a.poolByName.find(s.Resource) != 0) {
+	for _, s := range v.a.meter.History.Tracked() {
+		if !s.Rest && (s.Gate == "" || s.Gate == s.Resource && v.InUse(s.Resource)) {
 			names = append(names, s.Resource)
 		}
 	}
 	return names
 }
 
-// GateLoad sums the seats and places of all the pools of a gate, named by its
-// resource as the config writes it.
-func (v View) GateLoad(name string) Occupancy {
-	g := v.a.gateByName[name]
-	if g == nil {
-		return Occupancy{}
-	}
-	overdue := g.seats.CountBefore(ranked.Entry{Key: int64(v.now)})
-	return Occupancy{Current: g.seats.Len() - overdue, Overdue: overdue, Waiting: g.places}
+// Usage returns the history of a resource, or of all if none is named. The step is an hour
+// or usage.FineStep. Any goroutine may read the result later.
+func (v View) Usage(resource string, step time.Duration) iter.Seq[usage.Report] {
+	return v.a.meter.History.Reports(resource, step, time.Duration(v.Moment().Time))
 }
 
-// Usage returns the history of a resource, or with none of all, by the hour or
-// by usage.FineStep. Any goroutine may read it later.
-func (v View) Usage(resource string, step time.Duration) iter.Seq[usage.Report] {
-	return v.a.usage.Reports(resource, step, time.Duration(v.now))
-}
+// Work reads the application's jobs and saved state.
+func (v View) Work() work.Reader { return &v.a.work.Ledger }
+
+// Feed reads the application's events and subscriptions.
+func (v View) Feed() events.Reader { return &v.a.feed }

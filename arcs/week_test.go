@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
@@ -20,8 +22,8 @@ const (
 
 var monday = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
 
-// clock is a time of the week, such as 09:30:10 on day 0.
-func clock(days int, text string) time.Duration {
+// weekTime is a time of the week, such as 09:30:10 on day 0.
+func weekTime(days int, text string) time.Duration {
 	parsed, err := time.Parse(time.TimeOnly, text)
 	if err != nil {
 		panic(err)
@@ -41,7 +43,7 @@ type week struct {
 type cue struct {
 	at      time.Duration
 	command arcs.Command
-	want    arcs.Code
+	want    rules.Code
 }
 
 // stretch includes both its ends.
@@ -56,12 +58,12 @@ type facts struct {
 	waits   []stretch
 }
 
-func (w *week) at(when time.Duration, c arcs.Command, want arcs.Code) {
+func (w *week) at(when time.Duration, c arcs.Command, want rules.Code) {
 	w.cues = append(w.cues, cue{when, c, want})
 }
 
 // repeat sends a command at both ends of a stretch, and at every pause between.
-func (w *week) repeat(s stretch, pause time.Duration, c arcs.Command, want arcs.Code) {
+func (w *week) repeat(s stretch, pause time.Duration, c arcs.Command, want rules.Code) {
 	for when := s.from; when < s.to; when += pause {
 		w.at(when, c, want)
 	}
@@ -76,21 +78,21 @@ func (w *week) request(user, resource string) arcs.Command {
 
 // works has someone take a seat, keep busy, and sign out at the end.
 func (w *week) works(user, resource string, from, to time.Duration) {
-	w.repeat(stretch{from, to}, 4*time.Minute, w.request(user, resource), arcs.Success)
-	w.at(to, arcs.Command{Op: arcs.Leave, Application: app, User: user, Resource: resource}, arcs.Success)
+	w.repeat(stretch{from, to}, 4*time.Minute, w.request(user, resource), rules.Success)
+	w.at(to, arcs.Command{Op: arcs.Leave, Application: app, User: user, Resource: resource}, rules.Success)
 	w.facts[resource].held = append(w.facts[resource].held, stretch{from, to})
 }
 
 // wandersOff is works for someone who just stops, and so goes overdue.
 func (w *week) wandersOff(user, resource string, from, last time.Duration) {
-	w.repeat(stretch{from, last}, 4*time.Minute, w.request(user, resource), arcs.Success)
+	w.repeat(stretch{from, last}, 4*time.Minute, w.request(user, resource), rules.Success)
 	w.facts[resource].held = append(w.facts[resource].held, stretch{from, last + seatLasts})
 }
 
 // queues has someone ask every half minute, until just before a seat is theirs.
 func (w *week) queues(user string, from, served time.Duration) {
 	f := w.facts["office"]
-	w.repeat(stretch{from, served - 10*time.Second}, 30*time.Second, w.request(user, "office"), arcs.Refused)
+	w.repeat(stretch{from, served - 10*time.Second}, 30*time.Second, w.request(user, "office"), rules.Refused)
 	f.wanted, f.refused, f.waits = append(f.wanted, stretch{from, served - time.Second}), append(f.refused, from), append(f.waits, stretch{from, served})
 }
 
@@ -99,65 +101,65 @@ func (w *week) queues(user string, from, served time.Duration) {
 func (w *week) triesInVain(user, resource string, from time.Duration, tries int, pause time.Duration) {
 	f, c, last := w.facts[resource], w.request(user, resource), from+time.Duration(tries-1)*pause
 	c.Op = arcs.Refuse
-	w.repeat(stretch{from, last}, pause, c, arcs.Refused)
+	w.repeat(stretch{from, last}, pause, c, rules.Refused)
 	f.wanted, f.refused = append(f.wanted, stretch{from, last + 10*time.Minute}), append(f.refused, from)
 }
 
 func (w *week) binds(user string, from, to time.Duration) {
-	w.at(from, begin(user, 0), arcs.Success)
-	w.at(from, bind(user, "solver", 0), arcs.Success)
-	w.at(to, arcs.Command{Op: arcs.End, Application: app, User: user}, arcs.Success)
+	w.at(from, begin(user, 0), rules.Success)
+	w.at(from, bind(user, "solver", 0), rules.Success)
+	w.at(to, arcs.Command{Op: arcs.End, Application: app, User: user}, rules.Success)
 	w.facts["solver"].held = append(w.facts["solver"].held, stretch{from, to})
 }
 
 func scriptWeek() *week {
 	w := &week{facts: map[string]*facts{
-		"office": {capacity: 3}, "editor": {capacity: 1}, "wiki": {capacity: 2, passed: true}, "solver": {capacity: arcs.Unlimited},
+		"office": {capacity: 3}, "editor": {capacity: 1}, "wiki": {capacity: 2, passed: true}, "solver": {capacity: rules.Unlimited},
 	}}
 	for d := range 5 {
 		// The rush fills the office. Dan waits for Ann's seat, a minute longer each day.
-		annLeaves := clock(d, "09:12:05") + time.Duration(d)*time.Minute
-		w.works("ann", "office", clock(d, "08:30:10"), annLeaves)
-		w.wandersOff("ben", "office", clock(d, "08:41:00"), clock(d, "09:52:00"))
-		w.works("cat", "office", clock(d, "08:58:20"), clock(d, "12:01:00"))
-		w.queues("dan", clock(d, "09:03:00"), annLeaves+5*time.Second)
-		w.works("dan", "office", annLeaves+5*time.Second, clock(d, "11:20:30"))
+		annLeaves := weekTime(d, "09:12:05") + time.Duration(d)*time.Minute
+		w.works("ann", "office", weekTime(d, "08:30:10"), annLeaves)
+		w.wandersOff("ben", "office", weekTime(d, "08:41:00"), weekTime(d, "09:52:00"))
+		w.works("cat", "office", weekTime(d, "08:58:20"), weekTime(d, "12:01:00"))
+		w.queues("dan", weekTime(d, "09:03:00"), annLeaves+5*time.Second)
+		w.works("dan", "office", annLeaves+5*time.Second, weekTime(d, "11:20:30"))
 		// Eve waits for Ben to go overdue at 10:02:24. She goes overdue in her turn,
 		// with nobody to evict her, and comes back after lunch.
-		w.queues("eve", clock(d, "09:07:30"), clock(d, "10:02:30"))
-		w.wandersOff("eve", "office", clock(d, "10:02:30"), clock(d, "10:44:00"))
-		w.wandersOff("eve", "office", clock(d, "13:31:00"), clock(d, "16:55:00"))
+		w.queues("eve", weekTime(d, "09:07:30"), weekTime(d, "10:02:30"))
+		w.wandersOff("eve", "office", weekTime(d, "10:02:30"), weekTime(d, "10:44:00"))
+		w.wandersOff("eve", "office", weekTime(d, "13:31:00"), weekTime(d, "16:55:00"))
 
 		// The wiki lets in more than its two, one more each day.
-		w.works("fay", "wiki", clock(d, "10:01:00"), clock(d, "15:33:00"))
-		w.works("gus", "wiki", clock(d, "10:17:00"), clock(d, "11:48:00"))
+		w.works("fay", "wiki", weekTime(d, "10:01:00"), weekTime(d, "15:33:00"))
+		w.works("gus", "wiki", weekTime(d, "10:17:00"), weekTime(d, "11:48:00"))
 		for i, guest := range numbered("guest", d) {
-			w.triesInVain(guest, "wiki", clock(d, "10:51:00")+time.Duration(i)*7*time.Minute, 10, 2*time.Minute)
+			w.triesInVain(guest, "wiki", weekTime(d, "10:51:00")+time.Duration(i)*7*time.Minute, 10, 2*time.Minute)
 		}
 	}
 	// On Tuesday Ivy is refused 50 times, gives up, and later tries twice more.
-	w.works("hal", "editor", clock(1, "13:50:30"), clock(1, "16:10:30"))
-	w.triesInVain("ivy", "editor", clock(1, "13:56:00"), 50, 20*time.Second)
-	w.triesInVain("ivy", "editor", clock(1, "15:31:00"), 2, time.Minute)
+	w.works("hal", "editor", weekTime(1, "13:50:30"), weekTime(1, "16:10:30"))
+	w.triesInVain("ivy", "editor", weekTime(1, "13:56:00"), 50, 20*time.Second)
+	w.triesInVain("ivy", "editor", weekTime(1, "15:31:00"), 2, time.Minute)
 
 	// Jobs hold the solver without a word, through nights and the weekend.
-	w.binds("long job", clock(0, "17:21:00"), clock(6, "21:07:00"))
-	w.binds("night job", clock(2, "22:02:00"), clock(3, "05:58:00"))
-	w.binds("weekend job", clock(4, "18:11:00"), clock(6, "03:33:00"))
+	w.binds("long job", weekTime(0, "17:21:00"), weekTime(6, "21:07:00"))
+	w.binds("night job", weekTime(2, "22:02:00"), weekTime(3, "05:58:00"))
+	w.binds("weekend job", weekTime(4, "18:11:00"), weekTime(6, "03:33:00"))
 
 	// On Saturday the server is down. Kim was current, and so gets a new threshold.
-	w.down, w.up = clock(5, "10:22:00"), clock(5, "13:41:00")
-	w.repeat(stretch{clock(5, "09:58:00"), clock(5, "10:19:00")}, 4*time.Minute, w.request("kim", "editor"), arcs.Success)
-	w.facts["editor"].held = append(w.facts["editor"].held, stretch{clock(5, "09:58:00"), w.up + 10*time.Minute})
+	w.down, w.up = weekTime(5, "10:22:00"), weekTime(5, "13:41:00")
+	w.repeat(stretch{weekTime(5, "09:58:00"), weekTime(5, "10:19:00")}, 4*time.Minute, w.request("kim", "editor"), rules.Success)
+	w.facts["editor"].held = append(w.facts["editor"].held, stretch{weekTime(5, "09:58:00"), w.up + 10*time.Minute})
 	return w
 }
 
 // play has no batches but the script's, so all between them must be inferred.
 func (w *week) play(t *testing.T, until time.Duration, restartEvery int) arcs.View {
-	moment := func(when time.Duration) arcs.Moment {
-		m := arcs.Moment{Time: arcs.Time(when), Wall: arcs.Wall(monday.Add(when).UnixMilli()), Outage: when == w.up}
+	moment := func(when time.Duration) clock.Moment {
+		m := clock.Moment{Time: clock.Time(when), Wall: clock.Wall(monday.Add(when).UnixMilli()), Outage: when == w.up}
 		if when >= w.up {
-			m.Time -= arcs.Time(w.up - w.down)
+			m.Time -= clock.Time(w.up - w.down)
 		}
 		return m
 	}

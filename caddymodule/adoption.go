@@ -59,16 +59,16 @@ func (a *App) awaitAdoption() {
 }
 
 // takeEffect switches the log, capacities, metrics and deliveries to this config,
-// and then lets its handlers reach the engine. Only the first call does anything.
+// and then lets its handlers reach the node. Only the first call does anything.
 func (a *App) takeEffect() {
 	a.settle.Do(func() {
-		leases := a.shared.engine
+		leases := a.shared.node
 		a.shared.log.use(a.logger)
 		leases.Activate()
 		a.resizeQueues()
 		metrics.Serve(a, leases, a.shared.counters)
 		a.startDeliveries(a.shared, sync.OnceFunc(func() {
-			a.engine.Store(leases)
+			a.node.Store(leases)
 			close(a.settled)
 		}))
 	})

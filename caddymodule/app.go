@@ -13,8 +13,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
 	"go.uber.org/zap"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/delivery"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/redact"
@@ -48,10 +48,10 @@ type App struct {
 	stopRunning  context.CancelFunc
 
 	// shared is set from Start to Cleanup.
-	shared *sharedEngine
+	shared *sharedNode
 	// engine is set once the config has taken effect. It is never cleared,
 	// because requests outlive their config.
-	engine atomic.Pointer[engine.Engine]
+	node atomic.Pointer[node.Node]
 	// settled is closed once the config has taken effect or never will.
 	settled chan struct{}
 	settle  sync.Once
@@ -108,14 +108,14 @@ func (a *App) provisionStore(ctx caddy.Context) error {
 // Start opens the store, or shares it with the config that has it open.
 // Handlers cannot reach it yet, since another app may still fail to start.
 func (a *App) Start() (err error) {
-	a.shared, err = acquireEngine(a.store, a.logger)
+	a.shared, err = acquireNode(a.store, a.logger)
 	return err
 }
 
 // Stop does nothing: apps stop in any order, so requests may still be arriving.
 func (*App) Stop() error { return nil }
 
-// Cleanup gives up this config's share of the engine. The last share closes it.
+// Cleanup gives up this config's share of the node. The last share closes it.
 func (a *App) Cleanup() error {
 	a.settle.Do(func() { close(a.settled) })
 	a.stopRunning()
@@ -130,9 +130,9 @@ func (a *App) Cleanup() error {
 // Running implements host.App.
 func (a *App) Running() context.Context { return a.running }
 
-// Engine implements host.App.
-func (a *App) Engine(ctx context.Context) (*engine.Engine, error) {
-	if running := a.engine.Load(); running != nil {
+// Node implements host.App.
+func (a *App) Node(ctx context.Context) (*node.Node, error) {
+	if running := a.node.Load(); running != nil {
 		return running, nil
 	}
 	select {
@@ -140,7 +140,7 @@ func (a *App) Engine(ctx context.Context) (*engine.Engine, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if running := a.engine.Load(); running != nil {
+	if running := a.node.Load(); running != nil {
 		return running, nil
 	}
 	return nil, host.ErrNotStarted

@@ -14,7 +14,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/file"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
@@ -24,7 +24,7 @@ func TestDefaultsNeedNoConfig(t *testing.T) {
 	data := workspace(t)
 	check(t, caddy.Load([]byte(`{"admin":{"disabled":true,"config":{"persist":false}},"apps":{"probe":{}}}`), true))
 	check(t, <-lastProbe.early)
-	lastProbe.bind(t, "alice", arcs.Success)
+	lastProbe.bind(t, "alice", rules.Success)
 	_, err := os.Stat(filepath.Join(data, "caddy", "arcs"))
 	check(t, err)
 }
@@ -48,21 +48,21 @@ func TestReloadSharesTheEngineHoweverThePathIsSpelled(t *testing.T) {
 		spellings = append([]string{"link/new/leases"}, spellings...)
 	}
 	first := config{directory: spellings[0]}.load(t)
-	first.bind(t, "alice", arcs.Success)
+	first.bind(t, "alice", rules.Success)
 	for _, spelling := range spellings {
-		config{directory: spelling}.load(t).bind(t, "bob", arcs.Refused)
-		first.bind(t, "alice", arcs.Success) // a request that outlived its config
+		config{directory: spelling}.load(t).bind(t, "bob", rules.Refused)
+		first.bind(t, "alice", rules.Success) // a request that outlived its config
 	}
 }
 
 func TestChangingTheStoreClosesTheOldOne(t *testing.T) {
 	workspace(t)
-	config{directory: "one"}.load(t).bind(t, "alice", arcs.Success)
-	config{directory: "two"}.load(t).bind(t, "bob", arcs.Success)
+	config{directory: "one"}.load(t).bind(t, "alice", rules.Success)
+	config{directory: "two"}.load(t).bind(t, "bob", rules.Success)
 	unlocked, err := file.Open("one")
 	check(t, err)
 	check(t, unlocked.Close())
-	config{directory: "one"}.load(t).bind(t, "bob", arcs.Refused)
+	config{directory: "one"}.load(t).bind(t, "bob", rules.Refused)
 }
 
 func TestFailedReloadTouchesNothing(t *testing.T) {
@@ -83,7 +83,7 @@ func TestFailedReloadTouchesNothing(t *testing.T) {
 	if got, want := measuredApplications(t), []string{"default"}; !slices.Equal(got, want) {
 		t.Errorf("the metrics show the applications %q, want %q", got, want)
 	}
-	live.bind(t, "alice", arcs.Success)
+	live.bind(t, "alice", rules.Success)
 	awaitLogged(t, "live", `"msg":"granted"`)
 }
 
@@ -125,7 +125,7 @@ func TestRoutesStayAsCaddyMadeThem(t *testing.T) {
 func TestLogFollowsTheReloadAndIsFlushed(t *testing.T) {
 	workspace(t)
 	config{directory: "leases", log: "old"}.load(t)
-	config{directory: "leases", log: "new"}.load(t).bind(t, "alice", arcs.Success)
+	config{directory: "leases", log: "new"}.load(t).bind(t, "alice", rules.Success)
 	check(t, caddy.Stop())
 	want := `"logger":"arcs","msg":"granted","application":"default","user":"alice","resource":"seat","seat":0,"fence":1}`
 	if !strings.Contains(logged("new"), want) || strings.Contains(logged("old"), "granted") {
@@ -135,14 +135,14 @@ func TestLogFollowsTheReloadAndIsFlushed(t *testing.T) {
 
 func TestUnusableStoreFailsTheStartByName(t *testing.T) {
 	directory := filepath.Join(workspace(t), "leases")
-	config{directory: directory}.load(t).bind(t, "alice", arcs.Success)
+	config{directory: directory}.load(t).bind(t, "alice", rules.Success)
 	check(t, caddy.Stop())
 
 	holder, err := file.Open(directory)
 	check(t, err)
 	config{directory: directory}.loadFails(t, directory, store.ErrLocked.Error())
 	check(t, holder.Close())
-	config{directory: directory}.load(t).bind(t, "bob", arcs.Refused)
+	config{directory: directory}.load(t).bind(t, "bob", rules.Refused)
 	check(t, caddy.Stop())
 
 	files, err := os.ReadDir(directory)
@@ -157,7 +157,7 @@ func TestWaitForTheStartEndsWithTheRequest(t *testing.T) {
 	starting := &App{settled: make(chan struct{})}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := starting.Engine(ctx); !errors.Is(err, context.Canceled) {
+	if _, err := starting.Node(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

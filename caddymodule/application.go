@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/delivery"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -80,7 +80,7 @@ func (c ApplicationConfig) build(id string) (*host.Application, error) {
 	if c.MaxUsers < 0 {
 		return nil, fmt.Errorf("max_users is %d: give a whole number from 1, or leave it out", c.MaxUsers)
 	}
-	application := &host.Application{ID: strings.ToLower(id), Limits: arcs.Limits{Users: c.MaxUsers}}
+	application := &host.Application{ID: strings.ToLower(id), Limits: rules.Limits{Users: c.MaxUsers}}
 	for i, key := range c.APIKeys {
 		secret, err := expandRequired(key)
 		if err != nil {
@@ -96,7 +96,7 @@ type declaredIDs map[string]string
 
 // add refuses an ID that is taken, or that cannot be one segment of a URL's path.
 func (ids declaredIDs) add(id string) error {
-	if err := arcs.CheckIdentifier(id); err != nil {
+	if err := rules.CheckIdentifier(id); err != nil {
 		return fmt.Errorf("the application ID %w", err)
 	}
 	if id == "." || id == ".." || strings.ContainsAny(id, `/\?#%{}`) || strings.ContainsFunc(id, unicode.IsSpace) {

@@ -7,16 +7,16 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/delivery"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
 // declareTimeout is the longest that requests wait for a config's webhooks to be stored.
 const declareTimeout = 2 * time.Second
 
-// startDeliveries hands this config to the engine's deliveries, and calls serve
+// startDeliveries hands this config to the node's deliveries, and calls serve
 // once requests can no longer make events that its webhooks would miss.
-func (a *App) startDeliveries(shared *sharedEngine, serve func()) {
+func (a *App) startDeliveries(shared *sharedNode, serve func()) {
 	applications, webhooks := a.deliveryConfig()
 	if webhooks == 0 {
 		serve()
@@ -51,7 +51,7 @@ func (a *App) deliveryConfig() (applications []delivery.Application, webhooks in
 }
 
 // configureDeliveries does nothing if another reload has replaced the config meanwhile.
-func (a *App) configureDeliveries(shared *sharedEngine, applications []delivery.Application) []<-chan struct{} {
+func (a *App) configureDeliveries(shared *sharedNode, applications []delivery.Application) []<-chan struct{} {
 	shared.adopting.Lock()
 	defer shared.adopting.Unlock()
 	if adoptedApp() != a {

@@ -18,7 +18,7 @@ func TestOnlyAConfigThatLoadsChangesTheWebhooks(t *testing.T) {
 	hooked := func(url string) config {
 		return config{log: "webhooks", directory: directory, applications: `{"default":{"callback_secret":"s","webhooks":[{"url":"` + url + `","filter":"false"}]}}`}
 	}
-	leases, err := hooked("http://user:s3cret@kept.invalid/s3cret").load(t).app.Engine(t.Context())
+	leases, err := hooked("http://user:s3cret@kept.invalid/s3cret").load(t).app.Node(t.Context())
 	check(t, err)
 	early, late := hooked("http://early.invalid"), hooked("http://late.invalid")
 	early.failStart, late.failLate = true, true
@@ -26,10 +26,12 @@ func TestOnlyAConfigThatLoadsChangesTheWebhooks(t *testing.T) {
 	late.loadFails(t, "missing")
 
 	// The event passes the courier after anything that those loads gave it.
-	_, err = leases.Do(t.Context(), arcs.Command{Op: arcs.Publish, Application: "default", Feed: &events.Request{Data: `{"a":"s3cret"}`}})
+	_, err = leases.Calls.Do(t.Context(), arcs.Command{Op: arcs.Publish, Application: "default", Feed: &events.Args{Data: `{"a":"s3cret"}`}})
 	check(t, err)
 	awaitLogged(t, "webhooks", `"name":"arcs.published"`)
-	if list := leases.Subscriptions("default"); len(list) != 2 || list[0].ID != "caddy-events" || list[1].Callback != "http://kept.invalid" {
+	list, err := leases.Calls.Subscriptions("default")
+	check(t, err)
+	if len(list) != 2 || list[0].ID != "caddy-events" || list[1].Callback != "http://kept.invalid" {
 		t.Errorf("the subscriptions are %+v", list)
 	}
 	if strings.Contains(logged("webhooks"), "s3cret") {
@@ -62,9 +64,9 @@ func TestEventsGoToTheLiveConfigsHandlers(t *testing.T) {
 			"probe":{},"arcs":{"store":{"module":"file","directory":%q}},
 			"events":{"subscriptions":[{"events":["arcs.published"],"handlers":[{"handler":"listener","text":"%s {event.data.data}"}]}]}}}`,
 			directory, name), true))
-		leases, err := lastProbe.app.Engine(t.Context())
+		leases, err := lastProbe.app.Node(t.Context())
 		check(t, err)
-		_, err = leases.Do(t.Context(), arcs.Command{Op: arcs.Publish, Application: "default", Feed: &events.Request{Data: `["` + name + `"]`}})
+		_, err = leases.Calls.Do(t.Context(), arcs.Command{Op: arcs.Publish, Application: "default", Feed: &events.Args{Data: `["` + name + `"]`}})
 		check(t, err)
 		// The first event may come again, if the reload caught it in flight.
 		for got, want := "", name+` ["`+name+`"]`; got != want; {

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -52,7 +53,7 @@ type line struct {
 	err   error
 }
 
-// eventLog writes an engine's changes and faults from a goroutine of its own,
+// eventLog writes a node's changes and faults from a goroutine of its own,
 // so that no log can hold up a commit.
 type eventLog struct {
 	location string
@@ -80,29 +81,29 @@ func newEventLog(logger *zap.Logger, location string) *eventLog {
 // use switches to the logger of a config that has taken effect.
 func (l *eventLog) use(logger *zap.Logger) { l.logger.Store(logger) }
 
-// Changed implements engine.Observer.
+// Changed implements node.Observer.
 func (l *eventLog) Changed(events []arcs.Event) {
 	for _, event := range events {
 		switch {
-		case event.Type == arcs.Bound:
+		case event.Type == rules.Bound:
 			l.offer(line{topic: granted, event: event})
-		case event.Type == arcs.Evicted:
+		case event.Type == rules.Evicted:
 			l.offer(line{topic: evicted, event: event})
-		case event.Type == arcs.Released:
+		case event.Type == rules.Released:
 			l.offer(line{topic: released, event: event})
-		case event.Type == arcs.Ended && (event.Reason == arcs.ReasonIdle || event.Reason == arcs.ReasonLimit):
+		case event.Type == rules.Ended && (event.Reason == rules.ReasonIdle || event.Reason == rules.ReasonLimit):
 			l.offer(line{topic: sessionEvicted, event: event})
 		}
 	}
 }
 
-// StoreFailed implements engine.Observer.
+// StoreFailed implements node.Observer.
 func (l *eventLog) StoreFailed(err error) { l.offer(line{topic: storeFailed, err: err}) }
 
-// StoreRecovered implements engine.Observer.
+// StoreRecovered implements node.Observer.
 func (l *eventLog) StoreRecovered() { l.offer(line{topic: storeRecovered}) }
 
-// SnapshotFailed implements engine.Observer.
+// SnapshotFailed implements node.Observer.
 func (l *eventLog) SnapshotFailed(err error) { l.offer(line{topic: snapshotFailed, err: err}) }
 
 func (l *eventLog) offer(next line) {

@@ -13,14 +13,15 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
-func change(kind arcs.EventType, reason arcs.Reason) arcs.Event {
-	return arcs.Event{Type: kind, Application: "app", User: "alice", Resource: "doc", Seat: 2, Fence: 7, Reason: reason}
+func change(kind rules.EventType, reason rules.Reason) arcs.Event {
+	return arcs.Event{Event: rules.Event{Type: kind, User: "alice", Resource: "doc", Seat: 2, Fence: 7, Reason: reason}, Application: "app"}
 }
 
 func grants(count int) []arcs.Event {
-	return slices.Repeat([]arcs.Event{change(arcs.Bound, "")}, count)
+	return slices.Repeat([]arcs.Event{change(rules.Bound, "")}, count)
 }
 
 func expectLines(t *testing.T, logs *observer.ObservedLogs, message string, wantWritten, wantLeftOut int64) {
@@ -39,13 +40,13 @@ func TestEventLogLines(t *testing.T) {
 		core, logs := observer.New(zap.DebugLevel)
 		log := newEventLog(zap.New(core), "file x")
 		events := []arcs.Event{
-			{Type: arcs.Began, Application: "app", User: "bob"},
-			change(arcs.Bound, ""), change(arcs.Evicted, arcs.ReasonIdle), change(arcs.Released, ""),
-			{Type: arcs.Ended, Application: "app", User: "bob", Reason: arcs.ReasonEnd},
-			{Type: arcs.Ended, Application: "app", User: "carol", Reason: arcs.ReasonLimit},
+			{Event: rules.Event{Type: rules.Began, User: "bob"}, Application: "app"},
+			change(rules.Bound, ""), change(rules.Evicted, rules.ReasonIdle), change(rules.Released, ""),
+			{Event: rules.Event{Type: rules.Ended, User: "bob", Reason: rules.ReasonEnd}, Application: "app"},
+			{Event: rules.Event{Type: rules.Ended, User: "carol", Reason: rules.ReasonLimit}, Application: "app"},
 		}
 		log.Changed(events)
-		clear(events) // the engine reuses the slice
+		clear(events) // the node reuses the slice
 		log.StoreFailed(errors.New("disk full"))
 		log.StoreRecovered()
 		log.SnapshotFailed(errors.New("no room"))
@@ -76,7 +77,7 @@ func TestEventLogCapsEachMessageEachSecond(t *testing.T) {
 		log := newEventLog(zap.New(core), "file x")
 		defer log.close()
 		for second := int64(1); second <= 2; second++ {
-			log.Changed(append(grants(20_000), change(arcs.Evicted, arcs.ReasonIdle)))
+			log.Changed(append(grants(20_000), change(rules.Evicted, rules.ReasonIdle)))
 			time.Sleep(time.Second)
 			synctest.Wait()
 			expectLines(t, logs, "granted", second*1000, second*19_000)

@@ -6,7 +6,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/capacity"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -25,20 +25,20 @@ func (a *App) Gates() []host.Gate { return a.gates }
 
 // resizeQueues applies this config's capacities to those who already wait.
 func (a *App) resizeQueues() {
-	capacities, ceilings := map[engine.Gate]int32{}, map[engine.Pool]int32{}
+	capacities, ceilings := map[capacity.Gate]int32{}, map[capacity.Pool]int32{}
 	for _, gate := range a.gates {
-		name := engine.Gate{Application: gate.Application, Name: gate.Resource}
+		name := capacity.Gate{Application: gate.Application, Name: gate.Resource}
 		if other, shared := capacities[name]; gate.Capacity < 0 || shared && other != gate.Capacity {
-			capacities[name] = engine.Varying
+			capacities[name] = capacity.Varying
 		} else {
 			capacities[name] = gate.Capacity
 		}
 		// Several gates may give one pool different capacities, as when some seats are kept for staff.
-		if pool := (engine.Pool{Application: gate.Application, Resource: gate.Resource}); gate.IsCeiling() {
+		if pool := (capacity.Pool{Application: gate.Application, Resource: gate.Resource}); gate.IsCeiling() {
 			ceilings[pool] = max(ceilings[pool], gate.Capacity)
 		}
 	}
-	if err := a.shared.engine.SetCapacities(engine.Capacities{Gates: capacities, Ceilings: ceilings}); err != nil {
+	if err := a.shared.node.Capacities.Set(capacity.Config{Gates: capacities, Ceilings: ceilings}); err != nil {
 		a.logger.Warn("queues keep their old capacities until each waiter's next request", zap.Error(err))
 	}
 }

@@ -12,18 +12,19 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/delivery"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
 )
 
-// engines carries each engine across reloads, under its store's location.
-var engines = caddy.NewUsagePool()
+// nodes carries each node across reloads, under its store's location.
+var nodes = caddy.NewUsagePool()
 
-// sharedEngine is an engine and its log, used by every config that names its store.
-type sharedEngine struct {
+// sharedNode is a node and its log, used by every config that names its store.
+type sharedNode struct {
 	location string
-	engine   *engine.Engine
+	node     *node.Node
 	log      *eventLog
 	counters *metrics.Counters
 
@@ -38,69 +39,69 @@ type logAndMetrics struct {
 	*metrics.Counters
 }
 
-// Changed implements engine.Observer.
+// Changed implements node.Observer.
 func (o logAndMetrics) Changed(events []arcs.Event) {
 	o.eventLog.Changed(events)
 	o.Count(events)
 }
 
-// acquireEngine returns the store's engine, opening it if no config has. Pair
+// acquireNode returns the store's node, opening it if no config has. Pair
 // each success with one release.
-func acquireEngine(module StoreModule, logger *zap.Logger) (*sharedEngine, error) {
-	replacesWorking := anyEngineWorks()
-	shared, _, err := engines.LoadOrNew(module.Location(), func() (caddy.Destructor, error) {
-		return openEngine(module, logger, replacesWorking)
+func acquireNode(module StoreModule, logger *zap.Logger) (*sharedNode, error) {
+	replacesWorking := anyNodeWorks()
+	shared, _, err := nodes.LoadOrNew(module.Location(), func() (caddy.Destructor, error) {
+		return openNode(module, logger, replacesWorking)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("opening store %s: %w", module.Location(), err)
 	}
-	return shared.(*sharedEngine), nil
+	return shared.(*sharedNode), nil
 }
 
-func anyEngineWorks() (works bool) {
-	engines.Range(func(_, shared any) bool {
-		works = shared.(*sharedEngine).engine.Failure() == nil
+func anyNodeWorks() (works bool) {
+	nodes.Range(func(_, shared any) bool {
+		works = shared.(*sharedNode).node.Failure() == nil
 		return !works
 	})
 	return works
 }
 
-// openEngine accepts a shared store that is failing, unless a reload would give
+// openNode accepts a shared store that is failing, unless a reload would give
 // up a working one for it.
-func openEngine(module StoreModule, logger *zap.Logger, replacesWorking bool) (*sharedEngine, error) {
+func openNode(module StoreModule, logger *zap.Logger, replacesWorking bool) (*sharedNode, error) {
 	// Not the config's context, which ends at the next reload.
 	ctx := context.Background()
 	opened, err := module.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	shared := &sharedEngine{location: module.Location(), log: newEventLog(logger, module.Location()), counters: metrics.NewCounters()}
-	if shared.engine, err = engine.Open(ctx, opened, engine.Options{Observer: logAndMetrics{shared.log, shared.counters}, Standby: true}); err != nil {
+	shared := &sharedNode{location: module.Location(), log: newEventLog(logger, module.Location()), counters: metrics.NewCounters()}
+	if shared.node, err = node.Open(ctx, opened, logAndMetrics{shared.log, shared.counters}, engine.Options{Standby: true}); err != nil {
 		shared.log.close()
 		return nil, err
 	}
-	shared.deliveries = delivery.New(shared.engine)
-	if err := shared.engine.Failure(); err != nil && replacesWorking {
+	shared.deliveries = delivery.New(shared.node)
+	if err := shared.node.Failure(); err != nil && replacesWorking {
 		return nil, errors.Join(err, shared.Destruct())
 	}
 	logger.Info("store opened", zap.String("store", shared.location))
 	return shared, nil
 }
 
-func (s *sharedEngine) release() error {
-	_, err := engines.Delete(s.location)
+func (s *sharedNode) release() error {
+	_, err := nodes.Delete(s.location)
 	return err
 }
 
-// Destruct ends deliveries and closes the engine. After a reload to other store
+// Destruct ends deliveries and closes the node. After a reload to other store
 // settings, it first stays on as a node for the requests that are still open.
-func (s *sharedEngine) Destruct() error {
+func (s *sharedNode) Destruct() error {
 	s.deliveries.Close()
-	if caddy.Exiting() || !s.engine.StillNeeded() {
+	if caddy.Exiting() || !s.node.Seats.StillNeeded() {
 		return s.close()
 	}
 	go func() {
-		for s.engine.StillNeeded() {
+		for s.node.Seats.StillNeeded() {
 			time.Sleep(time.Second)
 		}
 		if err := s.close(); err != nil {
@@ -110,8 +111,8 @@ func (s *sharedEngine) Destruct() error {
 	return nil
 }
 
-// close closes the engine, and then writes what remains of its log.
-func (s *sharedEngine) close() error {
+// close closes the node, and then writes what remains of its log.
+func (s *sharedNode) close() error {
 	defer s.log.close()
-	return s.engine.Close()
+	return s.node.Close()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -45,7 +46,7 @@ func (p *probe) Provision(ctx caddy.Context) (err error) {
 	}
 	p.early = make(chan error, 1)
 	go func() {
-		_, err := p.app.Engine(context.Background())
+		_, err := p.app.Node(context.Background())
 		p.early <- err
 	}()
 	return nil
@@ -61,13 +62,13 @@ func (p *probe) Start() error {
 func (*probe) Stop() error { return nil }
 
 // bind begins a user, binds the one seat, and expects a result.
-func (p *probe) bind(t *testing.T, user string, want arcs.Code) {
+func (p *probe) bind(t *testing.T, user string, want rules.Code) {
 	t.Helper()
-	running, err := p.app.Engine(t.Context())
+	running, err := p.app.Node(t.Context())
 	check(t, err)
-	_, err = running.Do(t.Context(), arcs.Command{Op: arcs.Begin, Application: "default", User: user})
+	_, err = running.Calls.Do(t.Context(), arcs.Command{Op: arcs.Begin, Application: "default", User: user})
 	check(t, err)
-	result, err := running.Do(t.Context(), arcs.Command{Op: arcs.Bind, Application: "default", User: user, Resource: "seat"})
+	result, err := running.Calls.Do(t.Context(), arcs.Command{Op: arcs.Bind, Application: "default", User: user, Resource: "seat"})
 	check(t, err)
 	if result.Code != want {
 		t.Fatalf("Bind for %s gave %d, want %d", user, result.Code, want)
@@ -163,7 +164,7 @@ func workspace(t *testing.T) string {
 	t.Setenv("XDG_DATA_HOME", directory)
 	t.Cleanup(func() {
 		check(t, caddy.Stop())
-		engines.Range(func(location, _ any) bool {
+		nodes.Range(func(location, _ any) bool {
 			t.Errorf("%v is still open", location)
 			return true
 		})

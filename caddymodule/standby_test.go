@@ -4,15 +4,16 @@ import (
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/file"
 )
 
 func TestFailedReloadWritesNothingToAStoppedStore(t *testing.T) {
 	workspace(t)
-	running, err := config{directory: "stopped"}.load(t).app.Engine(t.Context())
+	running, err := config{directory: "stopped"}.load(t).app.Node(t.Context())
 	check(t, err)
 	// Time is recorded only while someone with a threshold is current.
-	_, err = running.Do(t.Context(), arcs.Command{Op: arcs.Begin, Application: "default", User: "alice", Given: arcs.GivenThreshold, Threshold: 3600})
+	_, err = running.Calls.Do(t.Context(), arcs.Command{Op: arcs.Begin, Application: "default", User: "alice", Given: rules.GivenThreshold, Terms: rules.Terms{Threshold: 3600}})
 	check(t, err)
 	config{directory: "live"}.load(t)
 	batches := func() (n int) {

@@ -23,7 +23,7 @@ const storeNamespace = "arcs.stores"
 // must change nothing.
 type StoreModule interface {
 	// Location names the store, the same way however the config spells it.
-	// Configs with one location share one engine. It is logged, so it holds no
+	// Configs with one location share one node. It is logged, so it holds no
 	// secret.
 	Location() string
 

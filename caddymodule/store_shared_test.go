@@ -12,7 +12,8 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/internal/testing/servers"
 )
 
@@ -36,14 +37,14 @@ func validateStore(t *testing.T, line string) error {
 	return caddy.Validate(&parsed)
 }
 
-// loadStore returns the engine of a new config, once the store answers.
-func loadStore(t *testing.T, line string) *engine.Engine {
+// loadStore returns the node of a new config, once the store answers.
+func loadStore(t *testing.T, line string) *node.Node {
 	t.Helper()
 	check(t, caddy.Load(withStore(t, line), true))
-	running, err := lastProbe.app.Engine(t.Context())
+	running, err := lastProbe.app.Node(t.Context())
 	check(t, err)
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		_, err := running.Do(t.Context(), arcs.Command{Op: arcs.Begin, Application: "default", User: "first"})
+		_, err := running.Calls.Do(t.Context(), arcs.Command{Op: arcs.Begin, Application: "default", User: "first"})
 		if err == nil {
 			return running
 		}
@@ -134,7 +135,7 @@ func checkReloads(t *testing.T, line string, setPassword func(string)) {
 	}
 	use("hunter2")
 	first := loadStore(t, line)
-	lastProbe.bind(t, "alice", arcs.Success)
+	lastProbe.bind(t, "alice", rules.Success)
 	if loadStore(t, line) != first {
 		t.Error("the same settings opened another engine")
 	}
@@ -144,7 +145,7 @@ func checkReloads(t *testing.T, line string, setPassword func(string)) {
 	if text := fmt.Sprint(caddy.Load(withStore(t, line), true)); !strings.Contains(text, "authentication failed") || strings.Contains(text, "hunter") {
 		t.Errorf("a reload with a wrong password gave %s", text)
 	}
-	working.bind(t, "bob", arcs.Refused)
+	working.bind(t, "bob", rules.Refused)
 
 	// With nothing to lose, a node starts and goes on trying.
 	check(t, caddy.Stop())
@@ -153,7 +154,7 @@ func checkReloads(t *testing.T, line string, setPassword func(string)) {
 
 	use("hunter3")
 	loadStore(t, line)
-	lastProbe.bind(t, "bob", arcs.Refused)
+	lastProbe.bind(t, "bob", rules.Refused)
 	if strings.Contains(logged("stores"), "hunter") {
 		t.Errorf("a password was logged:\n%s", logged("stores"))
 	}

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 func TestFailedReloadMakesNoStore(t *testing.T) {
@@ -18,5 +18,5 @@ func TestFailedReloadMakesNoStore(t *testing.T) {
 	if made, err := os.ReadDir(directory); err != nil || len(made) != 1 {
 		t.Errorf("the directory has %v, %v; want only the live store", made, err)
 	}
-	live.bind(t, "alice", arcs.Success)
+	live.bind(t, "alice", rules.Success)
 }

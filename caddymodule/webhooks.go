@@ -9,8 +9,8 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine/delivery"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/delivery"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 

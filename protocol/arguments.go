@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 const (
@@ -23,20 +23,20 @@ const (
 
 func storeUser(c *call, value string) error {
 	c.command.User = strings.Clone(value)
-	return arcs.CheckIdentifier(value)
+	return rules.CheckIdentifier(value)
 }
 
 func storeResource(c *call, value string) error {
 	c.command.Resource = strings.Clone(value)
-	return arcs.CheckIdentifier(value)
+	return rules.CheckIdentifier(value)
 }
 
 func storeData(c *call, value string) error {
-	if err := checkSize(value, arcs.MaxDataBytes); err != nil {
+	if err := checkSize(value, rules.MaxDataBytes); err != nil {
 		return err
 	}
 	c.command.Data = strings.Clone(value)
-	c.command.Given |= arcs.GivenData
+	c.command.Given |= rules.GivenData
 	return nil
 }
 
@@ -49,14 +49,14 @@ func storeThreshold(c *call, value string) error {
 		return errors.New("is negative: use 0 for never")
 	}
 	c.command.Threshold = seconds
-	c.command.Given |= arcs.GivenThreshold
+	c.command.Given |= rules.GivenThreshold
 	return nil
 }
 
 func storeCapacity(c *call, value string) error {
 	number, err := parseWhole(value, math.MinInt32, math.MaxInt32)
 	c.command.Capacity = int32(number)
-	c.command.Given |= arcs.GivenCapacity
+	c.command.Given |= rules.GivenCapacity
 	return err
 }
 
@@ -75,7 +75,7 @@ func checkText(value string, limit int) error {
 
 func checkSize(value string, limit int) error {
 	if len(value) > limit {
-		return fmt.Errorf("is %w: %d bytes, and the limit is %d", arcs.ErrTooLarge, len(value), limit)
+		return fmt.Errorf("is %w: %d bytes, and the limit is %d", rules.ErrTooLarge, len(value), limit)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 const (
@@ -44,7 +45,7 @@ func (a *array) add(c *call) error {
 		return errors.New("a call with Wait cannot be in an array: send it alone")
 	}
 	if len(a.calls) == maxArrayCalls {
-		return fmt.Errorf("the array is %w: the limit is %d calls", arcs.ErrTooLarge, maxArrayCalls)
+		return fmt.Errorf("the array is %w: the limit is %d calls", rules.ErrTooLarge, maxArrayCalls)
 	}
 	if len(c.method.Tables) > 0 && c.command.User == "" {
 		if a.listings++; a.listings > maxArrayListings {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // maxTextBytes bounds a Text and an Error.
@@ -43,16 +44,16 @@ var requestsMethod = &method{
 	fill: fillRequests,
 }
 
-func (c *call) mail() *messages.Note {
+func (c *call) mail() *messages.Args {
 	if c.command.Mail == nil {
-		c.command.Mail = new(messages.Note)
+		c.command.Mail = new(messages.Args)
 	}
 	return c.command.Mail
 }
 
 func storeAddressee(c *call, value string) error {
 	c.mail().To = strings.Clone(value)
-	return arcs.CheckIdentifier(value)
+	return rules.CheckIdentifier(value)
 }
 
 func storeRequestID(c *call, value string) error {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 const maxAttributesBytes = 16 << 10
@@ -65,7 +65,7 @@ func (o *flatObject) add(m member) error {
 		return fmt.Errorf("%s is not a string, a number or a boolean", o.show(m.name))
 	}
 	if len(o.text)+len("}") > maxAttributesBytes {
-		return fmt.Errorf("it is %w: the limit is %d bytes of JSON", arcs.ErrTooLarge, maxAttributesBytes)
+		return fmt.Errorf("it is %w: the limit is %d bytes of JSON", rules.ErrTooLarge, maxAttributesBytes)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -61,8 +62,8 @@ func BenchmarkArray(b *testing.B) {
 }
 
 func BenchmarkInfoOfTenThousandBindings(b *testing.B) {
-	row := arcs.BindingRow{User: "ann", Resource: "doc", Initial: at(1), Update: at(2), Capacity: 20, Data: "note"}
-	service := serviceWith(nil, slices.Repeat([]arcs.BindingRow{row}, 10_000)...)
+	row := rules.BindingRow{User: "ann", Resource: "doc", Initial: at(1), Update: at(2), Capacity: 20, Data: "note"}
+	service := serviceWith(nil, slices.Repeat([]rules.BindingRow{row}, 10_000)...)
 	b.Run("Basic", func(b *testing.B) { benchmarkPost(b, service, plainType, "Info") })
 	b.Run("JSON", func(b *testing.B) { benchmarkPost(b, service, jsonType, jsonInfo) })
 	b.Run("SOAP", func(b *testing.B) { benchmarkPost(b, service, soap11Type, envelope("<Info/>")) })
@@ -71,7 +72,7 @@ func BenchmarkInfoOfTenThousandBindings(b *testing.B) {
 // BenchmarkPair sets the two calls that work a chunk beside the two that hold a resource.
 func BenchmarkPair(b *testing.B) {
 	service := newService()
-	service.result = arcs.Result{Code: arcs.Success, Fence: 123456, Work: &work.Answer{ChunkCount: 1000, Remaining: 500, Resource: "j/500", Chunk: 500, Attempt: 1}}
+	service.result = arcs.Result{Decision: rules.Decision{Code: rules.Success, Fence: 123456}, Work: &work.Answer{ChunkCount: 1000, Remaining: 500, Resource: "j/500", Chunk: 500, Attempt: 1}}
 	for _, text := range []string{"Bind|UserID=ann|ResourceID=doc", "Release|UserID=ann|ResourceID=doc", "Claim|UserID=ann|JobID=j", finishDoc + "close"} {
 		call := parseCall(text)
 		b.Run(call.method+"/Basic", func(b *testing.B) { benchmarkPost(b, service, plainType, call.basic()) })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -90,7 +91,7 @@ func (c *call) set(position int, value string) error {
 	switch {
 	case err == nil:
 		return nil
-	case a.private || errors.Is(err, arcs.ErrTooLarge):
+	case a.private || errors.Is(err, rules.ErrTooLarge):
 		return fmt.Errorf("%s %w", a.Name, err)
 	default:
 		return fmt.Errorf("%s %s %w", a.Name, quote(value), err)
@@ -106,7 +107,7 @@ func (c *call) complete() error {
 		}
 	}
 	if c.token != "" {
-		c.command.Token = arcs.HashToken(c.command.Application, c.command.User, c.token)
+		c.command.Token = rules.HashToken(c.command.Application, c.command.User, c.token)
 	}
 	if c.method.check != nil {
 		return c.method.check(c)

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
@@ -178,5 +178,5 @@ func readBody(w http.ResponseWriter, r *http.Request, held *share) (string, erro
 }
 
 func bodyTooLarge(limit int64) error {
-	return fmt.Errorf("the body is %w: the limit is %d bytes", arcs.ErrTooLarge, limit)
+	return fmt.Errorf("the body is %w: the limit is %d bytes", rules.ErrTooLarge, limit)
 }

@@ -10,24 +10,24 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
-// Service runs calls. *engine.Engine is one. The text of its errors is shown
+// Service runs calls. *calls.Service is one. The text of its errors is shown
 // to the caller.
 type Service interface {
 	Do(ctx context.Context, command arcs.Command) (arcs.Result, error)
 	Run(ctx context.Context, calls []arcs.Call) ([]arcs.Answer, error)
 	Wait(ctx context.Context, command arcs.Command, longest time.Duration) (arcs.Result, error)
 	Rows(calls []arcs.Call) (copied, frozen int)
-	Sync() error
-	Subscriptions(application string) []events.Subscription
+	Subscriptions(application string) ([]events.Subscription, error)
 }
 
 // Endpoint serves one application: POST calls and GET ?wsdl.
 type Endpoint struct {
 	Service     Service
 	Application string
-	Limits      arcs.Limits
+	Limits      rules.Limits
 	Callbacks   Callbacks
 	// Waiting readies a request for a long wait. The wait stops when the context
 	// ends, and done is called after it.

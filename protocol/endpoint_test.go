@@ -11,12 +11,13 @@ import (
 	"testing/iotest"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/protocol"
 )
 
 func TestServiceFailures(t *testing.T) {
 	failing := &fakeService{err: errors.New("disk\nfull")}
-	full := &fakeService{result: arcs.Result{Err: fmt.Errorf("%w: too many bindings", arcs.ErrLimit)}}
+	full := &fakeService{result: arcs.Result{Decision: rules.Decision{Err: fmt.Errorf("%w: too many bindings", rules.ErrLimit)}}}
 	const unavailable, limit = "service unavailable: disk full", "limit reached: too many bindings"
 	for _, c := range []struct {
 		service           *fakeService

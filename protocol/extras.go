@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 const (
@@ -22,8 +22,8 @@ const (
 
 func storeToken(c *call, value string) error {
 	c.token = strings.Clone(value)
-	err := arcs.CheckIdentifier(value)
-	if err == nil || errors.Is(err, arcs.ErrTooLarge) {
+	err := rules.CheckIdentifier(value)
+	if err == nil || errors.Is(err, rules.ErrTooLarge) {
 		return err
 	}
 	return errors.New("must be UTF-8 without control characters")

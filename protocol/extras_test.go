@@ -7,10 +7,11 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 func TestExtraArguments(t *testing.T) {
-	hash := arcs.HashToken("Shop", "ann", secret)
+	hash := rules.HashToken("Shop", "ann", secret)
 	release := arcs.Command{Op: arcs.Release, User: "ann", Resource: "doc", Fence: 17, Token: hash}
 	testGoodCalls(t, []goodCall{
 		{"FormPost", formType, "Token=" + secret + "&Fence=17&Method=Release&UserID=ann&ResourceID=doc", release},
@@ -65,19 +66,19 @@ func TestExtrasInTheURLAreRefused(t *testing.T) {
 }
 
 func TestEventCalls(t *testing.T) {
-	feed := func(op arcs.Op, r events.Request) arcs.Command { return arcs.Command{Op: op, Feed: &r} }
-	published := feed(arcs.Publish, events.Request{Data: `{"a":"é","b":1.5,"c":true}`})
+	feed := func(op arcs.Op, r events.Args) arcs.Command { return arcs.Command{Op: op, Feed: &r} }
+	published := feed(arcs.Publish, events.Args{Data: `{"a":"é","b":1.5,"c":true}`})
 	const object = `{ "a": "\u00e9", "b": 1.5, "c": true }`
 	longest := `{"a":"` + strings.Repeat("x", 16<<10-8) + `"}`
 	testGoodCalls(t, []goodCall{
 		{"Subscribe", plainType, "Subscribe\ns\ntype == 'bound'\n" + hooks + "#\n60",
-			feed(arcs.Subscribe, events.Request{ID: "s", Filter: "type == 'bound'", Callback: hooks, Validity: 60})},
-		{"no filter", plainType, "Subscribe\ns\n\n" + hooks, feed(arcs.Subscribe, events.Request{ID: "s", Callback: hooks})},
-		{"Unsubscribe", formType, "Method=Unsubscribe&SubscriptionID=s", feed(arcs.Unsubscribe, events.Request{ID: "s"})},
+			feed(arcs.Subscribe, events.Args{ID: "s", Filter: "type == 'bound'", Callback: hooks, Validity: 60})},
+		{"no filter", plainType, "Subscribe\ns\n\n" + hooks, feed(arcs.Subscribe, events.Args{ID: "s", Callback: hooks})},
+		{"Unsubscribe", formType, "Method=Unsubscribe&SubscriptionID=s", feed(arcs.Unsubscribe, events.Args{ID: "s"})},
 		{"object", jsonType, `{"Method":"Publish","Attributes":` + object + `}`, published},
 		{"object as text", soap11Type, envelope("<Publish><Attributes>" + object + "</Attributes></Publish>"), published},
-		{"pairs", formType, "Publish\na=%C3%A9+x&b=1\np", feed(arcs.Publish, events.Request{ID: "p", Data: `{"a":"é x","b":"1"}`})},
-		{"longest", plainType, "Publish\n" + longest, feed(arcs.Publish, events.Request{Data: longest})},
+		{"pairs", formType, "Publish\na=%C3%A9+x&b=1\np", feed(arcs.Publish, events.Args{ID: "p", Data: `{"a":"é x","b":"1"}`})},
+		{"longest", plainType, "Publish\n" + longest, feed(arcs.Publish, events.Args{Data: longest})},
 	})
 	testBadCalls(t, []badCall{
 		{"bad filter", plainType, "Subscribe\ns\ntype == \n" + hooks, 400, "column"},

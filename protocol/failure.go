@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 const (
@@ -33,7 +33,7 @@ func asFailure(err error) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}
-	if errors.Is(err, arcs.ErrTooLarge) {
+	if errors.Is(err, rules.ErrTooLarge) {
 		return &failure{status: http.StatusRequestEntityTooLarge, cause: err.Error()}
 	}
 	return &failure{status: http.StatusBadRequest, cause: err.Error()}

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 const maxCallbackBytes = 2 << 10
@@ -17,16 +17,16 @@ type Callbacks interface {
 	Callback(url string) (clean string, err error)
 }
 
-func (c *call) feed() *events.Request {
+func (c *call) feed() *events.Args {
 	if c.command.Feed == nil {
-		c.command.Feed = new(events.Request)
+		c.command.Feed = new(events.Args)
 	}
 	return c.command.Feed
 }
 
 func storeFeedID(c *call, value string) error {
 	c.feed().ID = strings.Clone(value)
-	return arcs.CheckIdentifier(value)
+	return rules.CheckIdentifier(value)
 }
 
 func storeFilter(c *call, value string) error {

@@ -9,15 +9,16 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
-func onDoc(op arcs.Op, r work.Request) arcs.Command {
+func onDoc(op arcs.Op, r work.Args) arcs.Command {
 	return arcs.Command{Op: op, User: "ann", Resource: "doc", Work: &r}
 }
 
-func submit(terms work.Terms) arcs.Command {
-	return arcs.Command{Op: arcs.Submit, Work: &work.Request{Job: "j", Terms: &terms}}
+func submit(terms work.Spec) arcs.Command {
+	return arcs.Command{Op: arcs.Submit, Work: &work.Args{Job: "j", Spec: &terms}}
 }
 
 const (
@@ -28,23 +29,23 @@ const (
 func TestHandoverCallsInEachProtocol(t *testing.T) {
 	var calls []goodCall
 	for text, want := range map[string]arcs.Command{
-		"Ask|UserID=ann|ToUserID= ben |Text= a\t<b> ": {Op: arcs.Ask, User: "ann", Mail: &messages.Note{To: "ben", Text: " a\t<b> "}},
+		"Ask|UserID=ann|ToUserID= ben |Text= a\t<b> ": {Op: arcs.Ask, User: "ann", Mail: &messages.Args{To: "ben", Text: " a\t<b> "}},
 		"Requests|UserID=ann|Wait=0":                  {Op: arcs.Requests, User: "ann"},
-		"Reply|UserID=ann|RequestID=7.0|Text=a\r\nb ": {Op: arcs.Reply, User: "ann", Mail: &messages.Note{ID: 7, Text: "a\r\nb "}},
-		"Claim|UserID=ann|JobID=j":                    {Op: arcs.Claim, User: "ann", Work: &work.Request{Job: "j"}},
-		"Discard|JobID=j":                             {Op: arcs.Discard, Work: &work.Request{Job: "j"}},
+		"Reply|UserID=ann|RequestID=7.0|Text=a\r\nb ": {Op: arcs.Reply, User: "ann", Mail: &messages.Args{ID: 7, Text: "a\r\nb "}},
+		"Claim|UserID=ann|JobID=j":                    {Op: arcs.Claim, User: "ann", Work: &work.Args{Job: "j"}},
+		"Discard|JobID=j":                             {Op: arcs.Discard, Work: &work.Args{Job: "j"}},
 
-		"Save|UserID=ann|ResourceID=doc|State= ":                           onDoc(arcs.Save, work.Request{State: " "}),
-		"Save|UserID=ann|ResourceID=doc|State=" + mark + "😀|Savepoint= p ": onDoc(arcs.Save, work.Request{State: mark + "😀", Savepoint: "p"}),
-		"Load|UserID=ann|ResourceID=doc|Savepoint=p":                       onDoc(arcs.Load, work.Request{Savepoint: "p"}),
+		"Save|UserID=ann|ResourceID=doc|State= ":                           onDoc(arcs.Save, work.Args{State: " "}),
+		"Save|UserID=ann|ResourceID=doc|State=" + mark + "😀|Savepoint= p ": onDoc(arcs.Save, work.Args{State: mark + "😀", Savepoint: "p"}),
+		"Load|UserID=ann|ResourceID=doc|Savepoint=p":                       onDoc(arcs.Load, work.Args{Savepoint: "p"}),
 
-		finishDoc + "reset|Savepoint=p":                            onDoc(arcs.Finish, work.Request{Outcome: work.Reset, Savepoint: "p"}),
-		finishDoc + "undo|Savepoint=|Outputs=|Error=|Code=0":       onDoc(arcs.Finish, work.Request{Outcome: work.Undo}),
-		finishDoc + `close|Savepoint=|Outputs={ "n": 1e3 }`:        onDoc(arcs.Finish, work.Request{Outcome: work.Close, Outputs: `{"n":1e3}`}),
-		finishDoc + "fail|Savepoint=|Outputs=n=1|Error= e|Code=-2": onDoc(arcs.Finish, work.Request{Outcome: work.Fail, Outputs: `{"n":"1"}`, Error: " e", Code: -2}),
+		finishDoc + "reset|Savepoint=p":                            onDoc(arcs.Finish, work.Args{Outcome: work.Reset, Savepoint: "p"}),
+		finishDoc + "undo|Savepoint=|Outputs=|Error=|Code=0":       onDoc(arcs.Finish, work.Args{Outcome: work.Undo}),
+		finishDoc + `close|Savepoint=|Outputs={ "n": 1e3 }`:        onDoc(arcs.Finish, work.Args{Outcome: work.Close, Outputs: `{"n":1e3}`}),
+		finishDoc + "fail|Savepoint=|Outputs=n=1|Error= e|Code=-2": onDoc(arcs.Finish, work.Args{Outcome: work.Fail, Outputs: `{"n":"1"}`, Error: " e", Code: -2}),
 
-		submitTwo + `[]|Requires=["a,b"]`: submit(work.Terms{ChunkCount: 2, Requires: []string{"a,b"}}),
-		submitTwo + `[{"Size":1e3,"StartTime":1.50,"EndTime":"noon","Location":"a","Source":"b"},{"Size":"0","Source":null}]|Requires=a, b|Attempts=1|Callback=` + hooks + "#": submit(work.Terms{
+		submitTwo + `[]|Requires=["a,b"]`: submit(work.Spec{ChunkCount: 2, Requires: []string{"a,b"}}),
+		submitTwo + `[{"Size":1e3,"StartTime":1.50,"EndTime":"noon","Location":"a","Source":"b"},{"Size":"0","Source":null}]|Requires=a, b|Attempts=1|Callback=` + hooks + "#": submit(work.Spec{
 			ChunkCount: 2, Requires: []string{"a", "b"}, Attempts: 1, Callback: hooks,
 			Chunks: []work.Description{{Location: "a", Size: "1000", StartTime: "1.50", EndTime: "noon", Source: "b"}, {Size: "0"}},
 		}),
@@ -55,7 +56,7 @@ func TestHandoverCallsInEachProtocol(t *testing.T) {
 	}
 	testGoodCalls(t, append(calls, goodCall{
 		"JSON's own arrays", jsonType, `{"Method":"Submit","JobID":"j","ChunkCount":2,"Experiment":"x","Chunks":[{},{"Size":7}],"Requires":["a"]}`,
-		submit(work.Terms{ChunkCount: 2, Experiment: "x", Chunks: []work.Description{{}, {Size: "7"}}, Requires: []string{"a"}}),
+		submit(work.Spec{ChunkCount: 2, Experiment: "x", Chunks: []work.Description{{}, {Size: "7"}}, Requires: []string{"a"}}),
 	}))
 }
 
@@ -149,17 +150,17 @@ func TestHandoverReplies(t *testing.T) {
 		progress         *work.Progress
 		text, json, soap string
 	}{
-		{claim, arcs.Result{Code: -1}, nil, "-1", `{"Success":-1}`, "<Success>-1</Success>"},
+		{claim, arcs.Result{Decision: rules.Decision{Code: -1}}, nil, "-1", `{"Success":-1}`, "<Success>-1</Success>"},
 		{claim, arcs.Result{Work: new(work.Answer)}, nil, "0\r\n0", `{"Success":0,"Remaining":0}`, "<Success>0</Success><Remaining>0</Remaining>"},
 		{
-			claim, arcs.Result{Code: 1, Fence: 7, Work: claimed}, nil, "1\r\n2\r\n3\r\nj/0\r\n0\r\n7\r\n1\r\n\r\n\r\n0\r\n\r\n\r\n\r\n\r\na\r\n<b>\n",
+			claim, arcs.Result{Decision: rules.Decision{Code: 1, Fence: 7}, Work: claimed}, nil, "1\r\n2\r\n3\r\nj/0\r\n0\r\n7\r\n1\r\n\r\n\r\n0\r\n\r\n\r\n\r\n\r\na\r\n<b>\n",
 			`{"Success":1,"Remaining":2,"ChunkCount":3,"ResourceID":"j/0","ChunkID":0,"Fence":7,"Attempt":1,"Size":0,"State":"a\r\n<b>\n"}`,
 			"<Success>1</Success><Remaining>2</Remaining><ChunkCount>3</ChunkCount><ResourceID>j/0</ResourceID><ChunkID>0</ChunkID>" +
 				"<Fence>7</Fence><Attempt>1</Attempt><Size>0</Size><State>a&#xD;&#xA;&lt;b&gt;&#xA;</State>",
 		},
-		{"Load|UserID=ann|ResourceID=doc", arcs.Result{Code: 1, Work: new(work.Answer)}, nil, "1", `{"Success":1}`, "<Success>1</Success>"},
-		{requests, arcs.Result{Code: -2}, nil, "-2", `{"Success":-2}`, "<Success>-2</Success>"},
-		{requests, arcs.Result{Code: 1, Mail: new(messages.Answer)}, nil, "1\r\n\r\n", `{"Success":1,"Requests":[]}`, "<Success>1</Success><Requests></Requests>"},
+		{"Load|UserID=ann|ResourceID=doc", arcs.Result{Decision: rules.Decision{Code: 1}, Work: new(work.Answer)}, nil, "1", `{"Success":1}`, "<Success>1</Success>"},
+		{requests, arcs.Result{Decision: rules.Decision{Code: -2}}, nil, "-2", `{"Success":-2}`, "<Success>-2</Success>"},
+		{requests, arcs.Result{Decision: rules.Decision{Code: 1}, Mail: new(messages.Answer)}, nil, "1\r\n\r\n", `{"Success":1,"Requests":[]}`, "<Success>1</Success><Requests></Requests>"},
 		{progress, arcs.Result{}, nil, "0", `{"Success":0}`, "<Success>0</Success>"},
 		{
 			progress, arcs.Result{}, page, "1\t9\t8\t0\t0\t1\t5\r\n\r\n0\tfailed\t3\t{\"a\":\"<\"}\tx y\t-1\r\n1\tpending\t1\t\t\t",

@@ -18,6 +18,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 	"github.com/caddy-arcs/caddy-arcs/protocol"
 )
@@ -40,14 +41,14 @@ const (
 	secret = "hush"
 )
 
-var testLimits = arcs.Limits{Users: 7}
+var testLimits = rules.Limits{Users: 7}
 
 // fakeService remembers the last call, and Info as a command with no Op.
 type fakeService struct {
 	calls  int
 	last   arcs.Command
 	result arcs.Result
-	report arcs.Report
+	report rules.Report
 	err    error
 
 	runs          int
@@ -59,8 +60,8 @@ type fakeService struct {
 
 func newService() *fakeService {
 	return &fakeService{
-		result: arcs.Result{Code: arcs.Success},
-		report: arcs.Report{Users: slices.Values([]arcs.UserRow{}), Bindings: slices.Values([]arcs.BindingRow{})},
+		result: arcs.Result{Decision: rules.Decision{Code: rules.Success}},
+		report: rules.Report{Users: slices.Values([]rules.UserRow{}), Bindings: slices.Values([]rules.BindingRow{})},
 	}
 }
 
@@ -88,12 +89,10 @@ func (s *fakeService) Wait(ctx context.Context, command arcs.Command, longest ti
 
 func (*fakeService) Rows([]arcs.Call) (copied, frozen int) { return 0, 0 }
 
-func (s *fakeService) Sync() error {
+func (s *fakeService) Subscriptions(string) ([]events.Subscription, error) {
 	s.calls++
-	return s.err
+	return s.subscriptions, s.err
 }
-
-func (s *fakeService) Subscriptions(string) []events.Subscription { return s.subscriptions }
 
 func (s *fakeService) Callback(url string) (string, error) {
 	if !strings.HasPrefix(url, hooks) {
@@ -132,18 +131,18 @@ func newPost(contentType, body string) *http.Request {
 func checkIn(user string) arcs.Command { return arcs.Command{Op: arcs.CheckIn, User: user} }
 
 func begin(user string, threshold float64) arcs.Command {
-	return arcs.Command{Op: arcs.Begin, User: user, Threshold: threshold, Given: arcs.GivenThreshold}
+	return arcs.Command{Op: arcs.Begin, User: user, Terms: rules.Terms{Threshold: threshold}, Given: rules.GivenThreshold}
 }
 
 // bind is ann binding doc, with Data unless it is empty and a Capacity if one is passed.
 func bind(data string, capacity ...int32) arcs.Command {
 	command := arcs.Command{Op: arcs.Bind, User: "ann", Resource: "doc", Data: data}
 	if data != "" {
-		command.Given |= arcs.GivenData
+		command.Given |= rules.GivenData
 	}
 	if len(capacity) > 0 {
 		command.Capacity = capacity[0]
-		command.Given |= arcs.GivenCapacity
+		command.Given |= rules.GivenCapacity
 	}
 	return command
 }

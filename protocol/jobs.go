@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -64,7 +65,7 @@ func fillClaim(r *reply, answer *arcs.Answer) {
 	switch w, code := answer.Work, strconv.Itoa(int(answer.Code)); {
 	case w == nil:
 		r.results = append(r.results, code)
-	case answer.Code != arcs.Success:
+	case answer.Code != rules.Success:
 		r.results = append(r.results, code, strconv.Itoa(w.Remaining), unlessZero(w.ChunkCount))
 	default:
 		r.results = append(r.results, code, strconv.Itoa(w.Remaining), strconv.Itoa(w.ChunkCount), w.Resource,
@@ -76,10 +77,10 @@ func fillClaim(r *reply, answer *arcs.Answer) {
 func fillProgress(r *reply, answer *arcs.Answer) {
 	p := answer.Progress
 	if p == nil {
-		r.results = append(r.results, strconv.Itoa(int(arcs.Refused)))
+		r.results = append(r.results, strconv.Itoa(int(rules.Refused)))
 		return
 	}
-	for _, number := range []int{int(arcs.Success), p.ChunkCount, p.Pending, p.Running, p.Closed, p.Failed} {
+	for _, number := range []int{int(rules.Success), p.ChunkCount, p.Pending, p.Running, p.Closed, p.Failed} {
 		r.results = append(r.results, strconv.Itoa(number))
 	}
 	r.results = append(r.results, unlessZero(int(p.Next)))

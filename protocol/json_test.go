@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/protocol"
 )
 
@@ -77,21 +78,21 @@ func TestBadJSONCalls(t *testing.T) {
 
 func TestJSONReplies(t *testing.T) {
 	service := newService()
-	service.result = arcs.Result{Code: arcs.Success, Fence: 17, Seat: 2}
+	service.result = arcs.Result{Decision: rules.Decision{Code: rules.Success, Fence: 17, Seat: 2}}
 	expectBody(t, service.post(jsonType, jsonBind("")), `{"Success":1,"Fence":17,"Seat":2}`)
 	expectBody(t, service.post(jsonType, arrayOf(1, jsonBind(""), `{"Method":"End","UserID":"ann"}`)), `[{"Success":1,"Fence":17,"Seat":2},{"Success":1}]`)
 	expectBody(t, service.post(jsonType, "[]"), "[]")
-	service.result = arcs.Result{Code: arcs.WrongToken}
+	service.result = arcs.Result{Decision: rules.Decision{Code: rules.WrongToken}}
 	expectBody(t, service.post(jsonType, jsonBind("")), `{"Success":-2}`)
 
-	service.report.Bindings = slices.Values([]arcs.BindingRow{{User: "ann", Resource: "doc", Capacity: -1, Data: "\x00\t\"é"}})
+	service.report.Bindings = slices.Values([]rules.BindingRow{{User: "ann", Resource: "doc", Capacity: -1, Data: "\x00\t\"é"}})
 	const zero = `"0001-01-01T00:00:00.000"`
 	expectBody(t, service.post(jsonType, jsonInfo), `{"SystemTimestamp":`+zero+`,"Users":[],"Resources":[{"UserID":"ann","ResourceID":"doc",`+
 		`"InitialTimestamp":`+zero+`,"UpdateTimestamp":`+zero+`,"Capacity":-1,"Data":"\u0000\t\"é"}]}`)
 }
 
 func TestProblems(t *testing.T) {
-	full := &fakeService{result: arcs.Result{Err: fmt.Errorf("%w: full", arcs.ErrLimit)}}
+	full := &fakeService{result: arcs.Result{Decision: rules.Decision{Err: fmt.Errorf("%w: full", rules.ErrLimit)}}}
 	const problem = `{"title":"Insufficient Storage","status":507,"detail":"limit reached: full"}`
 	expectBody(t, full.post(jsonType, jsonBind("")), problem)
 	expectBody(t, full.post(jsonType, arrayOf(2, jsonBind(""))), arrayOf(2, `{"Error":`+problem+`}`))

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 func replyIn(namespace, body string) string {
@@ -26,7 +26,7 @@ func checkReply(t *testing.T, w *httptest.ResponseRecorder, contentType, body st
 }
 
 func TestResultCodes(t *testing.T) {
-	for code, want := range map[arcs.Code]string{arcs.Success: "1", arcs.Refused: "0", arcs.NoSuchUser: "-1"} {
+	for code, want := range map[rules.Code]string{rules.Success: "1", rules.Refused: "0", rules.NoSuchUser: "-1"} {
 		service := newService()
 		service.result.Code = code
 		checkReply(t, service.post(plainType, "Bind\nann\ndoc"), plainType, want)
@@ -66,17 +66,17 @@ func at(second int) time.Time {
 
 func stamp(second int) string { return fmt.Sprintf("2031-05-06T07:08:%02d.120", second) }
 
-func serviceWith(users []arcs.UserRow, bindings ...arcs.BindingRow) *fakeService {
-	return &fakeService{report: arcs.Report{Time: at(9), Users: slices.Values(users), Bindings: slices.Values(bindings)}}
+func serviceWith(users []rules.UserRow, bindings ...rules.BindingRow) *fakeService {
+	return &fakeService{report: rules.Report{Time: at(9), Users: slices.Values(users), Bindings: slices.Values(bindings)}}
 }
 
 func TestTextInfo(t *testing.T) {
 	checkReply(t, serviceWith(nil).post(plainType, "Info"), plainType, stamp(9)+"\r\n\r\n\r\n\r\n")
 
 	service := serviceWith(
-		[]arcs.UserRow{{User: "ann", Initial: at(1), Activity: at(2), Threshold: 90.5}, {User: "bob", Initial: at(3), Activity: at(4)}},
-		arcs.BindingRow{User: "ann", Resource: "doc", Initial: at(5), Update: at(6), Capacity: -2, Data: "a\tb\r\nc\rd\n\n<é>"},
-		arcs.BindingRow{User: "bob", Resource: "pen", Initial: at(7), Update: at(8), Capacity: 1},
+		[]rules.UserRow{{User: "ann", Initial: at(1), Activity: at(2), Threshold: 90.5}, {User: "bob", Initial: at(3), Activity: at(4)}},
+		rules.BindingRow{User: "ann", Resource: "doc", Initial: at(5), Update: at(6), Capacity: -2, Data: "a\tb\r\nc\rd\n\n<é>"},
+		rules.BindingRow{User: "bob", Resource: "pen", Initial: at(7), Update: at(8), Capacity: 1},
 	)
 	want := stamp(9) + "\r\n\r\n" +
 		"ann\t" + stamp(1) + "\t" + stamp(2) + "\t90.5\r\n" +
@@ -89,7 +89,7 @@ func TestTextInfo(t *testing.T) {
 
 func TestInfoShowsThresholdWithoutAnExponent(t *testing.T) {
 	for threshold, want := range map[float64]string{600: "600", 0.1: "0.1", 1e-7: "0.0000001", 1e21: "1000000000000000000000"} {
-		body := serviceWith([]arcs.UserRow{{Threshold: threshold}}).post(plainType, "Info").Body.String()
+		body := serviceWith([]rules.UserRow{{Threshold: threshold}}).post(plainType, "Info").Body.String()
 		if !strings.HasSuffix(body, "\t"+want+"\r\n\r\n") {
 			t.Errorf("%q does not show %s", body, want)
 		}
@@ -104,8 +104,8 @@ func TestSOAPInfo(t *testing.T) {
 	checkReply(t, serviceWith(nil).post(soap11Type, envelope("<Info/>")), soap11Type, wrap("", ""))
 
 	service := serviceWith(
-		[]arcs.UserRow{{User: "a&n", Initial: at(1), Activity: at(2), Threshold: 600}},
-		arcs.BindingRow{User: "a&n", Resource: "<doc>", Initial: at(3), Update: at(4), Capacity: -2},
+		[]rules.UserRow{{User: "a&n", Initial: at(1), Activity: at(2), Threshold: 600}},
+		rules.BindingRow{User: "a&n", Resource: "<doc>", Initial: at(3), Update: at(4), Capacity: -2},
 	)
 	checkReply(t, service.post(soap11Type, envelope("<Info/>")), soap11Type, wrap(
 		"<User><UserID>a&amp;n</UserID><InitialTimestamp>"+stamp(1)+"</InitialTimestamp><ActivityTimestamp>"+stamp(2)+
@@ -123,7 +123,7 @@ func TestSOAPInfoCarriesData(t *testing.T) {
 		awkward:             awkward,
 		"a\x00b\x1Bc\uFFFF": "a\uFFFDb\uFFFDc\uFFFD",
 	} {
-		w := serviceWith(nil, arcs.BindingRow{Data: data}).post(soap11Type, envelope("<Info/>"))
+		w := serviceWith(nil, rules.BindingRow{Data: data}).post(soap11Type, envelope("<Info/>"))
 		if got := parseXML[info](t, w).Data; got != want {
 			t.Errorf("Data %q came back as %q, want %q", data, got, want)
 		}
@@ -146,12 +146,12 @@ func TestInfoStreamsAndStopsWhenTheClientIsGone(t *testing.T) {
 	for contentType, body := range map[string]string{plainType: "Info", soap11Type: envelope("<Info/>")} {
 		rows := 0
 		service := newService()
-		service.report.Users = func(yield func(arcs.UserRow) bool) {
-			for rows < 1_000_000 && yield(arcs.UserRow{User: "ann"}) {
+		service.report.Users = func(yield func(rules.UserRow) bool) {
+			for rows < 1_000_000 && yield(rules.UserRow{User: "ann"}) {
 				rows++
 			}
 		}
-		service.report.Bindings = func(func(arcs.BindingRow) bool) { t.Error("the second table was read") }
+		service.report.Bindings = func(func(rules.BindingRow) bool) { t.Error("the second table was read") }
 		client := goneClient{httptest.NewRecorder()}
 		service.serve(client, newPost(contentType, body))
 		if client.Body.Len() == 0 || rows > 10_000 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 func fillCode(r *reply, answer *arcs.Answer) {
@@ -16,16 +17,16 @@ func fillCode(r *reply, answer *arcs.Answer) {
 
 func fillGrant(r *reply, answer *arcs.Answer) {
 	fillCode(r, answer)
-	if answer.Code == arcs.Success {
+	if answer.Code == rules.Success {
 		r.extras = append(r.extras, strconv.FormatUint(answer.Fence, 10), strconv.Itoa(answer.Seat))
 	}
 }
 
 func fillReport(r *reply, answer *arcs.Answer) {
-	users := rowsOf(answer.Report.Users, func(row []string, u arcs.UserRow) []string {
+	users := rowsOf(answer.Report.Users, func(row []string, u rules.UserRow) []string {
 		return append(row, u.User, timestamp(u.Initial), timestamp(u.Activity), strconv.FormatFloat(u.Threshold, 'f', -1, 64))
 	})
-	bindings := rowsOf(answer.Report.Bindings, func(row []string, b arcs.BindingRow) []string {
+	bindings := rowsOf(answer.Report.Bindings, func(row []string, b rules.BindingRow) []string {
 		return append(row, b.User, b.Resource, timestamp(b.Initial), timestamp(b.Update), strconv.Itoa(int(b.Capacity)), b.Data)
 	})
 	r.results = append(r.results, timestamp(answer.Report.Time))

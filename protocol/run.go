@@ -41,10 +41,11 @@ func (e *Endpoint) run(w http.ResponseWriter, r *http.Request, c *call) (reply, 
 }
 
 func (e *Endpoint) listSubscriptions() (reply, error) {
-	if err := e.Service.Sync(); err != nil {
+	subscriptions, err := e.Service.Subscriptions(e.Application)
+	if err != nil {
 		return reply{}, unavailable(err)
 	}
-	return subscriptionsReply(e.Service.Subscriptions(e.Application)), nil
+	return subscriptionsReply(subscriptions), nil
 }
 
 func unavailable(err error) error {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -41,9 +42,9 @@ var finishMethod = &method{
 	fill:      fillFinish,
 }
 
-func (c *call) work() *work.Request {
+func (c *call) work() *work.Args {
 	if c.command.Work == nil {
-		c.command.Work = new(work.Request)
+		c.command.Work = new(work.Args)
 	}
 	return c.command.Work
 }
@@ -56,7 +57,7 @@ func storeState(c *call, value string) error {
 
 func storeSavepoint(c *call, value string) error {
 	c.work().Savepoint = strings.Clone(value)
-	return arcs.CheckIdentifier(value)
+	return rules.CheckIdentifier(value)
 }
 
 func storeOutcome(c *call, value string) error {

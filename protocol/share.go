@@ -7,6 +7,7 @@ import (
 	"runtime"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
@@ -50,7 +51,7 @@ func (s *share) takeForReplies(ctx context.Context, service Service, calls []arc
 	rows := min(copied+frozen, heaviestReply)
 	switch {
 	case copied > maxCopiedRows:
-		return fmt.Errorf("the array is %w: its replies may have %d rows, and the limit is %d", arcs.ErrTooLarge, copied, maxCopiedRows)
+		return fmt.Errorf("the array is %w: its replies may have %d rows, and the limit is %d", rules.ErrTooLarge, copied, maxCopiedRows)
 	case rows <= smallReplyRows:
 	case replies.Take(ctx, rows):
 		s.rows = rows

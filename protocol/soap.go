@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // maxSharedValues bounds the elements with an id. Each argument needs one at most.
@@ -95,7 +95,7 @@ func (d *soapDecoder) readEnvelope(envelope xml.StartElement) error {
 func (d *soapDecoder) readBodyEntry(entry xml.StartElement) error {
 	if d.call.method == nil {
 		// The reply repeats it, so it is kept for as long as the call waits.
-		if err := checkSize(entry.Name.Space, arcs.MaxIdentifierBytes); err != nil {
+		if err := checkSize(entry.Name.Space, rules.MaxIdentifierBytes); err != nil {
 			return fmt.Errorf("the call's namespace %w", err)
 		}
 		d.writer.namespace = entry.Name.Space

@@ -16,6 +16,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -97,8 +98,8 @@ var methodNames = map[arcs.Op]string{
 type takenArguments map[string]string
 
 func argumentsOf(c arcs.Command) takenArguments {
-	note, r := cmp.Or(c.Mail, new(messages.Note)), cmp.Or(c.Work, new(work.Request))
-	terms := cmp.Or(r.Terms, new(work.Terms))
+	note, r := cmp.Or(c.Mail, new(messages.Args)), cmp.Or(c.Work, new(work.Args))
+	terms := cmp.Or(r.Spec, new(work.Spec))
 	taken := takenArguments{
 		"Method": methodNames[c.Op], "UserID": c.User, "ResourceID": c.Resource, "Data": c.Data, "ToUserID": note.To, "Text": note.Text,
 		"JobID": r.Job, "State": r.State, "Savepoint": r.Savepoint, "Outcome": string(r.Outcome), "Outputs": r.Outputs, "Error": r.Error,
@@ -114,10 +115,10 @@ func argumentsOf(c arcs.Command) takenArguments {
 	if c.Op == 0 && c.Work != nil {
 		taken["Method"] = "Progress"
 	}
-	if c.Given.Has(arcs.GivenThreshold) {
+	if c.Given.Has(rules.GivenThreshold) {
 		taken["Threshold"] = asJSON(c.Threshold)
 	}
-	if c.Given.Has(arcs.GivenCapacity) {
+	if c.Given.Has(rules.GivenCapacity) {
 		taken["Capacity"] = asJSON(c.Capacity)
 	}
 	if terms.Chunks != nil {
@@ -190,11 +191,11 @@ func serveSoundly(t *testing.T, contentType, body string) takenArguments {
 // isSound states what the rules take for granted.
 func isSound(t *testing.T, c arcs.Command) bool {
 	t.Helper()
-	note, r := cmp.Or(c.Mail, new(messages.Note)), cmp.Or(c.Work, new(work.Request))
-	terms := cmp.Or(r.Terms, new(work.Terms))
+	note, r := cmp.Or(c.Mail, new(messages.Args)), cmp.Or(c.Work, new(work.Args))
+	terms := cmp.Or(r.Spec, new(work.Spec))
 	is := func(ops ...arcs.Op) bool { return slices.Contains(ops, c.Op) }
 	id := func(needed bool, value string) bool {
-		return !needed && value == "" || arcs.CheckIdentifier(value) == nil
+		return !needed && value == "" || rules.CheckIdentifier(value) == nil
 	}
 	text := func(value string, limit int) bool {
 		return len(value) <= limit && utf8.ValidString(value) && strings.Count(escapeXML(t, value), "\uFFFD") == strings.Count(value, "\uFFFD")
@@ -211,7 +212,7 @@ func isSound(t *testing.T, c arcs.Command) bool {
 		id(!is(0, arcs.Submit, arcs.Discard), c.User), id(is(arcs.Bind, arcs.Release, arcs.Save, arcs.Load, arcs.Finish), c.Resource),
 		id(is(arcs.Ask), note.To), id(is(arcs.Submit, arcs.Claim, arcs.Discard), r.Job), id(false, r.Savepoint), id(false, terms.Experiment),
 		!math.Signbit(c.Threshold), !math.IsNaN(c.Threshold), !math.IsInf(c.Threshold, 0),
-		utf8.ValidString(c.Data), len(c.Data) <= arcs.MaxDataBytes, c.Given.Has(arcs.GivenData) == (c.Data != ""),
+		utf8.ValidString(c.Data), len(c.Data) <= rules.MaxDataBytes, c.Given.Has(rules.GivenData) == (c.Data != ""),
 		text(note.Text, 16<<10), text(r.State, work.MaxStateBytes), text(r.Error, 16<<10), text(r.Outputs, 16<<10),
 		is(arcs.Reply) == (note.ID != 0), is(arcs.Finish) == slices.Contains(work.Outcomes, r.Outcome), json.Valid([]byte(cmp.Or(r.Outputs, "{}"))),
 		is(arcs.Submit) == (terms.ChunkCount > 0), terms.ChunkCount <= work.MaxChunks, len(terms.Chunks) <= int(terms.ChunkCount),

@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/nodetest"
 )
 
 // callInLoops has each user call again shortly after its answer, some sooner than others.
-func (r *rig) callInLoops(users int, d time.Duration) (calls int64) {
+func callInLoops(r *nodetest.Rig, users int, d time.Duration) (calls int64) {
 	var loops sync.WaitGroup
 	var made atomic.Int64
 	began := time.Now()
@@ -21,7 +23,7 @@ func (r *rig) callInLoops(users int, d time.Duration) (calls int64) {
 		loops.Go(func() {
 			for ; time.Since(began) < d; made.Add(1) {
 				time.Sleep(time.Duration(1+i) * 10 * time.Microsecond)
-				if _, err := r.try(begin(strconv.Itoa(i), 0)); err != nil {
+				if _, err := r.Try(nodetest.Begin(strconv.Itoa(i), 0)); err != nil {
 					r.Error(err)
 				}
 			}
@@ -32,39 +34,39 @@ func (r *rig) callInLoops(users int, d time.Duration) (calls int64) {
 }
 
 func TestCallersThatComeBackShareABatch(t *testing.T) {
-	withRig(t, func(r *rig) {
-		calls := r.callInLoops(32, 100*diskLatency)
-		if each := calls / r.appends.Load(); each < 22 {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		calls := callInLoops(r, 32, 100*nodetest.DiskLatency)
+		if each := calls / r.Appends.Load(); each < 22 {
 			r.Errorf("32 callers were %d to a batch", each)
 		}
 	})
 }
 
 func TestALoneCallerWaitsOnlyForItsWrite(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.callInLoops(32, 3*diskLatency)
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		callInLoops(r, 32, 3*nodetest.DiskLatency)
 		// Only the first may wait for the crowd that has left.
-		r.expect(arcs.Success, begin("alice", 0))
+		r.Expect(rules.Success, nodetest.Begin("alice", 0))
 		began := time.Now()
-		r.expect(arcs.Success, checkIn("alice"), bind("alice", "doc", 1), release("alice", "doc"))
-		if took := time.Since(began); took != 2*diskLatency {
+		r.Expect(rules.Success, nodetest.CheckIn("alice"), nodetest.Bind("alice", "doc", 1), nodetest.Release("alice", "doc"))
+		if took := time.Since(began); took != 2*nodetest.DiskLatency {
 			r.Errorf("two writes took %v on the fake clock", took)
 		}
 	})
 }
 
 func TestBusyNodesTakeTurns(t *testing.T) {
-	withCluster(t, func(a, b *rig) {
-		c := &rig{T: a.T, data: a.data, network: a.network}
-		c.start()
-		defer c.stop()
+	nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
+		c := &nodetest.Rig{T: a.T, Data: a.Data, Network: a.Network}
+		c.Start()
+		defer c.Stop()
 		var busy sync.WaitGroup
 		defer busy.Wait()
-		for _, node := range []*rig{a, b, c} {
-			busy.Go(func() { node.callInLoops(8, 2*time.Second) })
+		for _, node := range []*nodetest.Rig{a, b, c} {
+			busy.Go(func() { callInLoops(node, 8, 2*time.Second) })
 		}
 		batches := func() (n int64) {
-			if err := a.data.Read(a.Context(), 1, func(uint64, []byte) error { n++; return nil }); err != nil {
+			if err := a.Data.Read(a.Context(), 1, func(uint64, []byte) error { n++; return nil }); err != nil {
 				a.Fatal(err)
 			}
 			return n
@@ -72,46 +74,46 @@ func TestBusyNodesTakeTurns(t *testing.T) {
 		// By the first long pause, every node has won once.
 		time.Sleep(time.Second)
 		before := batches()
-		for _, node := range []*rig{a, b, c} {
-			node.appends.Store(0)
-			node.reads.Store(0)
+		for _, node := range []*nodetest.Rig{a, b, c} {
+			node.Appends.Store(0)
+			node.Reads.Store(0)
 		}
 		time.Sleep(time.Second)
 		written := batches() - before
-		if lost := a.appends.Load() + b.appends.Load() + c.appends.Load() - written; lost > written/10 {
+		if lost := a.Appends.Load() + b.Appends.Load() + c.Appends.Load() - written; lost > written/10 {
 			a.Errorf("%d appends were lost for %d batches", lost, written)
 		}
-		if reads := a.reads.Load(); a.network.carries && reads > written/10 {
+		if reads := a.Reads.Load(); a.Network.Carries && reads > written/10 {
 			a.Errorf("a node read the log %d times for %d batches that it had heard", reads, written)
 		}
 	})
 }
 
 func TestANodeReadsWhatItsWatchDropped(t *testing.T) {
-	withCluster(t, func(a, b *rig) {
-		a.expect(arcs.Success, begin("alice", 0), begin("bob", 0))
-		b.setFault(hang)
+	nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
+		a.Expect(rules.Success, nodetest.Begin("alice", 0), nodetest.Begin("bob", 0))
+		b.SetFault(nodetest.Hang)
 		time.Sleep(time.Second)
-		b.setFault(none)
+		b.SetFault(nodetest.NoFault)
 		for i := range 50 {
-			a.expect(arcs.Success, bind("alice", strconv.Itoa(i), 1))
+			a.Expect(rules.Success, nodetest.Bind("alice", strconv.Itoa(i), 1))
 		}
-		time.Sleep(hangTime)
-		b.expect(arcs.Refused, bind("bob", "0", 1), bind("bob", "49", 1))
+		time.Sleep(nodetest.HangTime)
+		b.Expect(rules.Refused, nodetest.Bind("bob", "0", 1), nodetest.Bind("bob", "49", 1))
 	})
 }
 
 func TestAnArrayOverSeveralBatchesKeepsItsOrder(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.expect(arcs.Success, begin("alice", 0))
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		r.Expect(rules.Success, nodetest.Begin("alice", 0))
 		calls := make([]arcs.Call, 1000)
 		for i := range calls {
-			calls[i].Command = bind("alice", strings.Repeat("x", 1000)+strconv.Itoa(i), 1)
+			calls[i].Command = nodetest.Bind("alice", strings.Repeat("x", 1000)+strconv.Itoa(i), 1)
 		}
 		var others sync.WaitGroup
 		defer others.Wait()
-		others.Go(func() { r.callInLoops(4, 3*diskLatency) })
-		answers, err := r.Engine.Run(r.Context(), calls)
+		others.Go(func() { callInLoops(r, 4, 3*nodetest.DiskLatency) })
+		answers, err := r.Calls.Run(r.Context(), calls)
 		if err != nil {
 			r.Fatal(err)
 		}
@@ -124,30 +126,30 @@ func TestAnArrayOverSeveralBatchesKeepsItsOrder(t *testing.T) {
 }
 
 func TestRenewalsDoNotWaitForARivalThatHasFallenSilent(t *testing.T) {
-	withCluster(t, func(busy, silent *rig) {
-		far := &rig{T: busy.T, data: busy.data, network: busy.network, latency: 12 * diskLatency}
-		far.start()
-		defer far.stop()
+	nodetest.WithCluster(t, func(busy, silent *nodetest.Rig) {
+		far := &nodetest.Rig{T: busy.T, Data: busy.Data, Network: busy.Network, Latency: 12 * nodetest.DiskLatency}
+		far.Start()
+		defer far.Stop()
 		for range 10 {
-			far.expect(arcs.Success, begin("ann", 0))
+			far.Expect(rules.Success, nodetest.Begin("ann", 0))
 		}
 		// Both others write while the request waits for its seat.
 		var others sync.WaitGroup
 		defer others.Wait()
 		others.Go(func() {
-			time.Sleep(diskLatency)
-			busy.callInLoops(1, diskLatency)
-			silent.callInLoops(1, diskLatency)
+			time.Sleep(nodetest.DiskLatency)
+			callInLoops(busy, 1, nodetest.DiskLatency)
+			callInLoops(silent, 1, nodetest.DiskLatency)
 		})
-		request := enter("alice")
+		request := nodetest.Enter("alice")
 		request.Threshold = 4
-		var working engine.Passage
+		var working seats.Request
 		defer working.Leave()
-		if o, err := far.Enter(&request, &working); !o.Holding {
+		if o, err := far.Seats.Enter(&request, &working); !o.Holding {
 			far.Fatal(o, err)
 		}
-		others.Go(func() { busy.callInLoops(1, 6*time.Second) })
+		others.Go(func() { callInLoops(busy, 1, 6*time.Second) })
 		time.Sleep(5 * time.Second)
-		busy.expect(arcs.Refused, enter("bob"))
+		busy.Expect(rules.Refused, nodetest.Enter("bob"))
 	})
 }

@@ -8,7 +8,10 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/file"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/nodetest"
 )
 
 type unobserved struct{}
@@ -20,12 +23,12 @@ func (unobserved) SnapshotFailed(error)    {}
 func (unobserved) Committed(time.Duration) {}
 func (unobserved) Refused(_, _ string)     {}
 
-func openFile(b *testing.B, directory string) *engine.Engine {
+func openFile(b *testing.B, directory string) *node.Node {
 	s, err := file.Open(directory)
 	if err != nil {
 		b.Fatal(err)
 	}
-	e, err := engine.Open(b.Context(), s, engine.Options{Observer: unobserved{}})
+	e, err := node.Open(b.Context(), s, unobserved{}, engine.Options{})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -41,9 +44,9 @@ func BenchmarkRestart(b *testing.B) {
 		var calls []arcs.Call
 		for ; len(calls) < 100; n++ {
 			user := fmt.Sprintf("user-%07d", n)
-			calls = append(calls, arcs.Call{Command: begin(user, 600)}, arcs.Call{Command: bind(user, "pool", holders)})
+			calls = append(calls, arcs.Call{Command: nodetest.Begin(user, 600)}, arcs.Call{Command: nodetest.Bind(user, "pool", holders)})
 		}
-		if _, err := e.Run(b.Context(), calls); err != nil {
+		if _, err := e.Calls.Run(b.Context(), calls); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -53,7 +56,7 @@ func BenchmarkRestart(b *testing.B) {
 		runtime.GC()
 		b.StartTimer()
 		e = openFile(b, directory)
-		if result, err := e.Do(b.Context(), bind("user-0000000", "pool", holders)); result.Code != arcs.Success {
+		if result, err := e.Calls.Do(b.Context(), nodetest.Bind("user-0000000", "pool", holders)); result.Code != rules.Success {
 			b.Fatal(result, err)
 		}
 	}

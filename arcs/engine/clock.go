@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 )
 
 const (
@@ -15,29 +16,30 @@ const (
 	leastSkew = 20 * time.Millisecond
 )
 
-// skewFor is how far a node's count may run ahead of a batch that it has just
-// read. With none, the time that each batch spends on its way would never be
-// counted. That way is an append, a rival's failed append and its read, so a slow
-// store needs more. Activity is dated that much later, so that nobody goes early.
-func skewFor(latency time.Duration) arcs.Time {
-	return arcs.Time(min(max(4*latency, leastSkew), storeTimeout))
+// skewFor is how far a node's lease time may be ahead of a batch that it has just read.
+// A batch is old by the time it arrives, and if nodes set their clocks back to it, lease
+// time would run slow. It arrives after an append, a rival's failed append and that
+// rival's read, so the allowance grows with the store's latency.
+func skewFor(latency time.Duration) clock.Time {
+	return clock.Time(min(max(4*latency, leastSkew), storeTimeout))
 }
 
-// count is a lease time and the uptime at which it held.
-type count struct {
-	time arcs.Time
+// timeAt is a lease time, and the uptime at which it held.
+type timeAt struct {
+	time clock.Time
 	at   time.Duration
 }
 
-func (c count) by(uptime time.Duration) arcs.Time { return c.time + arcs.Time(uptime-c.at) }
+// by returns the lease time at a later uptime.
+func (t timeAt) by(uptime time.Duration) clock.Time { return t.time + clock.Time(uptime-t.at) }
 
 // leaseClock turns the monotonic clock into lease time.
 type leaseClock struct {
-	// last is the count at the latest batch.
-	last count
-	// ceiling is no less than any other node's count.
-	ceiling count
-	// heard is the uptime at which that batch was known to be in the log.
+	// last is this node's lease time as of the latest batch.
+	last timeAt
+	// ceiling is at or ahead of every other node's lease time.
+	ceiling timeAt
+	// heard is the uptime at which the latest batch was known to be in the log.
 	heard time.Duration
 	// ticking says that a batch is expected every tickInterval.
 	ticking bool
@@ -45,8 +47,9 @@ type leaseClock struct {
 	interrupted bool
 }
 
-// read returns the lease time that a batch made at the given uptime would have.
-func (c *leaseClock) read(uptime time.Duration) (now arcs.Time, outage bool) {
+// read returns the lease time of a batch that is made at the given uptime. After an outage
+// that is the time of the latest batch, so that the outage counts as nobody's idleness.
+func (c *leaseClock) read(uptime time.Duration) (now clock.Time, outage bool) {
 	if c.ticking && (c.interrupted || uptime-c.heard > outageGap) {
 		return c.last.time, true
 	}
@@ -60,17 +63,27 @@ func (c *leaseClock) tickDue(uptime time.Duration) bool {
 
 // loaded starts from a log whose latest batch is of unknown age.
 func (c *leaseClock) loaded(s *arcs.State, uptime time.Duration) {
-	*c = leaseClock{count{s.Now(), uptime}, count{s.Now() + arcs.Time(outageGap), uptime}, uptime, s.Counting(), true}
+	*c = leaseClock{
+		last: timeAt{s.Now(), uptime}, ceiling: timeAt{s.Now() + clock.Time(outageGap), uptime},
+		heard: uptime, ticking: s.TimeMatters(), interrupted: true,
+	}
 }
 
-// wrote follows this engine's own batch, whose age it knows exactly. A slow write is
-// no outage unless it took so long that the store counted as failing.
-func (c *leaseClock) wrote(s *arcs.State, skew arcs.Time, stamped, uptime time.Duration) {
-	*c = leaseClock{count{s.Now(), stamped}, count{s.Now() + skew, stamped}, uptime, s.Counting(), uptime-stamped >= storeTimeout}
+// wrote follows this engine's own batch, whose age it knows exactly. A slow write is not an
+// outage, unless it took so long that the store counted as failing.
+func (c *leaseClock) wrote(s *arcs.State, skew clock.Time, dated, uptime time.Duration) {
+	*c = leaseClock{
+		last: timeAt{s.Now(), dated}, ceiling: timeAt{s.Now() + skew, dated},
+		heard: uptime, ticking: s.TimeMatters(), interrupted: uptime-dated >= storeTimeout,
+	}
 }
 
-// followed follows another node's batch.
-func (c *leaseClock) followed(s *arcs.State, skew arcs.Time, uptime time.Duration) {
+// followed follows another node's batch. This node keeps its own time, as far as that is
+// between the batch's time and the skew after it.
+func (c *leaseClock) followed(s *arcs.State, skew clock.Time, uptime time.Duration) {
 	now := min(max(c.last.by(uptime), s.Now()), s.Now()+skew)
-	*c = leaseClock{count{now, uptime}, count{max(c.ceiling.by(uptime), s.Now()+skew), uptime}, uptime, s.Counting(), false}
+	*c = leaseClock{
+		last: timeAt{now, uptime}, ceiling: timeAt{max(c.ceiling.by(uptime), s.Now()+skew), uptime},
+		heard: uptime, ticking: s.TimeMatters(),
+	}
 }

@@ -6,23 +6,24 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/nodetest"
 	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 func TestTwoBusyNodesDoNotStarveAThird(t *testing.T) {
-	for _, latency := range []time.Duration{diskLatency * 3 / 2, 5 * diskLatency} {
-		withCluster(t, func(a, b *rig) {
-			quiet := &rig{T: a.T, data: a.data, network: a.network, latency: latency}
-			quiet.start()
-			defer quiet.stop()
-			defer a.keepBusy("a")()
-			defer b.keepBusy("b")()
+	for _, latency := range []time.Duration{nodetest.DiskLatency * 3 / 2, 5 * nodetest.DiskLatency} {
+		nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
+			quiet := &nodetest.Rig{T: a.T, Data: a.Data, Network: a.Network, Latency: latency}
+			quiet.Start()
+			defer quiet.Stop()
+			defer keepBusy(a, "a")()
+			defer keepBusy(b, "b")()
 			for range 5 {
 				time.Sleep(333 * time.Millisecond)
 				began := time.Now()
-				quiet.expect(arcs.Success, begin("alice", 0))
+				quiet.Expect(rules.Success, nodetest.Begin("alice", 0))
 				if waited := time.Since(began); waited > time.Second {
 					a.Errorf("a call waited %v on the fake clock, at a latency of %v", waited, latency)
 				}
@@ -51,38 +52,38 @@ func (s *slowToConnect) Read(ctx context.Context, from uint64, each func(uint64,
 
 func TestANodeJoinsAStoreThatIsSlowToConnect(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		node := &rig{T: t, data: &slowToConnect{Store: storetest.NewMemory()}, network: new(network)}
-		node.start()
-		defer node.stop()
+		node := &nodetest.Rig{T: t, Data: &slowToConnect{Store: storetest.NewMemory()}, Network: new(nodetest.Network)}
+		node.Start()
+		defer node.Stop()
 		time.Sleep(10 * time.Second)
-		node.expect(arcs.Success, begin("alice", 0))
+		node.Expect(rules.Success, nodetest.Begin("alice", 0))
 	})
 }
 
 func TestAStalledNodePassesNoPassiveRequestOnALostSeat(t *testing.T) {
-	withCluster(t, func(a, b *rig) {
-		alice := enter("alice")
+	nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
+		alice := nodetest.Enter("alice")
 		alice.Threshold = 1
-		a.expect(arcs.Success, alice)
-		a.setFault(hang)
+		a.Expect(rules.Success, alice)
+		a.SetFault(nodetest.Hang)
 		time.Sleep(2 * time.Second)
-		b.expect(arcs.Success, enter("bob"))
-		a.setFault(none)
-		if _, passed := a.startPassive(alice); passed {
+		b.Expect(rules.Success, nodetest.Enter("bob"))
+		a.SetFault(nodetest.NoFault)
+		if _, passed := a.StartPassive(alice); passed {
 			a.Error("a passive request passed on a seat that another user has")
 		}
 	})
 }
 
 func TestRequestsOnAClosedNodeEndBeforeTheirSeatIsGivenAway(t *testing.T) {
-	withCluster(t, func(a, b *rig) {
-		slow := a.startRequest(enter("alice"))
-		a.stop()
+	nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
+		slow := a.StartRequest(nodetest.Enter("alice"))
+		a.Stop()
 		time.Sleep(55 * time.Second)
-		a.expectCut(false, slow)
-		for result, _ := b.try(enter("bob")); result.Code != arcs.Success; result, _ = b.try(enter("bob")) {
+		a.ExpectCut(false, slow)
+		for result, _ := b.Try(nodetest.Enter("bob")); result.Code != rules.Success; result, _ = b.Try(nodetest.Enter("bob")) {
 			time.Sleep(10 * time.Millisecond)
 		}
-		a.expectCut(true, slow)
+		a.ExpectCut(true, slow)
 	})
 }

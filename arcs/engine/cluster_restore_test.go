@@ -10,8 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/nodetest"
 	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
@@ -77,21 +78,21 @@ func (h *handle) Append(ctx context.Context, index uint64, batch []byte) error {
 
 // backUp copies a log that has no snapshot, and returns a way to go back to the copy.
 func (s *restorable) backUp(t *testing.T) (restore func()) {
-	backup := storetest.NewMemory()
-	noError(t, s.Read(t.Context(), 1, func(index uint64, batch []byte) error { return backup.Append(t.Context(), index, batch) }))
-	return func() { s.current.Store(backup) }
+	export := storetest.NewMemory()
+	nodetest.NoError(t, s.Read(t.Context(), 1, func(index uint64, batch []byte) error { return export.Append(t.Context(), index, batch) }))
+	return func() { s.current.Store(export) }
 }
 
-func withRestorableCluster(t *testing.T, test func(a, b *rig, data *restorable)) {
+func withRestorableCluster(t *testing.T, test func(a, b *nodetest.Rig, data *restorable)) {
 	for _, carries := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			data := newRestorable()
-			a := &rig{T: t, data: &handle{restorable: data}, network: &network{carries: carries}}
-			b := &rig{T: t, data: &handle{restorable: data}, network: a.network}
-			a.wallStep.Store(int64(5 * time.Hour))
-			for _, node := range []*rig{a, b} {
-				node.start()
-				defer node.stop()
+			a := &nodetest.Rig{T: t, Data: &handle{restorable: data}, Network: &nodetest.Network{Carries: carries}}
+			b := &nodetest.Rig{T: t, Data: &handle{restorable: data}, Network: a.Network}
+			a.WallStep.Store(int64(5 * time.Hour))
+			for _, node := range []*nodetest.Rig{a, b} {
+				node.Start()
+				defer node.Stop()
 			}
 			test(a, b, data)
 		})
@@ -99,61 +100,61 @@ func withRestorableCluster(t *testing.T, test func(a, b *rig, data *restorable))
 }
 
 func TestNodesRecoverFromAFailoverThatLosesOnlyTicks(t *testing.T) {
-	withRestorableCluster(t, func(a, b *rig, data *restorable) {
-		slow, socket := a.startRequest(enter("alice")), b.startStream(enter("alice"))
+	withRestorableCluster(t, func(a, b *nodetest.Rig, data *restorable) {
+		slow, socket := a.StartRequest(nodetest.Enter("alice")), b.StartStream(nodetest.Enter("alice"))
 		time.Sleep(10 * time.Second)
 		restore := data.backUp(a.T)
 		time.Sleep(3 * time.Second)
 		restore()
 		for range 50 {
 			time.Sleep(100 * time.Millisecond)
-			a.expect(arcs.Success, enter("alice"))
+			a.Expect(rules.Success, nodetest.Enter("alice"))
 		}
-		for _, node := range []*rig{a, b} {
-			node.expect(arcs.Refused, enter("bob"))
-			node.expectCut(false, slow, socket)
-			node.expectHealth("failed", "recovered")
-			node.expectCause("has lost the latest changes")
+		for _, node := range []*nodetest.Rig{a, b} {
+			node.Expect(rules.Refused, nodetest.Enter("bob"))
+			node.ExpectCut(false, slow, socket)
+			node.ExpectHealth("failed", "recovered")
+			node.ExpectCause("has lost the latest changes")
 		}
 	})
 }
 
 func TestALostGrantEndsAndItsFenceIsNeverGivenAgain(t *testing.T) {
-	for name, before := range map[string]func(b *rig){
-		"the other node had heard of it": func(*rig) {},
-		"the other node was cut off":     func(b *rig) { b.network.deaf = true; b.setFault(failBefore) },
+	for name, before := range map[string]func(b *nodetest.Rig){
+		"the other node had heard of it": func(*nodetest.Rig) {},
+		"the other node was cut off":     func(b *nodetest.Rig) { b.Network.Deaf = true; b.SetFault(nodetest.FailBefore) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRestorableCluster(t, func(a, b *rig, data *restorable) {
-				a.expect(arcs.Success, begin("program", 0), bind("program", "doc", 1))
+			withRestorableCluster(t, func(a, b *nodetest.Rig, data *restorable) {
+				a.Expect(rules.Success, nodetest.Begin("program", 0), nodetest.Bind("program", "doc", 1))
 				time.Sleep(time.Second)
 				restore := data.backUp(a.T)
 				before(b)
-				lost := a.startStream(enter("alice"))
-				time.Sleep(moment)
+				lost := a.StartStream(nodetest.Enter("alice"))
+				time.Sleep(nodetest.Moment)
 				restore()
-				b.setFault(none)
-				b.awaitInfo()
+				b.SetFault(nodetest.NoFault)
+				b.AwaitInfo()
 				time.Sleep(3 * time.Second)
-				if next := b.startRequest(enter("bob")); next.Fence <= lost.Fence {
+				if next := b.StartRequest(nodetest.Enter("bob")); next.Fence <= lost.Fence {
 					b.Errorf("the fence %d came after %d", next.Fence, lost.Fence)
 				}
-				a.expectCut(true, lost)
-				a.expect(arcs.Refused, enter("alice"))
+				a.ExpectCut(true, lost)
+				a.Expect(rules.Refused, nodetest.Enter("alice"))
 			})
 		})
 	}
 }
 
 func TestNodesThatStartOnARestoredStoreGiveNoFenceAgain(t *testing.T) {
-	withRestorableCluster(t, func(a, b *rig, data *restorable) {
-		b.stop()
+	withRestorableCluster(t, func(a, b *nodetest.Rig, data *restorable) {
+		b.Stop()
 		restore := data.backUp(a.T)
-		lost, _ := a.try(enter("alice"))
-		a.stop()
+		lost, _ := a.Try(nodetest.Enter("alice"))
+		a.Stop()
 		restore()
-		a.crash(time.Second)
-		if next, _ := a.try(enter("bob")); next.Fence <= lost.Fence {
+		a.Crash(time.Second)
+		if next, _ := a.Try(nodetest.Enter("bob")); next.Fence <= lost.Fence {
 			a.Errorf("the fence %d came after %d", next.Fence, lost.Fence)
 		}
 	})
@@ -162,18 +163,18 @@ func TestNodesThatStartOnARestoredStoreGiveNoFenceAgain(t *testing.T) {
 // writeLog returns a store that has so many batches, each of which begins a user.
 func writeLog(t *testing.T, batches int) *storetest.Memory {
 	data := storetest.NewMemory()
-	writer := &rig{T: t, data: data}
-	writer.start()
-	defer writer.stop()
+	writer := &nodetest.Rig{T: t, Data: data}
+	writer.Start()
+	defer writer.Stop()
 	for i := range batches {
-		writer.expect(arcs.Success, begin(strconv.Itoa(i), 0))
+		writer.Expect(rules.Success, nodetest.Begin(strconv.Itoa(i), 0))
 	}
 	return data
 }
 
-func (r *rig) expectUsers(want int) {
+func expectUsers(r *nodetest.Rig, want int) {
 	r.Helper()
-	if users := slices.Collect(r.info("").Users); len(users) != want || slices.ContainsFunc(users, func(u arcs.UserRow) bool { return u.User == "alice" }) {
+	if users := slices.Collect(r.Report("").Users); len(users) != want || slices.ContainsFunc(users, func(u rules.UserRow) bool { return u.User == "alice" }) {
 		r.Errorf("the node has %v, want the %d users of the restored store", users, want)
 	}
 }
@@ -183,14 +184,14 @@ func TestANodeGoesOnFromWhatARestoredStoreHas(t *testing.T) {
 	for regrown := range 4 {
 		synctest.Test(t, func(t *testing.T) {
 			data := newRestorable()
-			node := &rig{T: t, data: data, network: new(network)}
-			node.start()
-			defer node.stop()
-			node.expect(arcs.Success, begin("alice", 0), bind("alice", "doc", 1))
+			node := &nodetest.Rig{T: t, Data: data, Network: new(nodetest.Network)}
+			node.Start()
+			defer node.Stop()
+			node.Expect(rules.Success, nodetest.Begin("alice", 0), nodetest.Bind("alice", "doc", 1))
 			data.current.Store(writeLog(t, regrown))
 			time.Sleep(2 * time.Second)
-			node.expectUsers(regrown)
-			node.expectHealth("failed", "recovered")
+			expectUsers(node, regrown)
+			node.ExpectHealth("failed", "recovered")
 		})
 	}
 }
@@ -236,16 +237,16 @@ var _ store.Store = (*untrimmed)(nil)
 func TestANodeThatHasReadOnlyASnapshotNoticesARestore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		data := &untrimmed{restorable: newRestorable()}
-		node := &rig{T: t, data: data, network: new(network), snapshotBytes: 1}
-		node.start()
-		defer node.stop()
-		node.expect(arcs.Success, begin("alice", 0), bind("alice", "doc", 1))
+		node := &nodetest.Rig{T: t, Data: data, Network: new(nodetest.Network), SnapshotBytes: 1}
+		node.Start()
+		defer node.Stop()
+		node.Expect(rules.Success, nodetest.Begin("alice", 0), nodetest.Bind("alice", "doc", 1))
 		time.Sleep(time.Second)
-		node.crash(0)
+		node.Crash(0)
 		restored := writeLog(t, 5)
 		data.snapshot.Store(nil)
 		data.current.Store(restored)
 		time.Sleep(2 * time.Second)
-		node.expectUsers(5)
+		expectUsers(node, 5)
 	})
 }

@@ -1,5 +1,3 @@
-// Package engine runs the lease rules over a store. It appends commands to the
-// store's log in batches, applies the log to the rules, and only then answers.
 package engine
 
 import (
@@ -8,14 +6,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 )
 
-// The errors of a call. They are safe to show; the Observer hears the cause.
+// The errors of a call. They are safe to show to anyone, and the Observer hears the cause.
 var (
 	// ErrUnavailable leaves open whether the call took effect.
 	ErrUnavailable = errors.New("the lease store is failing")
@@ -24,159 +22,74 @@ var (
 	ErrBusy = errors.New("the server is busy")
 )
 
-// Observer hears what an operator should know. Its methods must be quick, and
-// must not call the Engine.
+// Observer hears what an operator should know. Its methods must be quick, and must not call the Engine.
 type Observer interface {
-	// Changed gets committed changes, in a slice that is used again.
+	// Changed gets the changes that this node has committed, in a slice that is used again.
 	Changed(events []arcs.Event)
-	// StoreFailed is called when failing begins, and once for each further cause.
+	// StoreFailed is called when the store begins to fail, and once for each further cause.
 	StoreFailed(err error)
 	StoreRecovered()
 	SnapshotFailed(err error)
 	// Committed gets the time that a batch took to become durable.
 	Committed(took time.Duration)
-	// Refused is called for each Bind, and each request at a gate, that finds no
-	// room, with its arcs.Event.Group. It may be called from many goroutines at once.
-	Refused(application, group string)
 }
 
-// Options adjust an Engine. Only Observer is required.
+// Options adjust an Engine.
 type Options struct {
-	Observer Observer
-	// Wall gives the time that Info displays. The default is time.Now.
+	// Wall gives the time of day. The default is time.Now.
 	Wall func() time.Time
-	// SnapshotBytes is the least that the log grows between snapshots.
+	// SnapshotBytes is the least by which the log grows between snapshots.
 	SnapshotBytes int
-	// Standby has the engine write nothing until Activate, or until a call needs it.
+	// Standby has the engine write nothing until Activate, or until a call needs it to.
 	Standby bool
 }
 
 // Engine is safe for concurrent use.
 type Engine struct {
-	options Options
-	store   store.Store
-	// shared says that other nodes write to the store too.
-	shared bool
-	// writer tells this engine's batches from any other's.
-	writer uint64
-	opened time.Time
-	// holds has each seat with requests or recent traffic.
-	holds     holdTable
+	observer Observer
+	wallTime func() time.Time
+	opened   time.Time
+	// id tells this engine's batches from any other's.
+	id     uint64
+	mode   mode
+	writer *writer
+	// importing allows one import at a time.
 	importing sync.Mutex
-	// knownWallLead is wallLead as it was when this node last caught up.
-	knownWallLead atomic.Int64
 
-	wake                    chan struct{}
-	running                 context.Context
-	stop                    context.CancelFunc
-	background              sync.WaitGroup
-	news                    news
-	stopped                 chan struct{}
-	linger, silence, cutOff *time.Timer
-
-	// Only the commit goroutine uses these.
-	next      uint64
-	snapshots snapshots
-	staging   *staging
-	turn      turn
-	// lastChecksum is the latest batch's, or 0 if a snapshot stands for it.
-	lastChecksum uint32
-	// loaded is false until the log has been read to its end, and flushed true
-	// once Close has had its last batch.
-	loaded, flushed bool
-	// halted is a failure that only a restart ends. It changes only under mu.
-	halted error
-	fences fenceClock
-	// latency is how long the latest append took.
-	latency time.Duration
-	// Buffers that each batch uses again.
-	encoder           encoder
-	commands, decoded []arcs.Command
-	events            []arcs.Event
-
-	mu            sync.Mutex
-	state         *arcs.State
-	clock         leaseClock
-	queue         []*group
-	lastGroupSize int
-	gathering     gathering
-	// owed has the activity that was acknowledged ahead of its commit. It goes
-	// first in the next batch, so that no later call can evict its holder. It may
-	// be written late or twice, so it never has a command that gives anything up.
-	owed map[subject]arcs.Command
-	// owedBy is the uptime at which it needs a batch of its own.
-	owedBy time.Duration
-	// sealings counts the times that owed activity was taken for a batch. It is also read without mu.
-	sealings atomic.Uint64
-	// refusalBytes is the size of the refusals owed since this node's last batch.
-	refusalBytes int
-	// proposed is the batch being appended, or one whose fate is still unknown.
-	proposed *proposal
-	failure  error
-	// causes are those of the present failure that the Observer has heard.
-	causes  []string
-	closed  bool
-	standby bool
-	waiters map[subject]*waiter
-	// waits counts the API's calls that wait, and polls the gates'.
-	waits, polls int
-	// applied, if anyone listens, is closed by the next batch.
-	applied    chan struct{}
-	losses     losses
-	evictions  map[string][]Eviction
-	capacities Capacities
-	// postponed has the seats that were given up while a store of this node alone was failing.
-	postponed map[subject]arcs.Command
-
-	lapses      lapses
-	latestTerms map[Gate]*terms
-
-	// While a seat is being left, its requests go through the log, after that.
-	entering, leaving underWay
+	// mu is the lock that a Tx holds, and guards the rest. Only the writer changes the
+	// replica, the clock and the proposal, so it alone may read those without the lock.
+	mu      sync.Mutex
+	replica *replica
+	clock   leaseClock
+	// proposed is the batch that is being appended, or one whose fate is still unknown.
+	proposed  *proposal
+	queue     callQueue
+	activity  activity
+	health    health
+	listeners listeners
+	standby   bool
 }
 
-// subject is a session, or with a resource, a gate's seat.
-type subject struct{ application, user, resource string }
-
-func subjectOf(c *arcs.Command) subject { return subject{c.Application, c.User, c.Resource} }
-
-// Open reads the store and starts serving. If a shared store is down, the Engine
-// starts as failing. The Engine closes the store, also when Open fails.
-func Open(ctx context.Context, s store.Store, options Options) (*Engine, error) {
+// Open reads the store and starts serving. If a shared store is down, the Engine starts as
+// failing. The Engine closes the store, even when Open fails.
+func Open(ctx context.Context, s store.Store, observer Observer, options Options) (*Engine, error) {
 	if options.Wall == nil {
 		options.Wall = time.Now
 	}
 	e := &Engine{
-		options:   options,
-		store:     s,
-		standby:   options.Standby,
-		writer:    rand.Uint64(),
-		opened:    time.Now(),
-		state:     arcs.NewState(),
-		next:      1,
-		news:      newNews(),
-		wake:      make(chan struct{}, 1),
-		stopped:   make(chan struct{}),
-		owed:      map[subject]arcs.Command{},
-		waiters:   map[subject]*waiter{},
-		evictions: map[string][]Eviction{},
-		entering:  underWay{},
-		postponed: map[subject]arcs.Command{},
-		leaving:   underWay{},
+		observer: observer, wallTime: options.Wall, opened: time.Now(), id: max(rand.Uint64(), 1),
+		replica: newReplica(arcs.NewState(), 0), standby: options.Standby,
 	}
-	watched, shared := s.(store.Shared)
-	e.shared = shared
-	e.linger, e.silence, e.cutOff = idleTimer(e.nudge), idleTimer(e.noticeSilence), idleTimer(e.endUnsafeStreams)
-	e.lapses.timer, e.latestTerms = idleTimer(e.sweep), map[Gate]*terms{}
-	e.knownWallLead.Store(e.wallLead())
-	if err := e.firstLoad(ctx); err != nil {
+	e.writer = newWriter(e, s, options.SnapshotBytes)
+	e.activity = activity{commands: map[arcs.Key]arcs.Command{}, timer: IdleTimer(e.writer.wakeUp)}
+	if shared, ok := s.(store.Shared); ok {
+		e.mode = newCluster(e, shared)
+	} else {
+		e.mode = solo{e}
+	}
+	if err := e.writer.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	e.running, e.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if shared {
-		e.background.Go(func() { watched.Watch(e.running, e.news.heard) })
-	}
-	go e.run(e.running)
 	return e, nil
 }
 
@@ -185,59 +98,86 @@ func (e *Engine) Activate() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.standby = false
-	e.nudge()
+	e.writer.wakeUp()
 }
 
-// idleTimer returns a timer that does nothing until it is reset.
-func idleTimer(do func()) *time.Timer {
-	timer := time.AfterFunc(time.Hour, do)
-	timer.Stop()
-	return timer
-}
-
-// Close commits what is waiting and closes the store.
+// Close commits what is waiting, and closes the store.
 func (e *Engine) Close() error {
-	e.mu.Lock()
-	again := e.closed
-	e.closed = true
-	if e.failure != nil && e.shared {
-		e.stop()
+	tx := e.Lock()
+	again, failing := e.health.closed, tx.Failing()
+	if e.health.closed = true; !again {
+		e.listeners.notify(tx, Interrupted)
 	}
-	e.mu.Unlock()
+	tx.Unlock()
 	if again {
 		return nil
 	}
-	e.nudge()
-
-	e.lapseAll()
-
-	// A shared store's calls end with their context. A disk's may hang for good.
-	defer time.AfterFunc(storeTimeout, e.stop).Stop()
+	// A shared store's calls end when they are cancelled, so there is no need to wait
+	// for one that is failing. A disk's calls may hang for good.
+	if failing && e.Clustered() {
+		e.writer.cancel()
+	}
+	defer time.AfterFunc(storeTimeout, e.writer.cancel).Stop()
+	e.writer.wakeUp()
 	select {
-	case <-e.stopped:
-		return e.store.Close()
+	case <-e.writer.stopped:
+		return e.writer.store.Close()
 	case <-time.After(storeTimeout + time.Second):
 		return fmt.Errorf("closing the store: %w", errSilent)
 	}
 }
 
-// node is what this engine's commands carry as their Node.
-func (e *Engine) node() uint64 {
-	if !e.shared {
-		return 0
-	}
-	return e.writer
+// NodeID is this node's number in its cluster, or 0 if no other node writes to the store.
+func (e *Engine) NodeID() uint64 { return e.mode.nodeID() }
+
+// Clustered reports whether other nodes may write to the store.
+func (e *Engine) Clustered() bool { return e.NodeID() != 0 }
+
+// Uptime is the monotonic clock, by which a node times everything but the leases themselves.
+func (e *Engine) Uptime() time.Duration { return time.Since(e.opened) }
+
+// Wall is the time of day.
+func (e *Engine) Wall() clock.Wall { return clock.Wall(e.wallTime().UnixMilli()) }
+
+// MayHaveSlept reports whether the machine may have been suspended while other nodes went on.
+// Nobody may be answered from memory until the node has caught up. It needs no lock.
+func (e *Engine) MayHaveSlept() bool { return e.mode.mayHaveSlept() }
+
+// Failure returns why the store is failing, or nil.
+func (e *Engine) Failure() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.health.failure
 }
 
-// uptime is the monotonic clock.
-func (e *Engine) uptime() time.Duration { return time.Since(e.opened) }
+// Commit makes one call, and waits for it.
+func (e *Engine) Commit(c Call) (arcs.Result, error) {
+	tx := e.Lock()
+	pending := tx.Submit(c)
+	tx.Unlock()
+	return pending.Wait()
+}
 
-func (e *Engine) wall() arcs.Wall { return arcs.Wall(e.options.Wall().UnixMilli()) }
-
-// nudge has the commit goroutine look for work.
-func (e *Engine) nudge() {
-	select {
-	case e.wake <- struct{}{}:
-	default:
+// Sync returns once this node has every change that any node had acknowledged.
+func (e *Engine) Sync() error {
+	if !e.Clustered() {
+		return nil
 	}
+	_, err := e.Commit(Call{})
+	return err
+}
+
+// Inspect lets read see an application's committed state. Every other call waits
+// meanwhile, so read must be quick, and must not call the Engine.
+func (e *Engine) Inspect(application string, read func(arcs.View)) {
+	tx := e.Lock()
+	defer tx.Unlock()
+	read(tx.View(application))
+}
+
+// IdleTimer returns a timer that does nothing until it is reset.
+func IdleTimer(do func()) *time.Timer {
+	timer := time.AfterFunc(time.Hour, do)
+	timer.Stop()
+	return timer
 }

@@ -14,81 +14,83 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/nodetest"
 	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
 func TestHoldersWorkWhileTheStoreFails(t *testing.T) {
-	for name, f := range map[string]fault{"error": failBefore, "silence": hang} {
+	for name, f := range map[string]nodetest.Fault{"error": nodetest.FailBefore, "silence": nodetest.Hang} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
-				newcomer := enter("bob")
+			nodetest.WithRig(t, func(r *nodetest.Rig) {
+				newcomer := nodetest.Enter("bob")
 				newcomer.Capacity = 2
-				r.expect(arcs.Success, enter("alice"), begin("carol", 60))
-				r.setFault(f)
-				r.expectError(engine.ErrUnavailable, newcomer)
+				r.Expect(rules.Success, nodetest.Enter("alice"), nodetest.Begin("carol", 60))
+				r.SetFault(f)
+				r.ExpectError(engine.ErrUnavailable, newcomer)
 				for range 3 {
 					time.Sleep(4 * time.Second)
-					r.expect(arcs.Success, enter("alice"), checkIn("carol"))
-					r.expectError(engine.ErrUnavailable, begin("dave", 0))
-					if users := slices.Collect(r.info("carol").Users); len(users) != 1 {
+					r.Expect(rules.Success, nodetest.Enter("alice"), nodetest.CheckIn("carol"))
+					r.ExpectError(engine.ErrUnavailable, nodetest.Begin("dave", 0))
+					if users := slices.Collect(r.Report("carol").Users); len(users) != 1 {
 						r.Fatalf("Info gave %v", users)
 					}
 				}
-				r.setFault(none)
-				time.Sleep(hangTime)
-				r.expect(arcs.Success, newcomer, enter("alice"))
-				r.expectHealth("failed", "recovered")
+				r.SetFault(nodetest.NoFault)
+				time.Sleep(nodetest.HangTime)
+				r.Expect(rules.Success, newcomer, nodetest.Enter("alice"))
+				r.ExpectHealth("failed", "recovered")
 			})
 		})
 	}
 }
 
 func TestActivityDuringABriefFailureIsKept(t *testing.T) {
-	withRig(t, func(r *rig) {
-		rival := aliceHolds(r)
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		rival := nodetest.AliceHolds(r)
 		time.Sleep(59 * time.Second)
-		r.setFault(failBefore)
-		r.expect(arcs.Success, checkIn("alice"))
+		r.SetFault(nodetest.FailBefore)
+		r.Expect(rules.Success, nodetest.CheckIn("alice"))
 		time.Sleep(1500 * time.Millisecond)
-		r.setFault(none)
+		r.SetFault(nodetest.NoFault)
 		time.Sleep(time.Second)
-		r.expect(arcs.Refused, rival)
+		r.Expect(rules.Refused, rival)
 	})
 }
 
 func TestAHolderThatABatchInDoubtMayEvictDoesNotPass(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.expect(arcs.Success, enter("alice"))
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		r.Expect(rules.Success, nodetest.Enter("alice"))
 		time.Sleep(2 * time.Minute)
-		r.setFault(hang)
-		r.expectError(engine.ErrUnavailable, enter("bob"))
-		r.expectError(engine.ErrUnavailable, enter("alice"))
-		r.setFault(none)
-		time.Sleep(hangTime)
-		r.expect(arcs.Refused, enter("alice"))
+		r.SetFault(nodetest.Hang)
+		r.ExpectError(engine.ErrUnavailable, nodetest.Enter("bob"))
+		r.ExpectError(engine.ErrUnavailable, nodetest.Enter("alice"))
+		r.SetFault(nodetest.NoFault)
+		time.Sleep(nodetest.HangTime)
+		r.Expect(rules.Refused, nodetest.Enter("alice"))
 	})
 }
 
 func TestAClosedEngineRefuses(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.expect(arcs.Success, enter("alice"), begin("carol", 60))
-		r.stop()
-		r.expectError(engine.ErrClosed, enter("alice"))
-		r.expectError(engine.ErrClosed, checkIn("carol"))
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		r.Expect(rules.Success, nodetest.Enter("alice"), nodetest.Begin("carol", 60))
+		r.Stop()
+		r.ExpectError(engine.ErrClosed, nodetest.Enter("alice"))
+		r.ExpectError(engine.ErrClosed, nodetest.CheckIn("carol"))
 	})
 }
 
 func TestLargeGroupsAndSnapshotsSurviveACrash(t *testing.T) {
 	const users = 400
-	withRig(t, func(r *rig) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
 		var calls sync.WaitGroup
 		for i := range users {
 			calls.Go(func() {
-				c := bind(strings.Repeat("é", 500)+strconv.Itoa(i), "big", 0)
-				c.Given, c.Data = c.Given|arcs.GivenData, strings.Repeat("x", arcs.MaxDataBytes)
-				for _, command := range []arcs.Command{begin(c.User, 0), c} {
-					if result, err := r.try(command); result.Code != arcs.Success {
+				c := nodetest.Bind(strings.Repeat("é", 500)+strconv.Itoa(i), "big", 0)
+				c.Given, c.Data = c.Given|rules.GivenData, strings.Repeat("x", rules.MaxDataBytes)
+				for _, command := range []arcs.Command{nodetest.Begin(c.User, 0), c} {
+					if result, err := r.Try(command); result.Code != rules.Success {
 						r.Errorf("got %d, %v", result.Code, err)
 					}
 				}
@@ -96,15 +98,15 @@ func TestLargeGroupsAndSnapshotsSurviveACrash(t *testing.T) {
 		}
 		calls.Wait()
 		time.Sleep(time.Second)
-		if appends := r.appends.Load(); appends > users/10 {
+		if appends := r.Appends.Load(); appends > users/10 {
 			r.Errorf("%d calls took %d writes", 2*users, appends)
 		}
-		if err := r.data.Read(r.Context(), 1, func(uint64, []byte) error { return nil }); !errors.Is(err, store.ErrTrimmed) {
+		if err := r.Data.Read(r.Context(), 1, func(uint64, []byte) error { return nil }); !errors.Is(err, store.ErrTrimmed) {
 			r.Errorf("the log is not trimmed: %v", err)
 		}
-		before := slices.Collect(r.info("").Bindings)
-		r.crash(0)
-		if after := slices.Collect(r.info("").Bindings); len(after) != users || !slices.Equal(before, after) {
+		before := slices.Collect(r.Report("").Bindings)
+		r.Crash(0)
+		if after := slices.Collect(r.Report("").Bindings); len(after) != users || !slices.Equal(before, after) {
 			r.Errorf("%d bindings before and %d after, or they differ", len(before), len(after))
 		}
 	})
@@ -135,18 +137,18 @@ func TestUnreadableBatchesAreRefusedByName(t *testing.T) {
 		"new field":     {replaced("\x02\x63app", "\x18\xff\x63app"), store.ErrNewer},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
-				r.expect(arcs.Success, begin("alice", 0))
-				r.stop()
-				written := r.data
-				r.data = storetest.NewMemory()
+			nodetest.WithRig(t, func(r *nodetest.Rig) {
+				r.Expect(rules.Success, nodetest.Begin("alice", 0))
+				r.Stop()
+				written := r.Data
+				r.Data = storetest.NewMemory()
 				err := written.Read(r.Context(), 1, func(index uint64, data []byte) error {
-					return r.data.Append(r.Context(), index, test.change(bytes.Clone(data)))
+					return r.Data.Append(r.Context(), index, test.change(bytes.Clone(data)))
 				})
 				if err != nil {
 					r.Fatal(err)
 				}
-				if err := r.open(); !errors.Is(err, test.want) {
+				if err := r.Open(); !errors.Is(err, test.want) {
 					r.Errorf("got %v, want %v", err, test.want)
 				}
 			})

@@ -14,7 +14,10 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/record"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
@@ -22,22 +25,22 @@ const fuzzedApplication = "app"
 
 // script has every operation, and leaves a little of each kind of record.
 func script() []arcs.Command {
-	const given = arcs.GivenThreshold | arcs.GivenCapacity | arcs.GivenData
+	const given = rules.GivenThreshold | rules.GivenCapacity | rules.GivenData
 	gate := func(op arcs.Op, user string) arcs.Command {
-		return arcs.Command{Op: op, User: user, Resource: "seats", Gate: "seats", Capacity: 2, Threshold: 60, MaxHold: 30, Queue: true}
+		return arcs.Command{Op: op, User: user, Resource: "seats", Terms: rules.Terms{Gate: "seats", Capacity: 2, Threshold: 60, MaxHold: 30}, Queue: true}
 	}
 	commands := []arcs.Command{
-		{Op: arcs.Subscribe, Feed: &events.Request{ID: "s", Callback: "http://localhost/", Validity: 900}},
-		{Op: arcs.Begin, User: "a", Given: given, Threshold: 600, Token: "t"},
-		{Op: arcs.Begin, User: "b", Given: given, Threshold: 5},
-		{Op: arcs.Bind, User: "b", Resource: "doc", Given: given, Capacity: -1, Data: "draft"},
+		{Op: arcs.Subscribe, Feed: &events.Args{ID: "s", Callback: "http://localhost/", Validity: 900}},
+		{Op: arcs.Begin, User: "a", Given: given, Terms: rules.Terms{Threshold: 600}, Token: "t"},
+		{Op: arcs.Begin, User: "b", Given: given, Terms: rules.Terms{Threshold: 5}},
+		{Op: arcs.Bind, User: "b", Resource: "doc", Given: given, Terms: rules.Terms{Capacity: -1}, Data: "draft"},
 		{Op: arcs.Bind, User: "a", Resource: "doc", Token: "t", Queue: true},
-		gate(arcs.Enter, "b"), gate(arcs.Enter, "c"), gate(arcs.Takeover, "d"), gate(arcs.Enter, "e"), gate(arcs.Wait, "f"),
+		gate(arcs.Enter, "b"), gate(arcs.Enter, "c"), gate(arcs.Takeover, "d"), gate(arcs.Enter, "e"), gate(arcs.KeepPlace, "f"),
 		gate(arcs.Renew, "d"), gate(arcs.Seen, "d"), gate(arcs.Refuse, "g"), gate(arcs.Resize, ""), gate(arcs.Leave, "c"), gate(arcs.Unqueue, "g"),
 		{Op: arcs.CheckIn, User: "b"}, {Op: arcs.Release, User: "b", Resource: "other"}, {Op: arcs.End, User: "g"},
-		{Op: arcs.Publish, Feed: &events.Request{ID: "p", Data: "{}"}},
-		{Op: arcs.Deliver, Feed: &events.Request{Node: 1, Progress: []events.Progress{{ID: "s", Cursor: 1}}}},
-		{Op: arcs.Unsubscribe, Feed: &events.Request{ID: "none"}},
+		{Op: arcs.Publish, Feed: &events.Args{ID: "p", Data: "{}"}},
+		{Op: arcs.Deliver, Feed: &events.Args{Node: 1, Progress: []events.Progress{{ID: "s", Cursor: 1}}}},
+		{Op: arcs.Unsubscribe, Feed: &events.Args{ID: "none"}},
 	}
 	for i := range commands {
 		commands[i].Application = fuzzedApplication
@@ -46,14 +49,14 @@ func script() []arcs.Command {
 }
 
 // scriptedLog runs the script twice, over an hour apart.
-func scriptedLog() []*batch {
-	at := func(d time.Duration) arcs.Moment {
-		return arcs.Moment{Time: arcs.Time(d), Wall: arcs.Wall(1_800_000_000_000 + d.Milliseconds()), Skew: 1}
+func scriptedLog() []*record.Batch {
+	at := func(d time.Duration) clock.Moment {
+		return clock.Moment{Time: clock.Time(d), Wall: clock.Wall(1_800_000_000_000 + d.Milliseconds()), Skew: 1}
 	}
-	return []*batch{{Index: 1, Moment: at(time.Second), Commands: script()[1:8]}, {Index: 2, Moment: at(65 * time.Minute), Commands: script()}}
+	return []*record.Batch{{Index: 1, Moment: at(time.Second), Commands: script()[1:8]}, {Index: 2, Moment: at(65 * time.Minute), Commands: script()}}
 }
 
-func replay(s *arcs.State, log ...*batch) *arcs.State {
+func replay(s *arcs.State, log ...*record.Batch) *arcs.State {
 	for _, b := range log {
 		s.Advance(b.Moment)
 		for _, c := range b.Commands {
@@ -65,13 +68,13 @@ func replay(s *arcs.State, log ...*batch) *arcs.State {
 }
 
 // unsealed returns the CBOR of some records, one after another.
-func unsealed[R record](tb testing.TB, records func(func(R) bool)) (sequence []byte) {
+func unsealed[R *record.Batch | *arcs.Part](tb testing.TB, records func(func(R) bool)) (sequence []byte) {
 	for r := range records {
-		data, err := encode(new(encoder), r)
+		data, err := cbor.Marshal(r)
 		if err != nil {
 			tb.Fatal(err)
 		}
-		sequence = append(sequence, data[checksumBytes+1:]...)
+		sequence = append(sequence, data...)
 	}
 	return sequence
 }
@@ -105,8 +108,8 @@ func sealed(sequence, edits []byte) (records [][]byte) {
 	}
 	for len(sequence) > 0 {
 		rest, _ := cbor.UnmarshalFirst(sequence, new(cbor.RawMessage)) // After an error, the record takes all that is left.
-		body := append([]byte{formatVersion}, sequence[:len(sequence)-len(rest)]...)
-		records = append(records, append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(body, castagnoli)), body...))
+		body := append([]byte{1}, sequence[:len(sequence)-len(rest)]...)
+		records = append(records, append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))), body...))
 		sequence = rest
 	}
 	return records
@@ -162,9 +165,9 @@ func edit(value any, how int) any {
 }
 
 // describe reads all that the API and the dashboard can of an application.
-func describe(t *testing.T, s *arcs.State, wall arcs.Wall) (text string, users []string) {
+func describe(t *testing.T, s *arcs.State, wall clock.Wall) (text string, users []string) {
 	var all bytes.Buffer
-	report := s.Report(fuzzedApplication, "", "", wall)
+	report := s.View(fuzzedApplication, clock.Moment{Wall: wall}).Report("", "")
 	for user := range report.Users {
 		fmt.Fprintln(&all, user)
 		users = append(users, user.User)
@@ -172,11 +175,11 @@ func describe(t *testing.T, s *arcs.State, wall arcs.Wall) (text string, users [
 	for binding := range report.Bindings {
 		fmt.Fprintln(&all, binding)
 	}
-	v, listed := s.View(fuzzedApplication, arcs.Moment{Time: s.Now(), Wall: wall}), 0
+	v, listed := s.View(fuzzedApplication, clock.Moment{Time: s.Now(), Wall: wall}), 0
 	for _, resource := range slices.Sorted(slices.Values(v.Resources(math.MaxInt))) {
 		v.Pool(resource)
-		for _, membership := range []arcs.Membership{arcs.Current, arcs.Overdue, arcs.Waiting} {
-			for _, member := range v.Members(resource, membership, 0, v.Totals().Bindings+v.Totals().Waiting) {
+		for _, membership := range []rules.Membership{rules.Current, rules.Overdue, rules.Waiting} {
+			for _, member := range v.PoolOf(resource).Members(membership, 0, v.Totals().Bindings+v.Totals().Waiting) {
 				listed++
 				users = append(users, member.User)
 			}
@@ -190,17 +193,17 @@ func describe(t *testing.T, s *arcs.State, wall arcs.Wall) (text string, users [
 			fmt.Fprintln(&all, report.Resource, len(report.Rows))
 		}
 	}
-	fmt.Fprintln(&all, v.Totals(), v.Events(0).LastID, v.Subscriptions())
+	fmt.Fprintln(&all, v.Totals(), v.Feed().After(0).LastID, v.Feed().Subscriptions())
 	return all.String(), users
 }
 
 // checkUsable works a state through a restart, calls and two days. At each step
 // its snapshot must restore to the same, and in the end it must empty.
 func checkUsable(t *testing.T, s *arcs.State) {
-	now := arcs.Moment{Time: s.Now(), Wall: 1_800_004_000_000, Outage: true}
+	now := clock.Moment{Time: s.Now(), Wall: 1_800_004_000_000, Outage: true}
 	for _, pause := range []time.Duration{0, 20 * time.Second, 48 * time.Hour} {
-		now.Time, now.Wall = now.Time+arcs.Time(pause), now.Wall+arcs.Wall(pause.Milliseconds())
-		replay(s, &batch{Moment: now, Commands: script()})
+		now.Time, now.Wall = now.Time+clock.Time(pause), now.Wall+clock.Wall(pause.Milliseconds())
+		replay(s, &record.Batch{Moment: now, Commands: script()})
 		now.Outage = false
 		want, _ := describe(t, s, now.Wall)
 		if got, _ := describe(t, restoredCopy(t, s), now.Wall); got != want {
@@ -209,7 +212,7 @@ func checkUsable(t *testing.T, s *arcs.State) {
 	}
 	_, users := describe(t, s, now.Wall)
 	for _, user := range users {
-		s.Apply(arcs.Command{Op: arcs.End, Application: fuzzedApplication, User: user, Reason: arcs.ReasonOperator})
+		s.Apply(arcs.Command{Op: arcs.End, Application: fuzzedApplication, User: user, Reason: rules.ReasonOperator})
 	}
 	if totals := s.View(fuzzedApplication, now).Totals(); totals != (arcs.Totals{}) {
 		t.Fatalf("ending every user leaves %+v", totals)

@@ -13,29 +13,34 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/backup"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/record"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
-// snapshotOnly is a store with nothing but a snapshot of these chunks.
+// snapshotOnly is a store with nothing but a snapshot of these parts.
 type snapshotOnly struct {
 	store.Store
-	chunks [][]byte
+	parts [][]byte
 }
 
 func (s snapshotOnly) LoadSnapshot(_ context.Context, each func([]byte) error) (uint64, error) {
-	for _, chunk := range s.chunks {
-		if err := each(chunk); err != nil {
+	for _, part := range s.parts {
+		if err := each(part); err != nil {
 			return 0, err
 		}
 	}
 	return 1, nil
 }
 
-func restored(chunks [][]byte) (*arcs.State, error) {
-	e := Engine{store: snapshotOnly{chunks: chunks}}
-	s, _, err := e.readSnapshot(context.Background())
-	return s, err
+func restored(parts [][]byte) (*arcs.State, error) {
+	r, _, err := readSnapshot(context.Background(), snapshotOnly{parts: parts})
+	if err != nil {
+		return nil, err
+	}
+	return r.state, nil
 }
 
 func checkRefusal(t *testing.T, err error) {
@@ -73,7 +78,7 @@ func FuzzBatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sequence, edits []byte) {
 		s := arcs.NewState()
 		for i, data := range sealed(sequence, edits) {
-			b, err := decodeBatch(uint64(i+1), data, nil)
+			b, err := record.DecodeBatch(uint64(i+1), data, nil)
 			if err != nil {
 				checkRefusal(t, err)
 				return
@@ -86,9 +91,9 @@ func FuzzBatch(f *testing.F) {
 
 // exportOf frames records, lets a patch change the framing, and adds the right digest.
 func exportOf(records [][]byte, patch []byte, at uint16) []byte {
-	file := []byte(exportName + exportVersion)
-	for _, record := range records {
-		file = append(binary.BigEndian.AppendUint32(file, uint32(len(record))), record...)
+	file := []byte("caddy-arcs export 1\n")
+	for _, data := range records {
+		file = append(binary.BigEndian.AppendUint32(file, uint32(len(data))), data...)
 	}
 	file = append(file, 0, 0, 0, 0)
 	copy(file[int(at)%len(file):], patch)
@@ -104,10 +109,10 @@ func FuzzExport(f *testing.F) {
 	f.Add(scriptedSnapshot(f), []byte{}, []byte{0xff}, uint16(20))
 	f.Fuzz(func(t *testing.T, sequence, edits, patch []byte, at uint16) {
 		file := exportOf(sealed(sequence, edits), patch, at)
-		sizes, checkErr := CheckExport(bytes.NewReader(file))
-		backup, err := ReadExport(bytes.NewReader(file), "")
+		sizes, checkErr := backup.Check(bytes.NewReader(file))
+		read, err := backup.Read(bytes.NewReader(file), "")
 		if err != nil {
-			if !errors.Is(err, ErrBadExport) {
+			if !errors.Is(err, backup.ErrBadExport) {
 				t.Fatalf("the refusal is %v", err)
 			}
 			return
@@ -117,21 +122,27 @@ func FuzzExport(f *testing.F) {
 			read.Pools = max(read.Pools, checked.Pools)
 			return checked == read
 		}
-		if checkErr != nil || !maps.EqualFunc(sizes, backup.Applications, agree) {
-			t.Fatalf("checking gives %v, %v; reading gives %v", sizes, checkErr, backup.Applications)
+		if checkErr != nil || !maps.EqualFunc(sizes, read.Applications, agree) {
+			t.Fatalf("checking gives %v, %v; reading gives %v", sizes, checkErr, read.Applications)
 		}
-		synctest.Test(t, func(t *testing.T) { checkUsable(t, importedAndRestarted(t, backup)) })
+		synctest.Test(t, func(t *testing.T) { checkUsable(t, importedAndRestarted(t, read)) })
 	})
 }
 
-func importedAndRestarted(t *testing.T, backup *Backup) *arcs.State {
+func importedAndRestarted(t *testing.T, read *backup.Backup) *arcs.State {
 	log := storetest.NewMemory()
 	var file bytes.Buffer
 	for _, use := range []func(*Engine) error{
-		func(e *Engine) error { return e.Import(backup) },
-		func(e *Engine) error { return e.Export(&file, "") },
+		func(e *Engine) error { return e.Import(read.Steps()) },
+		func(e *Engine) error {
+			parts, err := e.Snapshot()
+			if err != nil {
+				return err
+			}
+			return backup.Write(&file, parts, "")
+		},
 	} {
-		e, err := Open(t.Context(), log, Options{Observer: deaf{}})
+		e, err := Open(t.Context(), log, deaf{}, Options{})
 		if err == nil {
 			err = errors.Join(use(e), e.Close())
 		}
@@ -139,15 +150,16 @@ func importedAndRestarted(t *testing.T, backup *Backup) *arcs.State {
 			t.Fatal(err)
 		}
 	}
-	again, err := ReadExport(bytes.NewReader(file.Bytes()), "")
+	again, err := backup.Read(bytes.NewReader(file.Bytes()), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	records := make([][]byte, len(again.records))
-	for i := range records {
-		if records[i], err = again.record(i); err != nil {
+	var records [][]byte
+	for step, err := range again.Steps() {
+		if err != nil {
 			t.Fatal(err)
 		}
+		records = append(records, step.Record)
 	}
 	s, err := restored(records)
 	if err != nil {
@@ -160,32 +172,20 @@ type deaf struct{}
 
 func (deaf) Changed([]arcs.Event)    {}
 func (deaf) Committed(time.Duration) {}
-func (deaf) Refused(_, _ string)     {}
 func (deaf) StoreFailed(error)       {}
 func (deaf) StoreRecovered()         {}
 func (deaf) SnapshotFailed(error)    {}
 
-// The usage history would never finish closing its rows up to such a date.
-func TestBatchFromAnImpossibleDateIsRefused(t *testing.T) {
-	data, err := encode(new(encoder), &batch{Index: 1, Moment: arcs.Moment{Wall: 1 << 62}})
-	if err == nil {
-		_, err = decodeBatch(1, data, nil)
-	}
-	if !errors.Is(err, store.ErrDamaged) {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestStoredResourceWithNoNameHidesNobodyFromInfo(t *testing.T) {
-	s := replay(arcs.NewState(), &batch{Commands: []arcs.Command{{Op: arcs.Begin, User: "a"}, {Op: arcs.Begin, User: "b"}, {Op: arcs.Bind, User: "b"}}})
-	if users := slices.Collect(s.Report("", "", "", 0).Users); len(users) != 2 {
+	s := replay(arcs.NewState(), &record.Batch{Commands: []arcs.Command{{Op: arcs.Begin, User: "a"}, {Op: arcs.Begin, User: "b"}, {Op: arcs.Bind, User: "b"}}})
+	if users := slices.Collect(s.View("", clock.Moment{}).Report("", "").Users); len(users) != 2 {
 		t.Errorf("Info lists %v", users)
 	}
 }
 
 func TestExportOfAnApplicationWithNoNameIsCounted(t *testing.T) {
-	s := replay(arcs.NewState(), &batch{Commands: []arcs.Command{{Op: arcs.Begin, User: "a"}}})
-	sizes, err := CheckExport(bytes.NewReader(exportOf(sealed(unsealed(t, s.Snapshot()), nil), nil, 0)))
+	s := replay(arcs.NewState(), &record.Batch{Commands: []arcs.Command{{Op: arcs.Begin, User: "a"}}})
+	sizes, err := backup.Check(bytes.NewReader(exportOf(sealed(unsealed(t, s.Snapshot()), nil), nil, 0)))
 	if err != nil || sizes[""].Users != 1 {
 		t.Errorf("got %v, %v", sizes, err)
 	}

@@ -7,41 +7,43 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/nodetest"
 )
 
-func (r *rig) expectHalted() {
+func expectHalted(r *nodetest.Rig) {
 	r.Helper()
 	time.Sleep(time.Minute)
-	for _, c := range []arcs.Command{enter("alice"), enter("bob"), checkIn("carol"), begin("dave", 0)} {
-		r.expectError(engine.ErrUnavailable, c)
+	for _, c := range []arcs.Command{nodetest.Enter("alice"), nodetest.Enter("bob"), nodetest.CheckIn("carol"), nodetest.Begin("dave", 0)} {
+		r.ExpectError(engine.ErrUnavailable, c)
 	}
-	if _, err := r.Info(r.Context(), app, "", ""); err == nil {
+	if _, err := r.Info(r.Context(), nodetest.App, "", ""); err == nil {
 		r.Error("Info answered from a state that may be half changed")
 	}
-	if err := r.Export(io.Discard, ""); err == nil {
+	if err := r.Node.Export(io.Discard, ""); err == nil {
 		r.Error("a state that may be half changed was exported")
 	}
-	r.expectCause("leases are halted")
+	r.ExpectCause("leases are halted")
 }
 
 func TestAPanicInTheRulesHaltsOnlyTheLeases(t *testing.T) {
-	test := func(nodes ...*rig) {
+	test := func(nodes ...*nodetest.Rig) {
 		first := nodes[0]
-		first.expect(arcs.Success, enter("alice"), begin("carol", 60))
+		first.Expect(rules.Success, nodetest.Enter("alice"), nodetest.Begin("carol", 60))
 		engine.PanicAt(first.T, "poison")
-		first.expectError(engine.ErrUnavailable, begin("poison", 0))
+		first.ExpectError(engine.ErrUnavailable, nodetest.Begin("poison", 0))
 		for _, node := range nodes {
-			node.expectHalted()
-			node.health, node.causes = nil, nil
-			node.crash(0)
-			node.expectHalted()
+			expectHalted(node)
+			node.Health, node.Causes = nil, nil
+			node.Crash(0)
+			expectHalted(node)
 		}
 		// A version without the fault opens the store whole.
 		engine.PanicAt(first.T, "")
-		first.crash(0)
-		first.awaitInfo()
-		first.expect(arcs.Success, enter("alice"), checkIn("poison"))
+		first.Crash(0)
+		first.AwaitInfo()
+		first.Expect(rules.Success, nodetest.Enter("alice"), nodetest.CheckIn("poison"))
 	}
-	withRig(t, func(r *rig) { test(r) })
-	withCluster(t, func(a, b *rig) { test(a, b) })
+	nodetest.WithRig(t, func(r *nodetest.Rig) { test(r) })
+	nodetest.WithCluster(t, func(a, b *nodetest.Rig) { test(a, b) })
 }

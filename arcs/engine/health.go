@@ -3,86 +3,50 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"math"
+	"iter"
+	"maps"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 )
 
-const (
-	// pollInterval is how often the engine looks for a tick to write, and how
-	// often it tries a failing store again.
-	pollInterval = 100 * time.Millisecond
-	// storeTimeout is how long callers wait for a store that does not answer.
-	storeTimeout = 4 * time.Second
-	// cutOffInterval is how often a node that is cut off looks for streams to end.
-	cutOffInterval = 500 * time.Millisecond
-)
+// storeTimeout is how long callers wait for a store that does not answer.
+const storeTimeout = 4 * time.Second
 
 var errSilent = fmt.Errorf("no answer in %v", storeTimeout)
 
-// fail begins or continues a failure. Until a write succeeds, calls are refused
-// at once and only ticks and owed activity are tried.
-func (e *Engine) fail(err error) {
-	// A proxy whose server is down fails in several ways by turns.
-	if cause := rootCause(err); !slices.Contains(e.causes, cause) {
-		e.causes = append(e.causes, cause)
-		e.options.Observer.StoreFailed(err)
-	}
-	if e.failure == nil && e.shared {
-		e.cutOff.Reset(0)
-	}
-	e.failure = err
-	if p := e.proposed; p != nil {
-		p.fail(ErrUnavailable)
-		e.oweAgain(p)
-		e.doubt(p)
-	}
-	for _, g := range e.queue {
-		g.finish(ErrUnavailable)
-	}
-	e.queue = nil
+// ErrHalted marks a failure that only a restart with another version can end.
+var ErrHalted = errors.New("leases are halted by a fault in caddy-arcs itself")
+
+// health is whether the engine can serve.
+type health struct {
+	// failure is the latest error of the store, until a write succeeds.
+	failure error
+	// reported has the causes of the present failure that the Observer has heard.
+	reported []string
+	// halted is set once the state machine has panicked.
+	halted error
+	closed bool
 }
 
-func (e *Engine) endFailure() {
-	if e.failure != nil {
-		e.failure, e.causes = nil, nil
-		e.options.Observer.StoreRecovered()
-		go e.leavePostponed()
+// isNewCause reports whether the present failure has not had this cause before. A proxy
+// whose server is down fails in several ways by turns, and each is worth telling once.
+func (h *health) isNewCause(err error) bool {
+	cause := rootCause(err)
+	isNew := !slices.Contains(h.reported, cause)
+	if isNew {
+		h.reported = append(h.reported, cause)
 	}
-}
-
-// doubt notes what a failed batch may yet end. Its users must not be told meanwhile
-// that they still hold those seats, or the batch would take effect after later traffic.
-func (e *Engine) doubt(p *proposal) {
-	if p.ends != nil {
-		return
-	}
-	p.ends = map[subject]bool{}
-	for i := range p.Commands {
-		switch c := &p.Commands[i]; c.Op {
-		case arcs.End, arcs.Release, arcs.Finish, arcs.Leave, arcs.Depart:
-			p.ends[subjectOf(c)] = true
-			for resource := range e.state.GateResources(c.Application, c.User) {
-				if h := e.hold(subject{c.Application, c.User, resource}); h != nil {
-					h.lapse()
-				}
-			}
-		}
-	}
-}
-
-func (e *Engine) inDoubt(of subject) bool {
-	p := e.proposed
-	return p != nil && (p.ends[of] || p.ends[subject{of.application, of.user, ""}])
+	return isNew
 }
 
 var numbers = regexp.MustCompile(`\d+`)
 
-// rootCause leaves out which step met an error, since retries alternate steps,
-// and numbers such as ports, which differ at each.
+// rootCause leaves out what differs between two tries that fail for the same reason: which
+// step met the error, and numbers such as ports.
 func rootCause(err error) string {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
@@ -90,35 +54,65 @@ func rootCause(err error) string {
 	return numbers.ReplaceAllString(err.Error(), "")
 }
 
-// noticeSilence frees the callers of a store that hangs.
-func (e *Engine) noticeSilence() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.failure == nil && e.proposed != nil && e.uptime()-e.proposed.stamped >= storeTimeout {
-		e.fail(fmt.Errorf("writing batch %d: %w", e.proposed.Index, errSilent))
+// fail begins or continues a failure. Until a write succeeds, calls are refused at once,
+// and the writer tries only ticks and activity.
+func (tx Tx) fail(err error) {
+	e := tx.e
+	if e.health.isNewCause(err) {
+		e.observer.StoreFailed(err)
+	}
+	e.health.failure = err
+	if p := e.proposed; p != nil {
+		p.fail(ErrUnavailable)
+		e.activity.putBack(p)
+		if p.noteDoubts() {
+			e.listeners.notify(tx, Doubted)
+		}
+	}
+	for _, g := range e.queue.groups {
+		g.finish(ErrUnavailable)
+	}
+	e.queue.groups = nil
+	e.listeners.notify(tx, Failed)
+}
+
+func (tx Tx) endFailure() {
+	if e := tx.e; tx.Failing() {
+		e.health.failure, e.health.reported = nil, nil
+		e.observer.StoreRecovered()
+		e.listeners.notify(tx, Recovered)
 	}
 }
 
-// safeFor is how much longer no other node can evict a holder, by what is committed.
-func (e *Engine) safeFor(s arcs.Standing) time.Duration {
-	if !e.shared || s.Deadline == arcs.Never {
-		return math.MaxInt64
-	}
-	return time.Duration(s.Deadline - e.clock.ceiling.by(e.uptime()))
+// InDoubt reports whether a batch that failed may yet turn out to have ended a lease or its
+// user's session. The holder must not be served meanwhile, or a call that was answered with
+// an error could take effect after later traffic.
+func (tx Tx) InDoubt(of arcs.Key) bool {
+	p := tx.e.proposed
+	return p != nil && (p.doubts[of] || p.doubts[arcs.Key{Application: of.Application, User: of.User}])
 }
 
-// endUnsafeStreams ends what is still open on seats that another node may have
-// given away, for as long as this one is cut off.
-func (e *Engine) endUnsafeStreams() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.failure == nil || e.closed {
+// Doubts yields the leases and sessions that are in doubt.
+func (tx Tx) Doubts() iter.Seq[arcs.Key] {
+	var doubts map[arcs.Key]bool
+	if p := tx.e.proposed; p != nil {
+		doubts = p.doubts
+	}
+	return maps.Keys(doubts)
+}
+
+// haltOnPanic is deferred by the code that applies the log. Without it, a batch that makes
+// the state machine panic would bring down every node, and again at each start.
+func (e *Engine) haltOnPanic(err *error) {
+	cause := recover()
+	if cause == nil {
 		return
 	}
-	e.eachHold(func(h *hold) {
-		if seat, held := e.state.GateSeat(h.renewal()); !held || !e.serves(seat) {
-			h.lose(arcs.ReasonIdle)
-		}
-	})
-	e.cutOff.Reset(cutOffInterval)
+	tx := e.Lock()
+	defer tx.Unlock()
+	*err = fmt.Errorf("%w; the store is intact, so please report this and run a version that mends it: %v\n%s", ErrHalted, cause, debug.Stack())
+	e.health.halted = *err
+	// The state may be half changed, so nobody may read it or be served by it.
+	e.replica.state = arcs.NewState()
+	e.listeners.notify(tx, Halted)
 }

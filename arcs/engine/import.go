@@ -2,13 +2,12 @@ package engine
 
 import (
 	"errors"
+	"iter"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/store"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/record"
 )
-
-// maxImportedBytes leaves a batch room for its own fields beside a record.
-const maxImportedBytes = store.MaxRecordBytes - 1024
 
 // The refusals of an import. They leave the store as it was.
 var (
@@ -16,45 +15,29 @@ var (
 	ErrInterrupted = errors.New("the store was written to during the import: stop its traffic and try again")
 )
 
-// importPart carries one record of an export in the log, so that an import is
-// atomic on any store. The parts are consecutive batches, or count for nothing.
-type importPart struct {
-	// Number counts from 0.
-	Number int    `cbor:"1,keyasint"`
-	Record []byte `cbor:"2,keyasint"`
-	Last   bool   `cbor:"3,keyasint,omitempty"`
-}
-
-// staging is an import whose last part has not come.
-type staging struct {
-	restorer *arcs.Restorer
-	writer   uint64
-	parts    int
-}
-
 // CheckImport says why the store would refuse any import now. Ask before reading an
 // export, which takes as much memory as its leases do.
 func (e *Engine) CheckImport() error {
 	if err := e.Sync(); err != nil {
 		return err
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.importRefusal()
+	tx := e.Lock()
+	defer tx.Unlock()
+	return tx.checkImport()
 }
 
-func (e *Engine) importRefusal() error {
-	err := e.refusal()
-	if err == nil && !e.state.Empty() {
+func (tx Tx) checkImport() error {
+	err := tx.Err()
+	if err == nil && !tx.State().Empty() {
 		return ErrNotEmpty
 	}
 	return err
 }
 
-// Import fills a store that has no users, queue, job or saved state. Usage history that it has
-// is kept, and new fences are above any that either store has given out. Holders who
+// Import fills a store that has no users, queue, job or saved state. The store keeps its own
+// usage history, and new fences are above any that either store has given out. Holders who
 // were current get a full threshold, as after a restart.
-func (e *Engine) Import(backup *Backup) error {
+func (e *Engine) Import(steps iter.Seq2[*record.ImportStep, error]) error {
 	if !e.importing.TryLock() {
 		return ErrInterrupted
 	}
@@ -62,65 +45,71 @@ func (e *Engine) Import(backup *Backup) error {
 	if err := e.Sync(); err != nil {
 		return err
 	}
-	for i := range backup.records {
-		record, err := backup.record(i)
-		if err != nil {
-			return err
-		}
-		g := &group{began: e.uptime(), done: make(chan struct{}), bytes: partBytes, part: &importPart{i, record, i == len(backup.records)-1}}
-		e.mu.Lock()
-		if err = e.importRefusal(); err == nil {
-			e.queue = append(e.queue, g)
-			e.nudge()
-		}
-		e.mu.Unlock()
+	for step, err := range steps {
 		if err == nil {
-			<-g.done
-			err = g.err
+			err = e.commitStep(step)
 		}
 		if err != nil {
 			return err
 		}
-		backup.stored.Store(int64(i + 1))
 	}
 	return nil
 }
 
-// Percent says how much of the backup Import has stored. Any goroutine may ask.
-func (b *Backup) Percent() int { return int(b.stored.Load()) * 100 / len(b.records) }
+func (e *Engine) commitStep(step *record.ImportStep) error {
+	// Its size keeps other calls out of the group.
+	g := &group{done: make(chan struct{}), bytes: shareBytes, step: step}
+	tx := e.Lock()
+	err := tx.checkImport()
+	if err == nil {
+		err = tx.SubmitArray(Array{groups: []*group{g}})
+	}
+	tx.Unlock()
+	if err != nil {
+		return err
+	}
+	return g.wait()
+}
 
-// stage takes a batch's part of an import. Its error is the importer's alone.
-func (e *Engine) stage(b *batch) error {
-	part, s := b.Import, e.staging
-	e.staging = nil
+// stagedImport is the state that the steps of an import have built so far.
+type stagedImport struct {
+	restorer *arcs.Restorer
+	writer   uint64
+	steps    int
+}
+
+// stageImport takes a batch's step of an import, and replaces the state at the last step.
+// Any batch that is not the next step ends the import. The error is only for the importer.
+func (r *replica) stageImport(b *record.Batch) error {
+	step, staged := b.Import, r.staged
+	r.staged = nil
 	switch {
-	case part == nil:
+	case step == nil:
 		return nil
-	case part.Number == 0:
-		s = &staging{restorer: arcs.NewRestorer(), writer: b.Writer}
-	case s == nil || s.writer != b.Writer || s.parts != part.Number:
+	case step.Number == 0:
+		staged = &stagedImport{restorer: arcs.NewRestorer(), writer: b.Writer}
+	case staged == nil || staged.writer != b.Writer || staged.steps != step.Number:
 		return ErrInterrupted
 	}
-	var chunk arcs.Chunk
-	if err := decode(part.Record, &chunk); err != nil {
-		return err
+	part, err := record.DecodePart(step.Record)
+	if err == nil {
+		err = staged.restorer.Add(part)
 	}
-	if err := s.restorer.Add(&chunk); err != nil {
+	switch staged.steps++; {
+	case err != nil:
 		return err
-	}
-	s.parts++
-	if !part.Last {
-		e.staging = s
+	case !step.Last:
+		r.staged = staged
 		return nil
-	}
-	if !e.state.Empty() {
+	case !r.state.Empty():
 		return ErrNotEmpty
 	}
-	imported := s.restorer.State()
-	imported.Inherit(e.state)
-	imported.SkipFences(b.Moment.Wall)
-	imported.Advance(arcs.Moment{Time: imported.Now(), Wall: b.Moment.Wall, Outage: true})
+	imported := staged.restorer.State()
+	imported.Inherit(r.state)
+	// The store that was exported may have given out more fences since.
+	imported.RaiseFences(b.Moment.Wall.FenceFloor())
+	imported.Advance(clock.Moment{Time: imported.Now(), Wall: b.Moment.Wall, Outage: true})
 	imported.TakeEvents()
-	e.state = imported
+	r.state = imported
 	return nil
 }

@@ -33,7 +33,7 @@ func TestTheJournalKeepsWhatASubscriptionNeedsWithinItsBounds(t *testing.T) {
 	expectPage(t, &f, 1<<40, 0, 0)
 
 	const start = events.RecentEvents + 5
-	f.Subscribe(&events.Request{ID: "slow"}, forGood, 0, 0)
+	f.Subscribe(&events.Args{ID: "slow"}, forGood, 0, 0)
 	add(&f, events.BacklogEvents)
 	expectPage(t, &f, start, events.BacklogEvents, 0)
 	add(&f, 7)
@@ -49,8 +49,8 @@ func TestTheJournalKeepsWhatASubscriptionNeedsWithinItsBounds(t *testing.T) {
 
 func TestLargeEventsAreBoundedByTheirBytes(t *testing.T) {
 	var f events.Feed
-	f.Subscribe(&events.Request{ID: "slow"}, forGood, 0, 0)
-	request := &events.Request{Data: strings.Repeat("x", 16<<10)}
+	f.Subscribe(&events.Args{ID: "slow"}, forGood, 0, 0)
+	request := &events.Args{Data: strings.Repeat("x", 16<<10)}
 	for range 10_000 {
 		f.Publish(request, 0)
 	}
@@ -65,7 +65,7 @@ func TestAnExpiredSubscriptionStillGetsItsBacklog(t *testing.T) {
 		"too late":  func(f *events.Feed) { f.Advance(2 * time.Hour) },
 	} {
 		var f events.Feed
-		f.Subscribe(&events.Request{ID: "s"}, time.Minute, 0, 0)
+		f.Subscribe(&events.Args{ID: "s"}, time.Minute, 0, 0)
 		add(&f, 3)
 		if f.Due(time.Minute-1) || !f.Due(time.Minute) {
 			t.Fatal("the expiry is not due after a minute")
@@ -83,12 +83,12 @@ func TestAnExpiredSubscriptionStillGetsItsBacklog(t *testing.T) {
 
 func TestCallersCannotTouchTheConfigsSubscriptionsOrPassTheLimit(t *testing.T) {
 	var f events.Feed
-	f.Subscribe(&events.Request{ID: "hook", Declared: true}, forGood, 0, 0)
-	if done, _ := f.Subscribe(&events.Request{ID: "hook"}, forGood, 0, 0); done || f.Unsubscribe(&events.Request{ID: "hook"}) {
+	f.Subscribe(&events.Args{ID: "hook", Declared: true}, forGood, 0, 0)
+	if done, _ := f.Subscribe(&events.Args{ID: "hook"}, forGood, 0, 0); done || f.Unsubscribe(&events.Args{ID: "hook"}) {
 		t.Error("a caller changed the config's subscription")
 	}
 	for i := 1; i <= events.MaxSubscriptions; i++ {
-		if _, full := f.Subscribe(&events.Request{ID: strconv.Itoa(i)}, forGood, 0, 0); full != (i == events.MaxSubscriptions) {
+		if _, full := f.Subscribe(&events.Args{ID: strconv.Itoa(i)}, forGood, 0, 0); full != (i == events.MaxSubscriptions) {
 			t.Fatalf("at %d, full is %v", i, full)
 		}
 	}
@@ -103,8 +103,8 @@ func TestOneNodeLeadsAtATime(t *testing.T) {
 
 func TestARestoredFeedGoesOnWhereItWas(t *testing.T) {
 	var f, restored events.Feed
-	f.Subscribe(&events.Request{ID: "s", Filter: "true"}, time.Minute, 0, 0)
-	f.Publish(&events.Request{ID: "once", Data: "{}"}, 0)
+	f.Subscribe(&events.Args{ID: "s", Filter: "true"}, time.Minute, 0, 0)
+	f.Publish(&events.Args{ID: "once", Data: "{}"}, 0)
 	frozen := f.Freeze()
 	add(&f, 5)
 
@@ -112,8 +112,8 @@ func TestARestoredFeedGoesOnWhereItWas(t *testing.T) {
 		t.Fatal(err)
 	}
 	restored.Restored()
-	restored.Publish(&events.Request{ID: "once"}, 0)
-	restored.Publish(&events.Request{ID: "other"}, 0)
+	restored.Publish(&events.Args{ID: "once"}, 0)
+	restored.Publish(&events.Args{ID: "other"}, 0)
 	expectPage(t, &restored, 0, 2, 0)
 	if !restored.Due(time.Minute) || restored.Restore(&frozen) == nil {
 		t.Error("the expiry was lost, or a part was taken twice")
@@ -122,9 +122,9 @@ func TestARestoredFeedGoesOnWhereItWas(t *testing.T) {
 
 func TestEventsThatLeftTheJournalAreFreed(t *testing.T) {
 	var f events.Feed
-	f.Subscribe(&events.Request{ID: "slow"}, forGood, 0, 0)
+	f.Subscribe(&events.Args{ID: "slow"}, forGood, 0, 0)
 	add(&f, 100_000)
-	f.Unsubscribe(&events.Request{ID: "slow"})
+	f.Unsubscribe(&events.Args{ID: "slow"})
 	for range 5000 {
 		f.Add(events.Event{Type: events.Published, Data: strings.Repeat("d", 16<<10)})
 	}

@@ -15,7 +15,7 @@ type publications struct {
 }
 
 // Publish adds the caller's event, unless its ID has been published.
-func (f *Feed) Publish(r *Request, wall int64) {
+func (f *Feed) Publish(r *Args, wall int64) {
 	if r.ID != "" {
 		sum := sha256.Sum256([]byte(r.ID))
 		if !f.remember(Digest(sum[:])) {

@@ -75,3 +75,32 @@ func (f *Feed) Inherit(old *Feed, shift time.Duration) {
 		}
 	}
 }
+
+// CopyTo appends the feed to into, record by record. After each it calls added with the
+// size of the record's text. That may empty into, or return false to stop.
+func (s *Stored) CopyTo(into *Stored, added func(textBytes int) bool) bool {
+	into.Header = s.Header
+	for _, sub := range s.Subscriptions {
+		if into.Subscriptions = append(into.Subscriptions, sub); !added(len(sub.ID) + len(sub.Filter) + len(sub.Callback) + len(sub.Error)) {
+			return false
+		}
+	}
+	for _, e := range s.Events {
+		if into.Events = append(into.Events, e); !added(len(e.User) + len(e.Resource) + len(e.Data)) {
+			return false
+		}
+	}
+	for _, o := range s.Owed {
+		for one := range slices.Chunk(o.Events, 1) {
+			if into.Owed = append(into.Owed, Owed{Subscription: o.Subscription, Events: one}); !added(len(o.Subscription) + one[0].Bytes()) {
+				return false
+			}
+		}
+	}
+	for _, d := range s.Publications {
+		if into.Publications = append(into.Publications, d); !added(0) {
+			return false
+		}
+	}
+	return true
+}

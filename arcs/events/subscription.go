@@ -17,8 +17,8 @@ const (
 	never        = time.Duration(math.MaxInt64)
 )
 
-// Request is the part of a command that is for the Feed. The tags are its stored form.
-type Request struct {
+// Args are the arguments of a command that are for the Feed. The tags are their stored form.
+type Args struct {
 	// ID is a subscription's, or a publication's.
 	ID       string `cbor:"1,keyasint,omitempty"`
 	Filter   string `cbor:"2,keyasint,omitempty"`
@@ -35,8 +35,8 @@ type Request struct {
 	Addressed bool `cbor:"9,keyasint,omitempty"`
 }
 
-// Bytes is more than the request takes when stored.
-func (r *Request) Bytes() int {
+// Bytes is more than the arguments take when stored.
+func (r *Args) Bytes() int {
 	if r == nil {
 		return 0
 	}
@@ -112,7 +112,7 @@ func (s *Subscription) nextChange() time.Duration {
 // Subscribe starts from the next event. A repeat replaces the terms and keeps the
 // backlog. It is not done if the ID is the config's and the request is not, or
 // if there are too many, which full tells.
-func (f *Feed) Subscribe(r *Request, validity, now time.Duration, wall int64) (done, full bool) {
+func (f *Feed) Subscribe(r *Args, validity, now time.Duration, wall int64) (done, full bool) {
 	s := Subscription{Progress: Progress{ID: r.ID, Cursor: f.header.LastID}, Filter: r.Filter, Callback: r.Callback, Declared: r.Declared, Addressed: r.Addressed}
 	if validity != never {
 		s.Expires, s.ExpiresWall = max(now+validity, 1), wall+validity.Milliseconds()
@@ -134,7 +134,7 @@ func (f *Feed) Subscribe(r *Request, validity, now time.Duration, wall int64) (d
 }
 
 // Unsubscribe reports whether there was such a subscription for the asker to end.
-func (f *Feed) Unsubscribe(r *Request) bool {
+func (f *Feed) Unsubscribe(r *Args) bool {
 	i, found := f.find(r.ID)
 	if !found || f.subscriptions[i].Declared != r.Declared {
 		return false

@@ -23,8 +23,8 @@ const (
 // runs out if the asker's node has died.
 const Patience = 25 * time.Second
 
-// Note is the part of a command that is for the Box. The tags are its stored form.
-type Note struct {
+// Args are the arguments of a command that are for the Box. The tags are their stored form.
+type Args struct {
 	// ID names a request. In an Ask, it is one that the caller already waits for.
 	ID   uint64 `cbor:"1,keyasint,omitempty"`
 	To   string `cbor:"2,keyasint,omitempty"`
@@ -33,8 +33,8 @@ type Note struct {
 	Waits bool `cbor:"4,keyasint,omitempty"`
 }
 
-// Bytes is more than the note takes when stored.
-func (n *Note) Bytes() int {
+// Bytes is more than the arguments take when stored.
+func (n *Args) Bytes() int {
 	if n == nil {
 		return 0
 	}
@@ -116,7 +116,7 @@ func (b *Box) Unanswered(id uint64) bool {
 }
 
 // Ask makes a request. A repeat of an unanswered one is that one, so a retry is harmless.
-func (b *Box) Ask(from string, n *Note, now time.Duration, room limit.Room) (id uint64, err error) {
+func (b *Box) Ask(from string, n *Args, now time.Duration, room limit.Room) (id uint64, err error) {
 	received := b.Received(n.To)
 	r := Request{From: strings.Clone(from), To: strings.Clone(n.To), Text: strings.Clone(n.Text)}
 	if i := slices.IndexFunc(received, func(old Request) bool { return old.From == from && old.Text == n.Text }); i >= 0 {
@@ -157,7 +157,7 @@ func (b *Box) admit(r *Request, now time.Duration, room limit.Room) error {
 
 // Listen is a waiter's later look at its request. The wait ends with the reply,
 // or when the note says so.
-func (b *Box) Listen(from string, n *Note, now time.Duration) (answer Answer, answered bool) {
+func (b *Box) Listen(from string, n *Args, now time.Duration) (answer Answer, answered bool) {
 	r, found := b.requests.Get(n.ID)
 	switch {
 	case !found || r.From != from:
@@ -178,7 +178,7 @@ func (b *Box) Listen(from string, n *Note, now time.Duration) (answer Answer, an
 }
 
 // Reply answers a request to a user, and returns its asker if that still waits.
-func (b *Box) Reply(user string, n *Note, now time.Duration, room limit.Room) (waiter string, err error) {
+func (b *Box) Reply(user string, n *Args, now time.Duration, room limit.Room) (waiter string, err error) {
 	r, found := b.requests.Get(n.ID)
 	if !found || r.To != user || r.Answered {
 		return "", nil

@@ -19,7 +19,7 @@ func TestRequestsAreBounded(t *testing.T) {
 	} {
 		var b messages.Box
 		for n := range most + 1 {
-			if _, err := b.Ask(names.from(n), &messages.Note{To: names.to(n), Text: "hello"}, 0, ample); errors.Is(err, limit.Err) != (n == most) {
+			if _, err := b.Ask(names.from(n), &messages.Args{To: names.to(n), Text: "hello"}, 0, ample); errors.Is(err, limit.Err) != (n == most) {
 				t.Fatalf("request %d of at most %d: got %v", n+1, most, err)
 			}
 		}
@@ -31,10 +31,10 @@ func TestRequestsAreBounded(t *testing.T) {
 
 func TestRepliesThatNobodyFetchedMakeRoom(t *testing.T) {
 	var b messages.Box
-	note := &messages.Note{To: "bob", Text: "hello", Waits: true}
+	note := &messages.Args{To: "bob", Text: "hello", Waits: true}
 	for range messages.MaxSent {
 		id, _ := b.Ask("alice", note, 0, ample)
-		if waiter, err := b.Reply("bob", &messages.Note{ID: id, Text: "hi"}, 0, ample); waiter != "alice" {
+		if waiter, err := b.Reply("bob", &messages.Args{ID: id, Text: "hi"}, 0, ample); waiter != "alice" {
 			t.Fatalf("request %d: got %q, %v", id, waiter, err)
 		}
 	}

@@ -9,10 +9,10 @@ import (
 	"iter"
 )
 
-// MaxRecordBytes bounds a batch and a snapshot chunk. Neither is ever empty.
+// MaxRecordBytes bounds a batch and a snapshot part. Neither is ever empty.
 const MaxRecordBytes = 1 << 20
 
-// CheckSize says why a store cannot take a batch or a chunk.
+// CheckSize says why a store cannot take a batch or a part.
 func CheckSize(record []byte) error {
 	if len(record) == 0 || len(record) > MaxRecordBytes {
 		return fmt.Errorf("cannot store a record of %d bytes: the range is 1 to %d", len(record), MaxRecordBytes)
@@ -38,12 +38,12 @@ type Store interface {
 
 	// SaveSnapshot atomically replaces the snapshot with one that stands for the
 	// batches up to index, and then may trim those. It keeps the present
-	// snapshot if that is no older, or if chunks yields an error.
-	SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error
+	// snapshot if that is no older, or if parts yields an error.
+	SaveSnapshot(ctx context.Context, index uint64, parts iter.Seq2[[]byte, error]) error
 
-	// LoadSnapshot passes the snapshot's chunks in order and returns its index,
+	// LoadSnapshot passes the snapshot's parts in order and returns its index,
 	// or 0 if there is none.
-	LoadSnapshot(ctx context.Context, each func(chunk []byte) error) (index uint64, err error)
+	LoadSnapshot(ctx context.Context, each func(part []byte) error) (index uint64, err error)
 
 	// Close frees the store. No other call is in progress.
 	Close() error

@@ -32,20 +32,20 @@ type Episode struct {
 	Counted bool `cbor:"6,keyasint,omitempty"`
 }
 
-func (e *Episode) entry(slot paged.Slot) ranked.Entry {
-	return ranked.Entry{Key: int64(e.Until), Tie: e.Number, Slot: slot}
+func (e *Episode) entry(ref paged.Ref) ranked.Entry {
+	return ranked.Entry{Key: int64(e.Until), Tie: e.Number, Ref: ref}
 }
 
 type demand struct {
 	episodes paged.Table[Episode]
-	byUser   map[string][]paged.Slot
+	byUser   map[string][]paged.Ref
 	byUntil  ranked.Set
 }
 
-func (d *demand) find(user, resource string) paged.Slot {
-	for _, slot := range d.byUser[user] {
-		if d.episodes.At(slot).Resource == resource {
-			return slot
+func (d *demand) find(user, resource string) paged.Ref {
+	for _, ref := range d.byUser[user] {
+		if d.episodes.At(ref).Resource == resource {
+			return ref
 		}
 	}
 	return 0
@@ -59,8 +59,8 @@ func (d *demand) hasRoom(user string) bool {
 // long again as given. One who was passed got in without a seat. The caller then observes the pool.
 func (h *History) Refused(s *Series, user, resource string, lasting time.Duration, passed bool) (began bool) {
 	until := h.clock.Now + lasting
-	if slot := h.find(user, resource); slot != 0 {
-		h.changeEpisode(slot, func(e *Episode) { e.Until, e.Lapsed, e.Counted = until, false, !s.Rest })
+	if ref := h.find(user, resource); ref != 0 {
+		h.changeEpisode(ref, func(e *Episode) { e.Until, e.Lapsed, e.Counted = until, false, !s.Rest })
 	} else if h.hasRoom(user) {
 		s.Open.Refused++
 		if passed {
@@ -75,86 +75,86 @@ func (h *History) Refused(s *Series, user, resource string, lasting time.Duratio
 
 // Stale reports whether another refusal is worth recording. Most are not.
 func (h *History) Stale(user, resource string, lasting, at time.Duration) bool {
-	slot := h.find(user, resource)
-	if slot == 0 {
+	ref := h.find(user, resource)
+	if ref == 0 {
 		return h.hasRoom(user)
 	}
-	e := h.episodes.At(slot)
+	e := h.episodes.At(ref)
 	return e.Lapsed || at+lasting-e.Until > max(lasting/20, time.Second)
 }
 
 // Granted ends the episode of a person who got the resource.
 func (h *History) Granted(user, resource string) {
-	if slot := h.find(user, resource); slot != 0 {
-		h.removeEpisode(slot)
+	if ref := h.find(user, resource); ref != 0 {
+		h.removeEpisode(ref)
 	}
 }
 
 // GaveUp ends a person's demand for a resource, or with none for every resource.
 // The episode lingers, since many a program ends its session between tries.
 func (h *History) GaveUp(user, resource string) {
-	for _, slot := range h.byUser[user] {
-		if e := h.episodes.At(slot); !e.Lapsed && (resource == "" || e.Resource == resource) {
-			h.lapse(slot, h.clock.Now)
+	for _, ref := range h.byUser[user] {
+		if e := h.episodes.At(ref); !e.Lapsed && (resource == "" || e.Resource == resource) {
+			h.lapse(ref, h.clock.Now)
 		}
 	}
 }
 
 // Wants reports whether GaveUp could change anything for the user.
 func (h *History) Wants(user string) bool {
-	return slices.ContainsFunc(h.byUser[user], func(slot paged.Slot) bool { return !h.episodes.At(slot).Lapsed })
+	return slices.ContainsFunc(h.byUser[user], func(ref paged.Ref) bool { return !h.episodes.At(ref).Lapsed })
 }
 
-func (h *History) lapse(slot paged.Slot, at time.Duration) {
-	h.changeEpisode(slot, func(e *Episode) { e.Until, e.Lapsed = at+afterglow, true })
+func (h *History) lapse(ref paged.Ref, at time.Duration) {
+	h.changeEpisode(ref, func(e *Episode) { e.Until, e.Lapsed = at+afterglow, true })
 }
 
 func (h *History) expireEpisodes(at time.Duration) {
 	for first, ok := h.byUntil.At(0); ok && first.Key < int64(at); first, ok = h.byUntil.At(0) {
-		if h.episodes.At(first.Slot).Lapsed {
-			h.removeEpisode(first.Slot)
+		if h.episodes.At(first.Ref).Lapsed {
+			h.removeEpisode(first.Ref)
 		} else {
-			h.lapse(first.Slot, time.Duration(first.Key))
+			h.lapse(first.Ref, time.Duration(first.Key))
 		}
 	}
 }
 
 func (h *History) insertEpisode(e Episode) {
 	if h.byUser == nil {
-		h.byUser = map[string][]paged.Slot{}
+		h.byUser = map[string][]paged.Ref{}
 	}
-	slot := h.episodes.Add(e)
-	h.byUser[e.User] = append(h.byUser[e.User], slot)
-	h.file(slot)
+	ref := h.episodes.Add(e)
+	h.byUser[e.User] = append(h.byUser[e.User], ref)
+	h.file(ref)
 }
 
-func (h *History) changeEpisode(slot paged.Slot, change func(*Episode)) {
-	h.unfile(slot)
-	change(h.episodes.At(slot))
-	h.file(slot)
+func (h *History) changeEpisode(ref paged.Ref, change func(*Episode)) {
+	h.unfile(ref)
+	change(h.episodes.At(ref))
+	h.file(ref)
 }
 
-func (h *History) removeEpisode(slot paged.Slot) {
-	h.unfile(slot)
-	user := h.episodes.At(slot).User
-	h.byUser[user] = slices.DeleteFunc(h.byUser[user], func(other paged.Slot) bool { return other == slot })
+func (h *History) removeEpisode(ref paged.Ref) {
+	h.unfile(ref)
+	user := h.episodes.At(ref).User
+	h.byUser[user] = slices.DeleteFunc(h.byUser[user], func(other paged.Ref) bool { return other == ref })
 	if len(h.byUser[user]) == 0 {
 		delete(h.byUser, user)
 	}
-	h.episodes.Remove(slot)
+	h.episodes.Remove(ref)
 }
 
-func (h *History) file(slot paged.Slot) {
-	e := h.episodes.At(slot)
-	h.byUntil.Add(e.entry(slot))
+func (h *History) file(ref paged.Ref) {
+	e := h.episodes.At(ref)
+	h.byUntil.Add(e.entry(ref))
 	if s := h.Find(e.Resource); s != nil && e.Counted && !e.Lapsed {
 		s.wanting++
 	}
 }
 
-func (h *History) unfile(slot paged.Slot) {
-	e := h.episodes.At(slot)
-	h.byUntil.Remove(e.entry(slot))
+func (h *History) unfile(ref paged.Ref) {
+	e := h.episodes.At(ref)
+	h.byUntil.Remove(e.entry(ref))
 	if s := h.Find(e.Resource); s != nil && e.Counted && !e.Lapsed {
 		s.wanting--
 	}

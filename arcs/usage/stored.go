@@ -30,7 +30,7 @@ func (h *History) copySeries() []Series {
 }
 
 // Episodes yields those under way.
-func (f *Frozen) Episodes() iter.Seq2[paged.Slot, *Episode] { return f.episodes.All() }
+func (f *Frozen) Episodes() iter.Seq2[paged.Ref, *Episode] { return f.episodes.All() }
 
 // RestoreClock is the first step of rebuilding a History.
 func (h *History) RestoreClock(c Clock) { h.clock = c }

@@ -11,8 +11,8 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
 )
 
-// Terms are what Submit says of a job. The tags here and below are the stored form.
-type Terms struct {
+// Spec is what Submit says of a job. The tags here and below are the stored form.
+type Spec struct {
 	ChunkCount int32  `cbor:"1,keyasint"`
 	Experiment string `cbor:"2,keyasint,omitempty"`
 	// Chunks describes the first chunks, which need not be all.
@@ -39,7 +39,7 @@ func (d *Description) Bytes() int {
 	return 16 + len(d.Location) + len(d.Size) + len(d.StartTime) + len(d.EndTime) + len(d.Source)
 }
 
-func (t *Terms) bytes() int {
+func (t *Spec) bytes() int {
 	bytes := len(t.Experiment) + len(t.Callback)
 	for i := range t.Chunks {
 		bytes += t.Chunks[i].Bytes()
@@ -52,12 +52,12 @@ func (t *Terms) bytes() int {
 
 // footprint is what the terms count for in the application's total. A description
 // takes more in memory than when stored, however little it says.
-func (t *Terms) footprint() int { return t.bytes() + 64*len(t.Chunks) }
+func (t *Spec) footprint() int { return t.bytes() + 64*len(t.Chunks) }
 
-func (t *Terms) attempts() int32 { return cmp.Or(t.Attempts, DefaultAttempts) }
+func (t *Spec) attempts() int32 { return cmp.Or(t.Attempts, DefaultAttempts) }
 
 // Equal reports whether two Submits describe the same job.
-func (t *Terms) Equal(other *Terms) bool {
+func (t *Spec) Equal(other *Spec) bool {
 	return t.ChunkCount == other.ChunkCount && t.Experiment == other.Experiment && t.attempts() == other.attempts() &&
 		t.Callback == other.Callback && sameNames(t.Requires, other.Requires) && slices.Equal(t.Chunks, other.Chunks)
 }
@@ -69,8 +69,8 @@ func sameNames(a, b []string) bool {
 
 // Header is what a job has beside the records of its chunks.
 type Header struct {
-	ID    string `cbor:"1,keyasint"`
-	Terms `cbor:"2,keyasint"`
+	ID   string `cbor:"1,keyasint"`
+	Spec `cbor:"2,keyasint"`
 	// Submitted is in Unix milliseconds.
 	Submitted int64 `cbor:"3,keyasint,omitempty"`
 	// Subscription is the ID of the one that serves Callback.
@@ -95,7 +95,7 @@ func (l *Ledger) Job(id string) *Job {
 }
 
 // Admit says why a new job would not fit.
-func (l *Ledger) Admit(t *Terms, room limit.Room) error {
+func (l *Ledger) Admit(t *Spec, room limit.Room) error {
 	if l.jobs.Len() >= MaxJobs {
 		return limit.Reached("an application", MaxJobs, "jobs, finished ones too, until they are discarded")
 	}

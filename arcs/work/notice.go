@@ -28,7 +28,7 @@ type Notice struct {
 }
 
 // Notice tells of a Close or a Fail of a resource that is no chunk.
-func (r *Request) Notice() *Notice {
+func (r *Args) Notice() *Notice {
 	return &Notice{Outputs: json.RawMessage(r.Outputs), Error: r.Error, Code: r.Code}
 }
 

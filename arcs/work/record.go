@@ -75,7 +75,7 @@ func (j *Job) Missing(outputs string) (cause string) {
 }
 
 // Conclude ends an attempt by Close or Fail, and drops the chunk's state.
-func (l *Ledger) Conclude(c Chunk, r *Request, room limit.Room) error {
+func (l *Ledger) Conclude(c Chunk, r *Args, room limit.Room) error {
 	old, resource := c.Record(), c.Resource()
 	next := Record{Status: Closed, Outputs: strings.Clone(r.Outputs)}
 	if r.Outcome == Fail {

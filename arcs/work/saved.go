@@ -113,7 +113,7 @@ func (l *Ledger) SavedFrom(prefix, after string, most int) (list []*Saved) {
 }
 
 // Save stores a state for the holder of a fence.
-func (l *Ledger) Save(resource string, fence uint64, r *Request, wall int64, room limit.Room) error {
+func (l *Ledger) Save(resource string, fence uint64, r *Args, wall int64, room limit.Room) error {
 	old := l.Saved(resource)
 	next := &Saved{Resource: strings.Clone(resource), Points: slices.Clone(old.Points), Saver: fence}
 	p := Point{State: strings.Clone(r.State), Time: wall, Added: true}

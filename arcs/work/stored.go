@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// Part is a piece of a Ledger in a snapshot. The tags are its stored form.
-type Part struct {
+// Item is a piece of a Ledger in a snapshot. The tags are its stored form.
+type Item struct {
 	// Saved has one more of a resource's Points.
 	Saved *Saved `cbor:"1,keyasint,omitempty"`
 	// Job comes without its descriptions. They and its records follow it, and
@@ -23,8 +23,8 @@ type Part struct {
 // perPart keeps a part of the largest descriptions or records near the size of a State.
 const perPart = 8
 
-// Bytes is more than the part's text takes when stored.
-func (p *Part) Bytes() (bytes int) {
+// Bytes is more than the item's text takes when stored.
+func (p *Item) Bytes() (bytes int) {
 	if p.Saved != nil {
 		bytes += p.Saved.Bytes()
 	}
@@ -41,15 +41,15 @@ func (p *Part) Bytes() (bytes int) {
 }
 
 // Freeze returns the ledger as it is now. Any goroutine may read it later.
-func (l *Ledger) Freeze() iter.Seq[Part] {
+func (l *Ledger) Freeze() iter.Seq[Item] {
 	saved, jobs := l.saved.Copy(), make([]frozenJob, 0, l.jobs.Len())
 	for _, j := range l.jobs.Scan {
 		jobs = append(jobs, frozenJob{j.Header, j.records.Copy()})
 	}
-	return func(yield func(Part) bool) {
+	return func(yield func(Item) bool) {
 		for _, s := range saved.Scan {
 			for one := range slices.Chunk(s.Points, 1) {
-				if !yield(Part{Saved: &Saved{s.Resource, one, s.Saver}}) {
+				if !yield(Item{Saved: &Saved{s.Resource, one, s.Saver}}) {
 					return
 				}
 			}
@@ -67,14 +67,14 @@ type frozenJob struct {
 	records *btree.Map[int32, Record]
 }
 
-func (j frozenJob) write(yield func(Part) bool) bool {
+func (j frozenJob) write(yield func(Item) bool) bool {
 	descriptions := j.header.Chunks
 	j.header.Chunks = nil
-	if !yield(Part{Job: &j.header}) {
+	if !yield(Item{Job: &j.header}) {
 		return false
 	}
 	for some := range slices.Chunk(descriptions, perPart) {
-		if !yield(Part{Descriptions: some}) {
+		if !yield(Item{Descriptions: some}) {
 			return false
 		}
 	}
@@ -85,17 +85,17 @@ func (j frozenJob) write(yield func(Part) bool) bool {
 		}
 		some = append(some, r)
 		if len(some) == perPart {
-			if !yield(Part{Records: some}) {
+			if !yield(Item{Records: some}) {
 				return false
 			}
 			some = nil
 		}
 	}
-	return some == nil || yield(Part{Records: some})
+	return some == nil || yield(Item{Records: some})
 }
 
-// Restore adds the next of the parts that Freeze gave.
-func (l *Ledger) Restore(p *Part) error {
+// Restore adds the next of the items that Freeze gave.
+func (l *Ledger) Restore(p *Item) error {
 	if s := p.Saved; s != nil {
 		l.replace(&Saved{s.Resource, slices.Concat(l.Saved(s.Resource).Points, s.Points), s.Saver})
 	}
@@ -113,7 +113,7 @@ func (l *Ledger) Restore(p *Part) error {
 		return errors.New("chunks come before any job")
 	}
 	j.Chunks = append(j.Chunks, p.Descriptions...)
-	l.bytes += (&Terms{Chunks: p.Descriptions}).footprint()
+	l.bytes += (&Spec{Chunks: p.Descriptions}).footprint()
 	for _, r := range p.Records {
 		if last, _, some := j.records.Max(); some && r.Number <= last || r.Number < 0 || r.Number >= j.ChunkCount || r.Status > Failed {
 			return fmt.Errorf("chunk %d of job %q is out of order, or malformed", r.Number, j.ID)

@@ -52,10 +52,10 @@ const (
 // Outcomes lists them all.
 var Outcomes = []Outcome{Suspend, Reset, Undo, Close, Fail}
 
-// Request is the part of a command that is for the Ledger. The tags are its stored form.
-type Request struct {
+// Args are the arguments of a command that are for the Ledger. The tags are their stored form.
+type Args struct {
 	Job       string  `cbor:"1,keyasint,omitempty"`
-	Terms     *Terms  `cbor:"2,keyasint,omitempty"`
+	Spec      *Spec   `cbor:"2,keyasint,omitempty"`
 	State     string  `cbor:"3,keyasint,omitempty"`
 	Savepoint string  `cbor:"4,keyasint,omitempty"`
 	Outcome   Outcome `cbor:"5,keyasint,omitempty"`
@@ -65,14 +65,14 @@ type Request struct {
 	Code    int32  `cbor:"8,keyasint,omitempty"`
 }
 
-// Bytes is more than the request takes when stored.
-func (r *Request) Bytes() int {
+// Bytes is more than the arguments take when stored.
+func (r *Args) Bytes() int {
 	if r == nil {
 		return 0
 	}
 	bytes := 96 + len(r.Job) + len(r.State) + len(r.Savepoint) + len(r.Outputs) + len(r.Error)
-	if r.Terms != nil {
-		bytes += r.Terms.bytes()
+	if r.Spec != nil {
+		bytes += r.Spec.bytes()
 	}
 	return bytes
 }

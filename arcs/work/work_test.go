@@ -31,7 +31,7 @@ func fillToLimit(t *testing.T, most int, step func(n int) error) {
 func TestASavepointTooManyDropsNoOlderOne(t *testing.T) {
 	var l work.Ledger
 	save := func(n int) error {
-		return l.Save("doc", 1, &work.Request{State: strconv.Itoa(n), Savepoint: "p" + strconv.Itoa(n)}, 0, ample)
+		return l.Save("doc", 1, &work.Args{State: strconv.Itoa(n), Savepoint: "p" + strconv.Itoa(n)}, 0, ample)
 	}
 	fillToLimit(t, work.MaxSavepoints, save)
 	if s := l.Saved("doc"); s.Find("p0").State != "0" || s.Find("").State != strconv.Itoa(work.MaxSavepoints-1) {
@@ -44,12 +44,12 @@ func TestASavepointTooManyDropsNoOlderOne(t *testing.T) {
 
 func TestTotals(t *testing.T) {
 	var l work.Ledger
-	fillToLimit(t, work.MaxStates, func(n int) error { return l.Save(strconv.Itoa(1e7+n), 1, &work.Request{State: "s"}, 0, ample) })
+	fillToLimit(t, work.MaxStates, func(n int) error { return l.Save(strconv.Itoa(1e7+n), 1, &work.Args{State: "s"}, 0, ample) })
 
 	l = work.Ledger{}
 	fillToLimit(t, work.MaxJobs, func(n int) error {
-		h := work.Header{ID: strconv.Itoa(n), Terms: work.Terms{ChunkCount: work.MaxChunks}}
-		err := l.Admit(&h.Terms, ample)
+		h := work.Header{ID: strconv.Itoa(n), Spec: work.Spec{ChunkCount: work.MaxChunks}}
+		err := l.Admit(&h.Spec, ample)
 		if err == nil {
 			l.Add(h)
 		}
@@ -57,7 +57,7 @@ func TestTotals(t *testing.T) {
 	})
 	jobs := []*work.Job{l.Job("0"), l.Job("1"), l.Job("2")}
 	fillToLimit(t, work.MaxRecords, func(n int) error {
-		return l.Conclude(work.Chunk{Job: jobs[n/work.MaxChunks], Number: int32(n % work.MaxChunks)}, &work.Request{Outcome: work.Close}, ample)
+		return l.Conclude(work.Chunk{Job: jobs[n/work.MaxChunks], Number: int32(n % work.MaxChunks)}, &work.Args{Outcome: work.Close}, ample)
 	})
 	if l.Discard(jobs[0]); l.MayRecord(work.Chunk{Job: jobs[2]}) != nil {
 		t.Error("a discarded job's chunks still count")
@@ -67,9 +67,9 @@ func TestTotals(t *testing.T) {
 func TestPagesHaveEveryRecordOnce(t *testing.T) {
 	for outputs, wantPages := range map[string]int{"": 3, strings.Repeat("x", 16<<10): 40} {
 		var l work.Ledger
-		j := l.Add(work.Header{ID: "job", Terms: work.Terms{ChunkCount: 5000}})
+		j := l.Add(work.Header{ID: "job", Spec: work.Spec{ChunkCount: 5000}})
 		for n := int32(0); n < j.ChunkCount; n += 2 {
-			if err := l.Conclude(work.Chunk{Job: j, Number: n}, &work.Request{Outcome: work.Close, Outputs: outputs}, ample); err != nil {
+			if err := l.Conclude(work.Chunk{Job: j, Number: n}, &work.Args{Outcome: work.Close, Outputs: outputs}, ample); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/backup"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
@@ -120,7 +121,7 @@ func asAPIError(err error) error {
 	}
 	status := http.StatusInternalServerError
 	switch {
-	case errors.Is(err, manage.ErrBadName), errors.Is(err, engine.ErrBadExport):
+	case errors.Is(err, manage.ErrBadName), errors.Is(err, backup.ErrBadExport):
 		status = http.StatusBadRequest
 	case errors.Is(err, manage.ErrNotFound):
 		status = http.StatusNotFound

@@ -12,7 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
@@ -22,7 +22,7 @@ type request struct {
 	*http.Request
 	query  url.Values
 	app    host.App
-	leases *engine.Engine
+	leases *node.Node
 	// log says who sent it.
 	log *zap.Logger
 }
@@ -40,7 +40,7 @@ func newRequest(r *http.Request, query url.Values) (*request, error) {
 	if !ok {
 		return nil, failf(http.StatusNotImplemented, "the running config has no arcs app: add an arcs_gate, an arcs_api or a global arcs block, and reload")
 	}
-	leases, err := app.Engine(r.Context())
+	leases, err := app.Node(r.Context())
 	return &request{r, query, app, leases, config.Logger(app).With(sender(r, query.Get("operator"))...)}, err
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/backup"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
@@ -89,23 +89,23 @@ func (w *begunWriter) Write(p []byte) (int, error) {
 }
 
 func serveImport(w http.ResponseWriter, r *request) error {
-	backup, err := importBody(w, r)
+	export, err := importBody(w, r)
 	if err != nil {
 		r.log.Info("import", zap.Error(err))
 		return unsettled(err)
 	}
-	ids := slices.Sorted(maps.Keys(backup.Applications))
+	ids := slices.Sorted(maps.Keys(export.Applications))
 	r.log.Info("import", zap.Strings("applications", ids))
 	imported := Imported{Applications: []ImportedApplication{}}
 	for _, id := range ids {
 		_, err := r.app.Application(id)
-		size := backup.Applications[id]
+		size := export.Applications[id]
 		imported.Applications = append(imported.Applications, ImportedApplication{id, err == nil, size.Users, size.Bindings, size.Waiting, size.Jobs, size.Saved})
 	}
 	return reply(w, imported)
 }
 
-func importBody(w http.ResponseWriter, r *request) (*engine.Backup, error) {
+func importBody(w http.ResponseWriter, r *request) (*backup.Backup, error) {
 	if err := r.leases.CheckImport(); err != nil {
 		return nil, err
 	}
@@ -114,22 +114,22 @@ func importBody(w http.ResponseWriter, r *request) (*engine.Backup, error) {
 		return nil, err
 	}
 	defer file.discard()
-	var checked atomic.Pointer[engine.Backup]
+	var checked atomic.Pointer[backup.Backup]
 	// The server's own 100 Continue must not meet a 102.
 	if r.Header.Get(ProgressHeader) != "" && r.Header.Get("Expect") == "" {
 		stop := reportProgress(w, &checked)
 		defer stop()
 	}
-	backup, err := engine.ReadExport(file, strings.ToLower(r.query.Get("application")))
+	export, err := backup.Read(file, strings.ToLower(r.query.Get("application")))
 	if err != nil {
 		return nil, cmp.Or(file.refusal, err)
 	}
-	checked.Store(backup)
-	return backup, r.leases.Import(backup)
+	checked.Store(export)
+	return export, r.leases.Import(export.Steps())
 }
 
 // reportProgress lets a client tell a long import from a silent server.
-func reportProgress(w http.ResponseWriter, checked *atomic.Pointer[engine.Backup]) (stop func()) {
+func reportProgress(w http.ResponseWriter, checked *atomic.Pointer[backup.Backup]) (stop func()) {
 	var reporting sync.WaitGroup
 	done := make(chan struct{})
 	reporting.Go(func() {
@@ -139,8 +139,8 @@ func reportProgress(w http.ResponseWriter, checked *atomic.Pointer[engine.Backup
 				return
 			case <-time.After(progressInterval):
 			}
-			if backup := checked.Load(); backup != nil {
-				w.Header().Set(ProgressHeader, strconv.Itoa(backup.Percent()))
+			if export := checked.Load(); export != nil {
+				w.Header().Set(ProgressHeader, strconv.Itoa(export.Percent()))
 			}
 			w.WriteHeader(http.StatusProcessing)
 		}

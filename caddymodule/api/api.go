@@ -91,18 +91,18 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 		protocol.ServeOpenAPI(w, address[:strings.LastIndexByte(address, '/')])
 		return nil
 	}
-	engine, err := h.app.Engine(r.Context())
+	leases, err := h.app.Node(r.Context())
 	if err != nil {
 		protocol.Refuse(w, r, http.StatusServiceUnavailable, err.Error())
 		return nil
 	}
 	if page == eventsPage {
 		reply.LiftTimeouts(w)
-		stream.Serve(w, r, engine, application.ID, h.app.Running())
+		stream.Serve(w, r, leases, application.ID, h.app.Running())
 		return nil
 	}
 	endpoint := protocol.Endpoint{
-		Service: engine, Application: application.ID, Limits: application.Limits, Callbacks: application, Waiting: h.waiting,
+		Service: leases.Calls, Application: application.ID, Limits: application.Limits, Callbacks: application, Waiting: h.waiting,
 	}
 	endpoint.Serve(w, r, func() string { return publicURL(r) })
 	return nil

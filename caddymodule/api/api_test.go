@@ -19,6 +19,8 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/file"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
@@ -32,7 +34,7 @@ const (
 
 var (
 	basic = "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("anyone:"+secret))
-	plain = &host.Application{ID: "plain", Limits: arcs.Limits{Users: 1}}
+	plain = &host.Application{ID: "plain", Limits: rules.Limits{Users: 1}}
 	keyed = &host.Application{ID: "keyed", Keys: []host.Key{host.NewKey(secret), host.NewKey("second")}}
 )
 
@@ -40,7 +42,7 @@ var (
 type testApp struct {
 	host.App
 	applications []*host.Application
-	engine       *engine.Engine
+	node         *node.Node
 }
 
 func (a *testApp) Applications() []*host.Application { return a.applications }
@@ -54,11 +56,11 @@ func (a *testApp) Application(id string) (*host.Application, error) {
 	return nil, fmt.Errorf("unknown application %q", id)
 }
 
-func (a *testApp) Engine(context.Context) (*engine.Engine, error) {
-	if a.engine == nil {
+func (a *testApp) Node(context.Context) (*node.Node, error) {
+	if a.node == nil {
 		return nil, host.ErrNotStarted
 	}
-	return a.engine, nil
+	return a.node, nil
 }
 
 type unobserved struct{}
@@ -76,14 +78,14 @@ func newHandler(t *testing.T, allow string, applications ...*host.Application) (
 	if err != nil {
 		t.Fatal(err)
 	}
-	running, err := engine.Open(t.Context(), opened, engine.Options{Observer: unobserved{}})
+	running, err := node.Open(t.Context(), opened, unobserved{}, engine.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = running.Close() })
 	core, logs := observer.New(zap.DebugLevel)
 	handler := &Handler{Allow: strings.Fields(allow)}
-	if err := handler.connect(&testApp{applications: applications, engine: running}, zap.New(core)); err != nil {
+	if err := handler.connect(&testApp{applications: applications, node: running}, zap.New(core)); err != nil {
 		t.Fatal(err)
 	}
 	return handler, logs

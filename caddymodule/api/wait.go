@@ -7,7 +7,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/calls"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
@@ -28,7 +28,7 @@ func (h *Handler) waiting(w http.ResponseWriter, r *http.Request) (context.Conte
 			case <-time.After(exitCheck):
 			}
 		}
-		cancel(engine.ErrStopping)
+		cancel(calls.ErrStopping)
 	})
 	return ctx, func() {
 		stop()

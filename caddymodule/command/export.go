@@ -19,7 +19,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/backup"
 )
 
 // standardStream stands in place of a file's name.
@@ -80,7 +80,7 @@ func download(ctx context.Context, c *client, w io.Writer) (summary string, err 
 	var transferErr error
 	passing := &meteredReader{source: io.TeeReader(body, w), progress: newProgress(), verb: "Exporting", failed: func(err error) { transferErr = err }}
 	defer passing.progress.clear()
-	sizes, err := engine.CheckExport(passing)
+	sizes, err := backup.Check(passing)
 	if err := cmp.Or(transferErr, err); err != nil {
 		return "", err
 	}
@@ -131,7 +131,7 @@ func checkReplaceable(name string) error {
 		return failf(exitBadInput, "%w", err)
 	}
 	defer file.Close()
-	if !engine.BeginsAsExport(file) {
+	if !backup.BeginsAsExport(file) {
 		return failf(exitRefused, "%s exists and is not an export: remove it, or name another file", name)
 	}
 	return nil

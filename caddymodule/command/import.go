@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/admin"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
@@ -41,7 +42,7 @@ no file, or -, the export comes from standard input.`,
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "Imported.")
 		for _, a := range imported.Applications {
-			printSize(cmd.OutOrStdout(), a.ID, arcs.Totals{Users: a.Users, Bindings: a.Bindings, Waiting: a.Waiting, Jobs: a.JobCount, Saved: a.SavedCount})
+			printSize(cmd.OutOrStdout(), a.ID, arcs.Totals{Counts: rules.Counts{Users: a.Users, Bindings: a.Bindings, Waiting: a.Waiting}, Jobs: a.JobCount, Saved: a.SavedCount})
 			if !a.Declared {
 				cmd.PrintErrf("Warning: the config does not declare the application %s, so nothing can reach its leases. Add `application %[1]s` to the global arcs block, and reload.\n", manage.VisibleName(a.ID))
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/admin"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
@@ -74,7 +75,7 @@ func (v statusView) print(status admin.Status) {
 		if i > 0 {
 			fmt.Fprintln(v.w)
 		}
-		printSize(v.w, a.ID, arcs.Totals{Users: a.Users, Bindings: a.Bindings, Waiting: a.Waiting, Jobs: a.JobCount, Saved: a.SavedCount})
+		printSize(v.w, a.ID, arcs.Totals{Counts: rules.Counts{Users: a.Users, Bindings: a.Bindings, Waiting: a.Waiting}, Jobs: a.JobCount, Saved: a.SavedCount})
 		v.printJobs(a)
 		if !v.oneJob {
 			v.printPools(a)

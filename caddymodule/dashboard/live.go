@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 )
@@ -31,13 +32,13 @@ type live struct {
 	// Pool is the chosen one, with a page of each list. It is null if there is none.
 	Pool *manage.Pool `json:"pool"`
 	// Pages has the number, from 0, of the page that is shown of each list.
-	Pages    map[arcs.Membership]int `json:"pages"`
-	PageSize int                     `json:"page_size"`
+	Pages    map[rules.Membership]int `json:"pages"`
+	PageSize int                      `json:"page_size"`
 }
 
 func (h *Handler) serveLive(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
-	leases, err := h.app.Engine(r.Context())
+	leases, err := h.app.Node(r.Context())
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (h *Handler) serveLive(w http.ResponseWriter, r *http.Request) error {
 }
 
 // firstInUse picks the application to open with, preferring the default one.
-func (h *Handler) firstInUse(leases *engine.Engine) string {
+func (h *Handler) firstInUse(leases *node.Node) string {
 	for _, application := range slices.Insert(h.app.Applications(), 0, &host.Application{ID: host.DefaultApplication}) {
 		var totals arcs.Totals
 		leases.Inspect(application.ID, func(v arcs.View) { totals = v.Totals() })
@@ -85,8 +86,8 @@ func (h *Handler) firstInUse(leases *engine.Engine) string {
 // list is no longer so long.
 func (l *live) showPool(desk *manage.Desk, resource string, query url.Values) error {
 	pool := desk.Pool(resource, 0)
-	l.Pool, l.Pages = &pool, map[arcs.Membership]int{}
-	for state, length := range map[arcs.Membership]int{arcs.Current: pool.Current, arcs.Overdue: pool.Overdue, arcs.Waiting: pool.Waiting} {
+	l.Pool, l.Pages = &pool, map[rules.Membership]int{}
+	for state, length := range map[rules.Membership]int{rules.Current: pool.Current, rules.Overdue: pool.Overdue, rules.Waiting: pool.Waiting} {
 		number, err := strconv.Atoi(cmp.Or(query.Get(string(state)), "0"))
 		if err != nil || number < 0 {
 			return fmt.Errorf("%w: %s must be the number of a page, from 0", errBadRequest, state)

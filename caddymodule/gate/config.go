@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
@@ -153,7 +154,7 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	g.enter.Application, g.enter.Limits = application.ID, application.Limits
-	g.enter.Limits.GateSeats = g.maxSeats(cmp.Or(application.Limits.Users, arcs.DefaultMaxUsers))
+	g.enter.Limits.GateSeats = g.maxSeats(cmp.Or(application.Limits.Users, rules.DefaultMaxUsers))
 	g.log = host.NewThrottle(ctx.Logger().With(zap.String("application", application.ID)))
 
 	declared := host.Gate{Application: application.ID, Resource: g.enter.Gate, OnePool: g.resource.constant(), Capacity: -1, Allows: g.WhenFull == allow}
@@ -198,7 +199,7 @@ func (g *Gate) loadMatchers(ctx caddy.Context, field string, raw caddyhttp.RawMa
 // what clients can take through this gate. 0 is no bound.
 func (g *Gate) maxSeats(maxUsers int) int {
 	switch {
-	case g.resource.constant() && g.capacity.constant() && g.enter.Capacity != arcs.Unlimited:
+	case g.resource.constant() && g.capacity.constant() && g.enter.Capacity != rules.Unlimited:
 		return 0
 	case g.byVisitor:
 		return min(maxInventedSeats, (maxUsers+1)/2)
@@ -219,8 +220,7 @@ func (g *Gate) Cleanup() error {
 // compile checks and prepares the options that need nothing else in the config.
 func (g *Gate) compile() error {
 	g.enter = arcs.Command{
-		Op: arcs.Enter, Gate: g.Resource, Queue: cmp.Or(g.WhenFull, queue) == queue, Allow: g.WhenFull == allow,
-		Threshold: seconds(g.Threshold, defaultThreshold), MaxHold: seconds(g.MaxHold, 0),
+		Op: arcs.Enter, Terms: rules.Terms{Gate: g.Resource, Threshold: seconds(g.Threshold, defaultThreshold), MaxHold: seconds(g.MaxHold, 0)}, Queue: cmp.Or(g.WhenFull, queue) == queue, Allow: g.WhenFull == allow,
 	}
 	if err := g.compileTemplates(); err != nil {
 		return err
@@ -290,7 +290,7 @@ func seconds(given *caddy.Duration, otherwise time.Duration) float64 {
 
 func parseCapacity(text string) (int32, error) {
 	if text == "unlimited" {
-		return arcs.Unlimited, nil
+		return rules.Unlimited, nil
 	}
 	capacity, err := strconv.ParseUint(text, 10, 64)
 	if err != nil {

@@ -11,8 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
@@ -112,24 +113,24 @@ func (v *visit) act(w http.ResponseWriter, r *http.Request, action string) (int,
 	if action == takeoverAction && !v.gate.Takeover {
 		return 0, page.Status{}, badRequest(http.StatusForbidden, "This gate does not have the takeover option.")
 	}
-	leases, err := v.gate.app.Engine(r.Context())
+	leases, err := v.gate.app.Node(r.Context())
 	if err != nil {
 		return 0, page.Status{}, errUnavailable
 	}
 
-	var outlook engine.Outlook
+	var outlook seats.Outlook
 	switch action {
 	case takeoverAction:
-		outlook, err = leases.Takeover(v.command())
+		outlook, err = leases.Seats.Takeover(v.command())
 	case waitAction:
 		reply.LiftTimeouts(w)
 		outlook, err = v.await(r, leases)
 	case releaseAction:
-		if err = leases.GiveUp(v.gate.enter.Application, v.user, v.resource, arcs.ReasonRelease); err == nil {
-			outlook, err = leases.Look(v.command())
+		if err = leases.Seats.GiveUp(v.command().Key(), rules.ReasonRelease); err == nil {
+			outlook, err = leases.Seats.Look(v.command())
 		}
 	default:
-		outlook, err = leases.Look(v.command())
+		outlook, err = leases.Seats.Look(v.command())
 	}
 	if err != nil {
 		return 0, page.Status{}, errUnavailable
@@ -145,7 +146,7 @@ func (v *visit) act(w http.ResponseWriter, r *http.Request, action string) (int,
 	return http.StatusOK, status, nil
 }
 
-func (v *visit) await(r *http.Request, leases *engine.Engine) (engine.Outlook, error) {
+func (v *visit) await(r *http.Request, leases *node.Node) (seats.Outlook, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), longestWait)
 	defer cancel()
 	defer context.AfterFunc(v.gate.app.Running(), cancel)()
@@ -153,5 +154,5 @@ func (v *visit) await(r *http.Request, leases *engine.Engine) (engine.Outlook, e
 	if err != nil {
 		known = -1
 	}
-	return leases.Await(ctx, v.command(), known)
+	return leases.Seats.Await(ctx, v.command(), known)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
@@ -64,15 +64,15 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	}
 	// Where everyone passes, losing a seat ends nothing.
 	if g.WhenFull != allow {
-		v.passage.Request = &v.watch
+		v.onSeat.Cutter = &v.watch
 	}
 
-	var outlook engine.Outlook
-	leases, err := g.app.Engine(r.Context())
+	var outlook seats.Outlook
+	leases, err := g.app.Node(r.Context())
 	if err == nil && v.passive && !v.releases {
-		outlook, err = leases.Follow(v.command(), &v.passage)
+		outlook, err = leases.Seats.Follow(v.command(), &v.onSeat)
 	} else if err == nil {
-		outlook, err = leases.Enter(v.command(), &v.passage)
+		outlook, err = leases.Seats.Enter(v.command(), &v.onSeat)
 	}
 	switch {
 	case err != nil && (g.FailOpen || g.WhenFull == allow) && !errors.Is(err, host.ErrNotStarted):
@@ -90,14 +90,14 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	}
 
 	v.seated = true
-	defer v.passage.Leave()
+	defer v.onSeat.Leave()
 	if err := v.forward(w, r, next); !errors.Is(err, traffic.ErrCut) {
 		return err
 	}
 	v.seated = false
 	no := *errUnavailable
-	if outlook, err = leases.Look(v.command()); err == nil {
-		no = v.noSeat(leases, engine.Outlook{Lost: outlook.Lost})
+	if outlook, err = leases.Seats.Look(v.command()); err == nil {
+		no = v.noSeat(leases, seats.Outlook{Lost: outlook.Lost})
 	}
 	no.status.Interrupted = true
 	return v.answer(w, r, no)
@@ -110,7 +110,7 @@ func (v *visit) forward(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 	refused := true
 	defer func() {
 		if refused && !v.answered {
-			v.passage.TurnAway()
+			v.onSeat.TurnAway()
 		}
 	}()
 	err := v.watch.Serve(w, r, next, v)
@@ -124,9 +124,9 @@ func (v *visit) Answered(status int) {
 	v.answered = true
 	switch {
 	case turnsAway(status):
-		v.passage.TurnAway()
+		v.onSeat.TurnAway()
 	case v.releases && status >= http.StatusOK && status < http.StatusBadRequest:
-		v.passage.GiveUp()
+		v.onSeat.GiveUp()
 	}
 }
 
@@ -136,16 +136,16 @@ func turnsAway(status int) bool {
 }
 
 // Streaming implements traffic.Listener.
-func (v *visit) Streaming() { v.passage.Stream() }
+func (v *visit) Streaming() { v.onSeat.Stream() }
 
 // Heard implements traffic.Listener.
 func (v *visit) Heard() {
 	if !v.passive {
-		v.passage.Heard()
+		v.onSeat.Heard()
 	}
 }
 
-func (v *visit) logRefusal(message string, outlook engine.Outlook) {
+func (v *visit) logRefusal(message string, outlook seats.Outlook) {
 	if line := v.gate.log.Check(zap.InfoLevel, message); line != nil {
 		line.Write(zap.String("user", v.user), zap.String("resource", v.resource),
 			zap.Int("position", outlook.Position), zap.Error(outlook.Limit))

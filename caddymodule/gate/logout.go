@@ -10,7 +10,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/signout"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
@@ -59,7 +61,7 @@ func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyht
 	unnamed := v.identify(r)
 	whole := g.WhenFull == allow || errors.Is(unnamed, errUncounted) || unnamed == nil && v.hasSeat(r)
 	if unnamed == nil && own {
-		if leases, err := g.app.Engine(r.Context()); err != nil {
+		if leases, err := g.app.Node(r.Context()); err != nil {
 			v.logUnrecordedLogout(err)
 		} else if v.noteSeats(leases); v.logOut(leases) {
 			// Until the app has ended the session, a poll or a socket that
@@ -96,17 +98,17 @@ func (v *visit) hasSeat(r *http.Request) bool {
 	if slices.Contains(v.stack.logout.givenUp, seat{g.enter.Application, v.user, v.resource}) {
 		return true
 	}
-	var outlook engine.Outlook
-	leases, err := g.app.Engine(r.Context())
+	var outlook seats.Outlook
+	leases, err := g.app.Node(r.Context())
 	if err == nil {
-		outlook, err = leases.Follow(v.command(), &v.passage)
-		v.passage.Leave()
+		outlook, err = leases.Seats.Follow(v.command(), &v.onSeat)
+		v.onSeat.Leave()
 	}
 	return outlook.Holding || err != nil && g.FailOpen
 }
 
 // noteSeats remembers the seats that the user is about to give up.
-func (v *visit) noteSeats(leases *engine.Engine) {
+func (v *visit) noteSeats(leases *node.Node) {
 	application, logout := v.gate.enter.Application, v.stack.logout
 	leases.Inspect(application, func(view arcs.View) {
 		memberships, _ := view.Memberships(v.user, math.MaxInt)
@@ -148,8 +150,8 @@ func (streamCutter) Answered(int) {}
 // Heard implements traffic.Listener.
 func (streamCutter) Heard() {}
 
-func (v *visit) logOut(leases *engine.Engine) (recorded bool) {
-	err := leases.GiveUp(v.gate.enter.Application, v.user, "", arcs.ReasonLogout)
+func (v *visit) logOut(leases *node.Node) (recorded bool) {
+	err := leases.Seats.GiveUp(arcs.Key{Application: v.gate.enter.Application, User: v.user}, rules.ReasonLogout)
 	if err != nil {
 		v.logUnrecordedLogout(err)
 	}

@@ -12,7 +12,9 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
@@ -42,12 +44,12 @@ func badRequest(code int, detail string) *refusal {
 	return &refusal{code, page.Status{State: page.BadRequest, Detail: detail}}
 }
 
-func (v *visit) noSeat(leases *engine.Engine, outlook engine.Outlook) refusal {
+func (v *visit) noSeat(leases *node.Node, outlook seats.Outlook) refusal {
 	return refusal{cmp.Or(v.gate.Status, http.StatusTooManyRequests), v.status(leases, outlook)}
 }
 
 // status puts an outlook as the visitor may know it.
-func (v *visit) status(leases *engine.Engine, o engine.Outlook) page.Status {
+func (v *visit) status(leases *node.Node, o seats.Outlook) page.Status {
 	g := v.gate
 	s := page.Status{State: page.Full, User: v.user, Resource: v.resource, Exclusive: v.capacity == 1}
 	switch {
@@ -63,7 +65,7 @@ func (v *visit) status(leases *engine.Engine, o engine.Outlook) page.Status {
 	}
 	s.Position, s.Lost, s.Takeover = o.Position, string(o.Lost), g.Takeover
 	if g.ShowHolders {
-		s.Holders = leases.Holders(v.gate.enter.Application, v.resource, holdersShown)
+		leases.Inspect(g.enter.Application, func(view arcs.View) { s.Holders = view.PoolOf(v.resource).IdlestHolders(holdersShown) })
 		slices.Sort(s.Holders)
 	}
 	return s

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // template is an option's text, split at its placeholders once. It is filled in
@@ -44,7 +44,7 @@ func withEnvironment(text string) string {
 
 // parseTemplate's error reads on from the name of the option.
 func parseTemplate(text string) (template, error) {
-	if err := arcs.CheckIdentifier(strings.TrimSpace(text)); err != nil {
+	if err := rules.CheckIdentifier(strings.TrimSpace(text)); err != nil {
 		return template{}, err
 	}
 	t := template{literals: placeholderPattern.Split(text, -1)}
@@ -103,10 +103,10 @@ func (t *template) name(s *stack, foldCase bool) (string, error) {
 }
 
 func identifier(text string, foldCase bool) (string, error) {
-	if err := arcs.CheckIdentifier(text); err != nil || !foldCase {
+	if err := rules.CheckIdentifier(text); err != nil || !foldCase {
 		return text, err
 	}
 	// A few letters take more bytes in lower case.
 	text = strings.ToLower(text)
-	return text, arcs.CheckIdentifier(text)
+	return text, rules.CheckIdentifier(text)
 }

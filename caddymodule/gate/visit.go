@@ -8,7 +8,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
 )
@@ -24,7 +24,7 @@ type visit struct {
 	gate               *Gate
 	user, resource     string
 	capacity, priority int32
-	passage            engine.Passage
+	onSeat             seats.Request
 	watch              traffic.Watch
 	position           int32
 	// releases says that the request gives the seat up if it succeeds.
@@ -97,9 +97,9 @@ func (s *stack) placeholder(key string) (any, bool) {
 	case key == "arcs.resource" && v.resource != "":
 		return v.resource, true
 	case key == "arcs.seat" && v.seated:
-		return v.passage.Seat, true
+		return v.onSeat.Seat, true
 	case key == "arcs.fence" && v.seated:
-		return v.passage.Fence, true
+		return v.onSeat.Fence, true
 	case key == "arcs.position" && v.position > 0:
 		return int(v.position), true
 	}
@@ -113,6 +113,6 @@ func (*stack) String() string { return "" }
 func (v *visit) retreat() {
 	for earlier := v.earlier; earlier != nil; earlier = earlier.earlier {
 		earlier.releases = false
-		earlier.passage.Retreat()
+		earlier.onSeat.Retreat()
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"crypto/subtle"
 	"net/url"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // DefaultApplication is the application that exists without being declared.
@@ -15,7 +15,7 @@ const DefaultApplication = "default"
 type Application struct {
 	// ID is in lower case. It is the name in commands and in the store.
 	ID     string
-	Limits arcs.Limits
+	Limits rules.Limits
 	// Keys is empty if the application has no api_key.
 	Keys []Key
 	// Callbacks are the prefixes of the URLs that callers may name.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
 )
 
 // AppName is the app's Caddy module ID.
 const AppName = "arcs"
 
-// ErrNotStarted is returned by App.Engine when the config failed to load.
+// ErrNotStarted is returned by App.Node when the config failed to load.
 var ErrNotStarted = errors.New("the configuration that took this request failed to load: try again")
 
 // App is the arcs app of one Caddy config.
@@ -27,10 +27,10 @@ type App interface {
 	// Applications lists every application, in order of ID.
 	Applications() []*Application
 
-	// Engine returns the engine, at the cost of one atomic load once Caddy has
+	// Node returns the node, at the cost of one atomic load once Caddy has
 	// adopted the config. Until then it waits, so call it for each request and
 	// never in Provision. It fails if ctx ends or the config fails to load.
-	Engine(ctx context.Context) (*engine.Engine, error)
+	Node(ctx context.Context) (*node.Node, error)
 
 	// DeclareGate makes a gate known to the app. Call it in Provision.
 	DeclareGate(Gate)

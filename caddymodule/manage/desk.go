@@ -7,11 +7,12 @@ import (
 	"slices"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
-// MaxListed bounds each list of one reading, and with it how long the engine waits.
+// MaxListed bounds each list of one reading, and with it how long the node waits.
 const MaxListed = 1000
 
 // The errors that callers tell apart. Any other is the store's.
@@ -24,7 +25,7 @@ var (
 type Desk struct {
 	app    host.App
 	id     string
-	leases *engine.Engine
+	leases *node.Node
 }
 
 // Open finds an application, whatever the letter case of id.
@@ -33,7 +34,7 @@ func Open(ctx context.Context, app host.App, id string) (*Desk, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
-	leases, err := app.Engine(ctx)
+	leases, err := app.Node(ctx)
 	if err == nil {
 		_ = leases.Sync() // While the store fails, what this node last knew is still worth seeing.
 	}
@@ -71,13 +72,13 @@ func (d *Desk) Overview(pools, members int) Application {
 	d.leases.Inspect(d.id, func(v arcs.View) {
 		totals := v.Totals()
 		result.Users, result.Bindings, result.Waiting = totals.Users, totals.Bindings, totals.Waiting
-		result.PoolCount, result.JobCount, result.SavedCount = totals.Pools-v.RunningChunks(), totals.Jobs, totals.Saved
+		result.PoolCount, result.JobCount, result.SavedCount = totals.Pools-v.Work().Running(), totals.Jobs, totals.Saved
 		others = v.Resources(min(pools, result.PoolCount))
-		for _, job := range v.Jobs(pools) {
+		for _, job := range v.Work().Summaries(pools) {
 			result.Jobs = append(result.Jobs, presentJob(job))
 		}
 		for _, name := range gated {
-			if pool, _ := v.Pool(name); pool.Occupancy == (arcs.Occupancy{}) {
+			if pool, _ := v.Pool(name); pool.Occupancy == (rules.Occupancy{}) {
 				result.PoolCount++
 			}
 		}
@@ -99,11 +100,11 @@ func (d *Desk) Overview(pools, members int) Application {
 func (d *Desk) Pool(resource string, members int) Pool {
 	gate, _ := d.gateOf(resource)
 	var pool arcs.Pool
-	var listed []arcs.Member
+	var listed []rules.Member
 	d.leases.Inspect(d.id, func(v arcs.View) {
 		pool = gate.Pool(v)
-		for _, state := range []arcs.Membership{arcs.Current, arcs.Overdue, arcs.Waiting} {
-			listed = append(listed, v.Members(resource, state, 0, min(members, MaxListed))...)
+		for _, state := range []rules.Membership{rules.Current, rules.Overdue, rules.Waiting} {
+			listed = append(listed, v.PoolOf(resource).Members(state, 0, min(members, MaxListed))...)
 		}
 	})
 	return Pool{resource, limited(pool.Capacity), pool.Current, pool.Overdue, pool.Waiting, d.present(listed)}
@@ -111,18 +112,18 @@ func (d *Desk) Pool(resource string, members int) Pool {
 
 // Members reads part of one of a pool's lists: holders by how soon they are
 // overdue, and waiters in their order.
-func (d *Desk) Members(resource string, state arcs.Membership, skip, most int) []Member {
-	var listed []arcs.Member
-	d.leases.Inspect(d.id, func(v arcs.View) { listed = v.Members(resource, state, skip, min(most, MaxListed)) })
+func (d *Desk) Members(resource string, state rules.Membership, skip, most int) []Member {
+	var listed []rules.Member
+	d.leases.Inspect(d.id, func(v arcs.View) { listed = v.PoolOf(resource).Members(state, skip, min(most, MaxListed)) })
 	return d.present(listed)
 }
 
-func (d *Desk) present(listed []arcs.Member) []Member {
-	d.leases.RefreshIdle(d.id, listed)
+func (d *Desk) present(listed []rules.Member) []Member {
+	d.leases.Seats.RefreshIdle(d.id, listed)
 	members := make([]Member, len(listed))
 	for i, m := range listed {
 		members[i] = Member{User: m.User, Resource: m.Resource, State: m.State, Since: m.Since}
-		if m.State == arcs.Waiting {
+		if m.State == rules.Waiting {
 			members[i].Waiter = &Waiter{m.Position, m.Priority}
 			continue
 		}

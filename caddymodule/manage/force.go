@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -48,14 +49,14 @@ func (d *Desk) Discard(ctx context.Context, log *zap.Logger, job string) error {
 	if err != nil {
 		return err
 	}
-	c := arcs.Command{Op: arcs.Discard, Work: &work.Request{Job: job}}
+	c := arcs.Command{Op: arcs.Discard, Work: &work.Args{Job: job}}
 	return d.force(ctx, log.With(zap.String("job", job)), "forced discard", c, fmt.Errorf("%w: the application %s has no job %q", ErrNotFound, d.id, job))
 }
 
 // checkName trims an identifier, and says why it is none.
 func checkName(of, name string) (string, error) {
 	name = strings.TrimSpace(name)
-	if err := arcs.CheckIdentifier(name); err != nil {
+	if err := rules.CheckIdentifier(name); err != nil {
 		return "", fmt.Errorf("%w: the %s %w", ErrBadName, of, err)
 	}
 	return name, nil
@@ -63,14 +64,14 @@ func checkName(of, name string) (string, error) {
 
 // force runs an operator's command and logs it, unless the rules refuse it.
 func (d *Desk) force(ctx context.Context, log *zap.Logger, message string, c arcs.Command, refused error) error {
-	c.Application, c.Reason = d.id, arcs.ReasonOperator
-	result, err := d.leases.Do(ctx, c)
+	c.Application, c.Reason = d.id, rules.ReasonOperator
+	result, err := d.leases.Calls.Do(ctx, c)
 	switch {
 	case err != nil:
 		// It may have taken effect, so it is logged all the same.
-	case result.Code == arcs.NoSuchUser:
+	case result.Code == rules.NoSuchUser:
 		return fmt.Errorf("%w: the application %s has no user %q", ErrNotFound, d.id, c.User)
-	case result.Code == arcs.Refused:
+	case result.Code == rules.Refused:
 		return refused
 	}
 	log.Info(message, zap.String("application", d.id), zap.Error(err))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // searching lets one search run at a time, since each reads every name.
@@ -24,13 +25,13 @@ func (d *Desk) Search(ctx context.Context, text string, most int) (Matches, erro
 		return Matches{}, ctx.Err()
 	}
 	text, most = strings.TrimSpace(text), min(most, MaxListed)
-	var names arcs.Names
+	var names rules.Names
 	d.leases.Inspect(d.id, func(v arcs.View) { names = v.Names() })
 	users, resources := names.Search(text, most)
 
 	result := Matches{Users: []User{}, Pools: []Pool{}, More: len(users) == most || len(resources) == most}
 	for _, name := range exactFirst(text, users) {
-		var listed []arcs.Member
+		var listed []rules.Member
 		var known bool
 		d.leases.Inspect(d.id, func(v arcs.View) { listed, known = v.Memberships(name, membersOfMatch) })
 		if known {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -59,7 +60,7 @@ func (d *Desk) Status(s Selection) (status Status, found bool) {
 func (d *Desk) jobStatus(s Selection) (status Status, found bool) {
 	var job work.Summary
 	var running []string
-	d.leases.Inspect(d.id, func(v arcs.View) { job, running, found = v.Job(s.Job, s.Pools) })
+	d.leases.Inspect(d.id, func(v arcs.View) { job, running, found = v.Work().Describe(s.Job, s.Pools) })
 	if !found {
 		return status, false
 	}
@@ -77,7 +78,7 @@ func (d *Desk) listMembers(status *Status, s Selection) {
 	room := maxInStatus
 	for i := range status.Pools {
 		pool := &status.Pools[i]
-		list := func(state arcs.Membership, size int) {
+		list := func(state rules.Membership, size int) {
 			wanted := max(size-s.Skip, 0)
 			most := min(wanted, s.Limit, room)
 			if most > 0 {
@@ -85,19 +86,19 @@ func (d *Desk) listMembers(status *Status, s Selection) {
 			}
 			room, status.Cut = room-most, status.Cut || most < wanted
 		}
-		list(arcs.Current, pool.Current)
-		list(arcs.Overdue, pool.Overdue)
-		list(arcs.Waiting, pool.Waiting)
+		list(rules.Current, pool.Current)
+		list(rules.Overdue, pool.Overdue)
+		list(rules.Waiting, pool.Waiting)
 	}
 }
 
 func (d *Desk) listUser(status *Status, s Selection) (found bool) {
-	var listed []arcs.Member
+	var listed []rules.Member
 	d.leases.Inspect(d.id, func(v arcs.View) {
 		if s.Resource == "" {
 			listed, found = v.Memberships(s.User, s.Pools+1)
 		} else if member, ok := v.Membership(s.User, s.Resource); ok {
-			listed, found = []arcs.Member{member}, true
+			listed, found = []rules.Member{member}, true
 		}
 	})
 	status.Cut = len(listed) > s.Pools

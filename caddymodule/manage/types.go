@@ -6,7 +6,7 @@ package manage
 import (
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // Application is the overview of one application.
@@ -45,10 +45,10 @@ func (p Pool) Size() int { return p.Current + p.Overdue + p.Waiting }
 
 // Member is one user who holds or waits for one resource.
 type Member struct {
-	User     string          `json:"user"`
-	Resource string          `json:"resource"`
-	State    arcs.Membership `json:"state"`
-	Since    time.Time       `json:"since"`
+	User     string           `json:"user"`
+	Resource string           `json:"resource"`
+	State    rules.Membership `json:"state"`
+	Since    time.Time        `json:"since"`
 	*Holder
 	*Waiter
 }
@@ -70,10 +70,10 @@ type Waiter struct {
 
 // Eviction is a binding that its holder did not give up.
 type Eviction struct {
-	Time     time.Time   `json:"time"`
-	User     string      `json:"user"`
-	Resource string      `json:"resource"`
-	Reason   arcs.Reason `json:"reason"`
+	Time     time.Time    `json:"time"`
+	User     string       `json:"user"`
+	Resource string       `json:"resource"`
+	Reason   rules.Reason `json:"reason"`
 }
 
 // Matches are the result of a search.
@@ -129,7 +129,7 @@ type UsageRow struct {
 
 // limited returns a capacity as JSON shows it.
 func limited(capacity int) *int {
-	if capacity < 0 || capacity == arcs.Unlimited {
+	if capacity < 0 || capacity == rules.Unlimited {
 		return nil
 	}
 	return &capacity

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -25,7 +26,7 @@ type Job struct {
 }
 
 func presentJob(s work.Summary) Job {
-	return Job{s.ID, s.Experiment, arcs.Wall(s.Submitted).Time(), s.ChunkCount, s.Pending, s.Running, s.Closed, s.Failed}
+	return Job{s.ID, s.Experiment, clock.Wall(s.Submitted).Time(), s.ChunkCount, s.Pending, s.Running, s.Closed, s.Failed}
 }
 
 // SavedPage is part of the list of resources that have saved state.
@@ -51,7 +52,7 @@ type Point struct {
 	Time      time.Time `json:"time"`
 }
 
-func presentPoint(p work.Point) Point { return Point{p.Name, len(p.State), arcs.Wall(p.Time).Time()} }
+func presentPoint(p work.Point) Point { return Point{p.Name, len(p.State), clock.Wall(p.Time).Time()} }
 
 // State is a Point with its text.
 type State struct {
@@ -66,7 +67,7 @@ type State struct {
 func (d *Desk) Saved(prefix, after string, most int) SavedPage {
 	most = min(max(most, 1), MaxListed)
 	var listed []*work.Saved
-	d.leases.Inspect(d.id, func(v arcs.View) { listed = v.SavedFrom(prefix, after, most+1) })
+	d.leases.Inspect(d.id, func(v arcs.View) { listed = v.Work().SavedFrom(prefix, after, most+1) })
 	page := SavedPage{Application: d.id, Saved: []Saved{}}
 	if len(listed) > most {
 		listed, page.Next = listed[:most], listed[most-1].Resource
@@ -85,7 +86,7 @@ func (d *Desk) Saved(prefix, after string, most int) SavedPage {
 func (d *Desk) HasState(resource string) bool { return len(d.saved(resource).Points) > 0 }
 
 func (d *Desk) saved(resource string) (saved *work.Saved) {
-	d.leases.Inspect(d.id, func(v arcs.View) { saved = v.Saved(resource) })
+	d.leases.Inspect(d.id, func(v arcs.View) { saved = v.Work().Saved(resource) })
 	return saved
 }
 

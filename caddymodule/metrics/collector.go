@@ -9,7 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -32,12 +34,12 @@ var inService atomic.Pointer[source]
 
 type source struct {
 	app      host.App
-	leases   *engine.Engine
+	leases   *node.Node
 	counters *Counters
 }
 
 // Serve makes every registry show this config, which has taken effect.
-func Serve(app host.App, leases *engine.Engine, counters *Counters) {
+func Serve(app host.App, leases *node.Node, counters *Counters) {
 	inService.Store(&source{app, leases, counters})
 }
 
@@ -86,7 +88,7 @@ func (s *source) collect(metrics chan<- prometheus.Metric) {
 			send(holders, float64(group.Current), application.ID, name)
 			send(overdue, float64(group.Overdue), application.ID, name)
 			send(waiting, float64(group.Waiting), application.ID, name)
-			if group.Capacity == arcs.Unlimited {
+			if group.Capacity == rules.Unlimited {
 				send(capacity, math.Inf(1), application.ID, name)
 			} else if group.Capacity >= 0 {
 				send(capacity, float64(group.Capacity), application.ID, name)
@@ -110,7 +112,7 @@ func (s *source) read(application string) (totals arcs.Totals, groups map[string
 	s.leases.Inspect(application, func(v arcs.View) {
 		totals = v.Totals()
 		for _, name := range v.APIResources() {
-			groups[arcs.OwnGroup(name)], _ = v.Pool(name)
+			groups[usage.OwnGroup(name)], _ = v.Pool(name)
 		}
 		for _, gate := range gates {
 			if gate.OnePool {

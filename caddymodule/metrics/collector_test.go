@@ -7,6 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store/file"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
@@ -33,7 +34,7 @@ func TestAScrapeAsAReloadTakesOverHasEachSeriesOnce(t *testing.T) {
 	}
 	opened, err := file.Open(t.TempDir())
 	check(err)
-	leases, err := engine.Open(t.Context(), opened, engine.Options{})
+	leases, err := node.Open(t.Context(), opened, struct{ node.Observer }{}, engine.Options{})
 	check(err)
 	defer leases.Close()
 	counters := NewCounters()

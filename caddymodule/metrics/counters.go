@@ -1,4 +1,4 @@
-// Package metrics puts an engine on Caddy's Prometheus registry.
+// Package metrics puts a node on Caddy's Prometheus registry.
 package metrics
 
 import (
@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 )
 
@@ -63,7 +64,7 @@ func (c *Counters) Count(events []arcs.Event) {
 	var previous *arcs.Event
 	for i := range events {
 		switch e := &events[i]; e.Type {
-		case arcs.Bound:
+		case rules.Bound:
 			if previous == nil || previous.Application != e.Application || previous.Group != e.Group {
 				grants, previous = c.grants.WithLabelValues(e.Application, label(e.Group)), e
 			}
@@ -71,19 +72,19 @@ func (c *Counters) Count(events []arcs.Event) {
 			if e.FromQueue {
 				c.waits.WithLabelValues(e.Application, label(e.Group)).Observe(e.Waited.Seconds())
 			}
-		case arcs.Evicted:
+		case rules.Evicted:
 			c.evictions.WithLabelValues(e.Application, label(e.Group)).Inc()
 		default:
 		}
 	}
 }
 
-// Refused is part of engine.Observer.
+// Refused is part of node.Observer.
 func (c *Counters) Refused(application, group string) {
 	c.refusals.WithLabelValues(application, label(group)).Inc()
 }
 
-// Committed is part of engine.Observer.
+// Committed is part of node.Observer.
 func (c *Counters) Committed(took time.Duration) { c.commits.Observe(took.Seconds()) }
 
 // expect makes a pool's counters show as 0, so that a rate sees their first rise.

@@ -17,27 +17,55 @@ import (
 const module = "github.com/caddy-arcs/caddy-arcs"
 
 // layout is the table in docs/architecture.md, from the top. "." is the root package.
-var layout = []string{"integration", "release", "xcaddy", ".", "caddymodule", "protocol", "arcs/engine", "internal/testing", "arcs/store", "arcs"}
+var layout = []string{
+	"integration", "release", "xcaddy", ".", "caddymodule", "protocol", "internal/testing",
+	"arcs/node/delivery", "arcs/node", "arcs/node/seats", "arcs/node/calls", "arcs/node/capacity", "arcs/node/internal",
+	"arcs/engine", "arcs/backup", "arcs/record", "arcs/store",
+	"arcs", "arcs/usage", "arcs/work", "arcs/messages", "arcs/events", "arcs/rules", "arcs/rules/queue", "arcs/clock", "arcs/internal",
+}
+
+// unknownTo has what a folder must not import, although the layout would allow it.
+var unknownTo = map[string][]string{
+	"arcs/node/seats":    {"arcs/node/calls", "arcs/record", "arcs/store", "arcs/work", "arcs/messages"},
+	"arcs/node/calls":    {"arcs/record", "arcs/store"},
+	"arcs/engine":        {"arcs/backup", "arcs/usage", "arcs/work", "arcs/messages", "arcs/events"},
+	"arcs/store":         {"arcs"},
+	"arcs/usage":         {"arcs/work", "arcs/messages", "arcs/events"},
+	"arcs/work":          {"arcs/messages"},
+	"caddymodule/routes": {"arcs", "caddymodule/gate", "caddymodule/host"},
+}
 
 // computation is all that the rules may import from outside themselves.
 var computation = []string{
 	"bytes", "cmp", "container/heap", "crypto/sha256", "crypto/subtle", "encoding/base64", "encoding/binary", "encoding/hex",
 	"errors", "fmt", "iter", "maps", "math", "math/bits", "slices", "sort", "strconv", "strings", "time", "unicode", "unicode/utf8",
 	"encoding/json", "github.com/tidwall/btree",
-	// Its seed differs between nodes, but only decides where a name is filed.
+	// Its seed differs between nodes, but only decides where a name is indexed.
 	"hash/maphash",
 }
 
 func within(name, folder string) bool { return name == folder || strings.HasPrefix(name, folder+"/") }
 
-// level returns a folder's row in the layout, or -1.
+// level returns the row of the layout that is closest around a folder, or -1.
 func level(folder string) int {
-	return slices.IndexFunc(layout, func(row string) bool { return within(folder, row) })
+	if row := slices.Index(layout, folder); row >= 0 || path.Dir(folder) == "." {
+		return row
+	}
+	return level(path.Dir(folder))
 }
 
-// isRules leaves out event filters, which the engine runs beside the rules.
-func isRules(folder string) bool {
-	return level(folder) == level("arcs") && !within(folder, "arcs/events/filter")
+// isState reports whether a folder is part of the deterministic state. Event filters are not, since a node runs them beside it.
+func isState(folder string) bool {
+	return level(folder) >= level("arcs") && !within(folder, "arcs/events/filter")
+}
+
+func mustNotKnow(from, to string) bool {
+	for folder, unknown := range unknownTo {
+		if within(from, folder) && !within(to, folder) && slices.ContainsFunc(unknown, func(other string) bool { return within(to, other) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // objection says what is wrong with one file's import, if anything.
@@ -49,16 +77,20 @@ func objection(file, imported string) string {
 		return "its folder is not in the layout"
 	case level(from) > level("caddymodule") && within(imported, "github.com/caddyserver"):
 		return "nothing below caddymodule may know Caddy"
-	case isRules(from) && isTest && to == "arcs/store":
-		// Tests of the rules check that a snapshot's chunks fit the store's limit.
+	case isState(from) && isTest && to == "arcs/store":
+		// Tests of the state machine check that a snapshot's parts fit the store's limit.
 	case within(to, "internal/testing") && isTest:
-		// The stores' own tests use the suite and the servers, which are built on arcs/store.
+		// A package's tests may use rigs that are built on that package.
+	case isTest && level(from) > level("protocol") && !isState(from) && within(to, "arcs"):
+		// Such a rig is a whole node, so those tests see its other packages too.
 	case within(to, "internal/testing") && !within(from, "internal/testing") && !within(from, "integration"):
 		return "that package is only for tests"
 	case ours && level(to) < level(from):
 		return "imports point only down the layout"
-	case isRules(from) && !isTest && !slices.Contains(computation, imported) && (!ours || !isRules(to)):
-		return "the rules do no I/O, and import only what is listed as computation"
+	case !isTest && mustNotKnow(from, to):
+		return "that package is none of its business"
+	case isState(from) && !isTest && !slices.Contains(computation, imported) && (!ours || !isState(to)):
+		return "the state does no I/O, and imports only what is listed as computation"
 	}
 	return ""
 }
@@ -111,6 +143,15 @@ func TestWrongImportsAreNoticed(t *testing.T) {
 		{"arcs/store/file/a.go", module + "/arcs/engine", "only down"},
 		{"arcs/engine/a_test.go", module + "/protocol", "only down"},
 		{"arcs/a.go", module + "/arcs/store", "only down"},
+		{"arcs/rules/a.go", module + "/arcs/work", "only down"},
+		{"arcs/rules/a_test.go", module + "/arcs", "only down"},
+		{"arcs/rules/queue/a.go", module + "/arcs/rules", "only down"},
+		{"arcs/engine/a.go", module + "/arcs/node/seats", "only down"},
+		{"arcs/backup/a.go", module + "/arcs/engine", "only down"},
+		{"arcs/engine/a.go", module + "/arcs/work", "business"},
+		{"arcs/node/seats/a.go", module + "/arcs/store", "business"},
+		{"arcs/store/etcd/a.go", module + "/arcs/rules", "business"},
+		{"caddymodule/routes/a.go", module + "/arcs/rules", "business"},
 		{"caddymodule/a.go", module, "only down"},
 		{"protocol/a.go", "github.com/caddyserver/caddy/v2", "know Caddy"},
 		{"arcs/a.go", "os", "no I/O"},

@@ -19,7 +19,7 @@ import (
 // The engine's tests compare all of expected.txt, on a clock that stands still.
 func TestBinaryOpensKeptData(t *testing.T) {
 	t.Parallel()
-	sets, err := filepath.Glob(filepath.Join(h.Root(t), "arcs/engine/testdata/stored/*/expected.txt"))
+	sets, err := filepath.Glob(filepath.Join(h.Root(t), "arcs/node/testdata/stored/*/expected.txt"))
 	if err != nil || len(sets) == 0 {
 		t.Fatalf("found no data set: %v", err)
 	}

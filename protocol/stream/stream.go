@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
@@ -41,7 +41,7 @@ var (
 // The caller has checked the method.
 //
 //nolint:revive // until is not the request's context, but a second reason to end.
-func Serve(w http.ResponseWriter, r *http.Request, leases *engine.Engine, application string, until context.Context) {
+func Serve(w http.ResponseWriter, r *http.Request, leases *node.Node, application string, until context.Context) {
 	wanted, err := filterOf(r)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
@@ -102,7 +102,7 @@ func unavailable(w http.ResponseWriter, why string) {
 type stream struct {
 	w           http.ResponseWriter
 	control     *http.ResponseController
-	leases      *engine.Engine
+	leases      *node.Node
 	application string
 	wanted      *filter.Filter
 	// cursor is the last event that was looked at.

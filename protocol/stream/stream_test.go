@@ -17,6 +17,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
 	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 	"github.com/caddy-arcs/caddy-arcs/protocol/stream"
 )
@@ -29,25 +30,25 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-type quiet struct{ engine.Observer }
+type quiet struct{ node.Observer }
 
 func (quiet) Committed(time.Duration) {}
 
-func withEvents(t *testing.T, n int) *engine.Engine {
-	leases, err := engine.Open(t.Context(), storetest.NewMemory(), engine.Options{Observer: quiet{}})
+func withEvents(t *testing.T, n int) *node.Node {
+	leases, err := node.Open(t.Context(), storetest.NewMemory(), quiet{}, engine.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { leases.Close() })
-	call := arcs.Call{Command: arcs.Command{Op: arcs.Publish, Application: "app", Feed: &events.Request{Data: "{\n}"}}}
-	if _, err := leases.Run(t.Context(), slices.Repeat([]arcs.Call{call}, n)); err != nil {
+	call := arcs.Call{Command: arcs.Command{Op: arcs.Publish, Application: "app", Feed: &events.Args{Data: "{\n}"}}}
+	if _, err := leases.Calls.Run(t.Context(), slices.Repeat([]arcs.Call{call}, n)); err != nil {
 		t.Fatal(err)
 	}
 	return leases
 }
 
 // listen reads a stream for twenty seconds.
-func listen(t *testing.T, leases *engine.Engine, query, lastID string) *httptest.ResponseRecorder {
+func listen(t *testing.T, leases *node.Node, query, lastID string) *httptest.ResponseRecorder {
 	until, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/app/events?"+query, nil)

@@ -11,16 +11,16 @@ import (
 type Set struct {
 	// end is one past the highest number in use.
 	end int32
-	// gaps has each free run below end: from its Slot up to, but not, its Key.
+	// gaps has each free run below end: from its Ref up to, but not, its Key.
 	gaps *ranked.Set
 }
 
-func gap(from, to int32) ranked.Entry { return ranked.Entry{Key: int64(to), Slot: paged.Slot(from)} }
+func gap(from, to int32) ranked.Entry { return ranked.Entry{Key: int64(to), Ref: paged.Ref(from)} }
 
 // LowestFree returns the first number that is not taken.
 func (s *Set) LowestFree() int32 {
 	if first, ok := s.gaps.At(0); ok {
-		return int32(first.Slot)
+		return int32(first.Ref)
 	}
 	return s.end
 }
@@ -28,7 +28,7 @@ func (s *Set) LowestFree() int32 {
 // IsFree reports whether n may be taken.
 func (s *Set) IsFree(n int32) bool {
 	around, ok := s.gaps.After(gap(0, n))
-	return n >= s.end || ok && int32(around.Slot) <= n
+	return n >= s.end || ok && int32(around.Ref) <= n
 }
 
 // Take marks a free number as used.
@@ -40,7 +40,7 @@ func (s *Set) Take(n int32) {
 	}
 	around, _ := s.gaps.After(gap(0, n))
 	s.gaps.Remove(around)
-	s.addGap(int32(around.Slot), n)
+	s.addGap(int32(around.Ref), n)
 	s.addGap(n+1, int32(around.Key))
 }
 
@@ -49,9 +49,9 @@ func (s *Set) Free(n int32) {
 	from, to := n, n+1
 	if before, ok := s.gaps.After(gap(0, n-1)); ok && int32(before.Key) == n {
 		s.gaps.Remove(before)
-		from = int32(before.Slot)
+		from = int32(before.Ref)
 	}
-	if after, ok := s.gaps.After(gap(0, to)); ok && int32(after.Slot) == to {
+	if after, ok := s.gaps.After(gap(0, to)); ok && int32(after.Ref) == to {
 		s.gaps.Remove(after)
 		to = int32(after.Key)
 	}

@@ -1,4 +1,4 @@
-// Package paged keeps records in numbered slots, in pages that are copied on
+// Package paged keeps records in numbered refs, in pages that are copied on
 // write, so that a frozen view of millions of records costs almost nothing.
 package paged
 
@@ -11,8 +11,8 @@ import (
 // bytes nearly fill one of the allocator's sizes.
 const pageSize = 123
 
-// Slot is a record's place in a Table. The zero Slot holds nothing.
-type Slot uint32
+// Ref is a record's place in a Table. The zero Ref holds nothing.
+type Ref uint32
 
 type page[T any] struct {
 	// generation is the Table's when the page was made. An older page may be
@@ -23,7 +23,7 @@ type page[T any] struct {
 }
 
 // set fills a free place, or empties a used one.
-func (p *page[T]) set(i Slot, record T) {
+func (p *page[T]) set(i Ref, record T) {
 	p.used[i/64] ^= 1 << (i % 64)
 	p.records[i] = record
 }
@@ -31,47 +31,47 @@ func (p *page[T]) set(i Slot, record T) {
 // Table holds records. The zero Table is empty and ready.
 type Table[T any] struct {
 	pages      []*page[T]
-	free       []Slot
-	last       Slot
+	free       []Ref
+	last       Ref
 	generation uint64
 }
 
 // Add stores a record.
-func (t *Table[T]) Add(record T) Slot {
-	var slot Slot
+func (t *Table[T]) Add(record T) Ref {
+	var ref Ref
 	if n := len(t.free); n > 0 {
-		slot, t.free = t.free[n-1], t.free[:n-1]
+		ref, t.free = t.free[n-1], t.free[:n-1]
 	} else {
 		t.last++
-		slot = t.last
-		if int(slot/pageSize) == len(t.pages) {
+		ref = t.last
+		if int(ref/pageSize) == len(t.pages) {
 			t.pages = append(t.pages, &page[T]{generation: t.generation})
 		}
 	}
-	p := t.own(slot)
-	p.set(slot%pageSize, record)
-	return slot
+	p := t.own(ref)
+	p.set(ref%pageSize, record)
+	return ref
 }
 
 // At returns a record for reading or changing, until the next Freeze.
-func (t *Table[T]) At(slot Slot) *T { return &t.own(slot).records[slot%pageSize] }
+func (t *Table[T]) At(ref Ref) *T { return &t.own(ref).records[ref%pageSize] }
 
-// Remove frees a slot.
-func (t *Table[T]) Remove(slot Slot) {
+// Remove frees a ref.
+func (t *Table[T]) Remove(ref Ref) {
 	var zero T
-	p := t.own(slot)
-	p.set(slot%pageSize, zero)
-	t.free = append(t.free, slot)
+	p := t.own(ref)
+	p.set(ref%pageSize, zero)
+	t.free = append(t.free, ref)
 }
 
 // Len counts the records.
 func (t *Table[T]) Len() int { return int(t.last) - len(t.free) }
 
 // All yields every record for reading or changing.
-func (t *Table[T]) All() iter.Seq2[Slot, *T] {
-	return func(yield func(Slot, *T) bool) {
-		for slot := range (View[T]{t.pages}).All() {
-			if !yield(slot, t.At(slot)) {
+func (t *Table[T]) All() iter.Seq2[Ref, *T] {
+	return func(yield func(Ref, *T) bool) {
+		for ref := range (View[T]{t.pages}).All() {
+			if !yield(ref, t.At(ref)) {
 				return
 			}
 		}
@@ -84,12 +84,12 @@ func (t *Table[T]) Freeze() View[T] {
 	return View[T]{slices.Clone(t.pages)}
 }
 
-func (t *Table[T]) own(slot Slot) *page[T] {
-	p := t.pages[slot/pageSize]
+func (t *Table[T]) own(ref Ref) *page[T] {
+	p := t.pages[ref/pageSize]
 	if p.generation != t.generation {
 		p = new(*p)
 		p.generation = t.generation
-		t.pages[slot/pageSize] = p
+		t.pages[ref/pageSize] = p
 	}
 	return p
 }
@@ -99,17 +99,17 @@ func (t *Table[T]) own(slot Slot) *page[T] {
 type View[T any] struct{ pages []*page[T] }
 
 // At returns a record for reading.
-func (v View[T]) At(slot Slot) *T { return &v.pages[slot/pageSize].records[slot%pageSize] }
+func (v View[T]) At(ref Ref) *T { return &v.pages[ref/pageSize].records[ref%pageSize] }
 
-// Slots is more than the highest slot in use.
-func (v View[T]) Slots() int { return len(v.pages) * pageSize }
+// Span is more than the highest ref in use.
+func (v View[T]) Span() int { return len(v.pages) * pageSize }
 
 // All yields every record for reading.
-func (v View[T]) All() iter.Seq2[Slot, *T] {
-	return func(yield func(Slot, *T) bool) {
+func (v View[T]) All() iter.Seq2[Ref, *T] {
+	return func(yield func(Ref, *T) bool) {
 		for n, p := range v.pages {
 			for i := range p.records {
-				if p.used[i/64]>>(i%64)&1 != 0 && !yield(Slot(n*pageSize+i), &p.records[i]) {
+				if p.used[i/64]>>(i%64)&1 != 0 && !yield(Ref(n*pageSize+i), &p.records[i]) {
 					return
 				}
 			}

@@ -9,10 +9,10 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 )
 
-func contents(all iter.Seq2[paged.Slot, *int]) map[paged.Slot]int {
-	records := map[paged.Slot]int{}
-	for slot, record := range all {
-		records[slot] = *record
+func contents(all iter.Seq2[paged.Ref, *int]) map[paged.Ref]int {
+	records := map[paged.Ref]int{}
+	for ref, record := range all {
+		records[ref] = *record
 	}
 	return records
 }
@@ -20,14 +20,14 @@ func contents(all iter.Seq2[paged.Slot, *int]) map[paged.Slot]int {
 // Restoring a snapshot relies on this order.
 func TestSlotsCountFromOneAndAreReused(t *testing.T) {
 	var table paged.Table[int]
-	for want := paged.Slot(1); want <= 300; want++ {
+	for want := paged.Ref(1); want <= 300; want++ {
 		if got := table.Add(0); got != want {
-			t.Fatalf("got slot %d, want %d", got, want)
+			t.Fatalf("got ref %d, want %d", got, want)
 		}
 	}
 	table.Remove(128)
 	if got := table.Add(0); got != 128 {
-		t.Errorf("got slot %d, want the freed 128", got)
+		t.Errorf("got ref %d, want the freed 128", got)
 	}
 }
 
@@ -35,26 +35,26 @@ func TestViewsOutliveChanges(t *testing.T) {
 	var (
 		table  paged.Table[int]
 		views  []paged.View[int]
-		frozen []map[paged.Slot]int
+		frozen []map[paged.Ref]int
 	)
-	want, random := map[paged.Slot]int{}, rand.New(rand.NewPCG(1, 2))
+	want, random := map[paged.Ref]int{}, rand.New(rand.NewPCG(1, 2))
 	for i := range 5000 {
-		slot := paged.Slot(random.IntN(700))
-		switch _, used := want[slot]; {
+		ref := paged.Ref(random.IntN(700))
+		switch _, used := want[ref]; {
 		case i%100 == 0:
 			views, frozen = append(views, table.Freeze()), append(frozen, maps.Clone(want))
 		case i%500 == 1:
-			for slot, record := range table.All() {
+			for ref, record := range table.All() {
 				*record++
-				want[slot]++
+				want[ref]++
 			}
 		case !used:
 			want[table.Add(i)] = i
 		case i%2 == 0:
-			table.Remove(slot)
-			delete(want, slot)
+			table.Remove(ref)
+			delete(want, ref)
 		default:
-			*table.At(slot), want[slot] = i, i
+			*table.At(ref), want[ref] = i, i
 		}
 	}
 
@@ -65,9 +65,9 @@ func TestViewsOutliveChanges(t *testing.T) {
 		if !maps.Equal(contents(view.All()), frozen[i]) {
 			t.Fatalf("view %d has changed", i)
 		}
-		for slot, record := range frozen[i] {
-			if int(slot) >= view.Slots() || *view.At(slot) != record {
-				t.Fatalf("view %d of %d slots lacks record %d in slot %d", i, view.Slots(), record, slot)
+		for ref, record := range frozen[i] {
+			if int(ref) >= view.Span() || *view.At(ref) != record {
+				t.Fatalf("view %d of %d refs lacks record %d in ref %d", i, view.Span(), record, ref)
 			}
 		}
 	}

@@ -17,15 +17,15 @@ const (
 // packed is an Entry without its padding, which would be a sixth of a leaf.
 type packed struct {
 	key, tie [2]uint32
-	slot     paged.Slot
+	ref      paged.Ref
 }
 
 func pack(e Entry) packed {
-	return packed{[2]uint32{uint32(e.Key), uint32(e.Key >> 32)}, [2]uint32{uint32(e.Tie), uint32(e.Tie >> 32)}, e.Slot}
+	return packed{[2]uint32{uint32(e.Key), uint32(e.Key >> 32)}, [2]uint32{uint32(e.Tie), uint32(e.Tie >> 32)}, e.Ref}
 }
 
 func (p *packed) entry() Entry {
-	return Entry{int64(p.key[0]) | int64(p.key[1])<<32, uint64(p.tie[0]) | uint64(p.tie[1])<<32, p.slot}
+	return Entry{int64(p.key[0]) | int64(p.key[1])<<32, uint64(p.tie[0]) | uint64(p.tie[1])<<32, p.ref}
 }
 
 // node is a leaf, or a branch that has the last entry of each of its children.

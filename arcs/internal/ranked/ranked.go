@@ -11,11 +11,11 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 )
 
-// Entry files a slot under Key and then Tie, which together are unique.
+// Entry files a ref under Key and then Tie, which together are unique.
 type Entry struct {
-	Key  int64
-	Tie  uint64
-	Slot paged.Slot
+	Key int64
+	Tie uint64
+	Ref paged.Ref
 }
 
 // Compare orders entries.

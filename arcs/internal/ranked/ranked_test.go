@@ -34,7 +34,7 @@ func TestSetMatchesSortedSlice(t *testing.T) {
 	for _, steps := range append(slices.Repeat([]int{6}, 200), 5000) {
 		draw := func() ranked.Entry {
 			key, tie := random.IntN(steps/3), random.IntN(2)
-			return ranked.Entry{Key: int64(key - 1), Tie: uint64(tie), Slot: paged.Slot(2*key + tie)}
+			return ranked.Entry{Key: int64(key - 1), Tie: uint64(tie), Ref: paged.Ref(2*key + tie)}
 		}
 		var set ranked.Set
 		var want []ranked.Entry
@@ -64,7 +64,7 @@ func TestALargeSetMatchesSortedSlice(t *testing.T) {
 		ascending[i], descending[i] = i, size-1-i
 	}
 	entry := func(n int) ranked.Entry {
-		return ranked.Entry{Key: int64(n / 7), Tie: uint64(n % 7), Slot: paged.Slot(n)}
+		return ranked.Entry{Key: int64(n / 7), Tie: uint64(n % 7), Ref: paged.Ref(n)}
 	}
 	var set ranked.Set
 	var want []ranked.Entry

@@ -42,7 +42,7 @@ func TestConforms(t *testing.T) {
 			return Open(Config{Endpoints: []string{relay.Address()}, Prefix: path(prefix)})
 		},
 		Disconnect: relay.Drop,
-		Chunks: func(prefix string) int {
+		Parts: func(prefix string) int {
 			return int(must(client.Get(t.Context(), prefix+"/@chunk/", clientv3.WithPrefix()))(t).Count)
 		},
 		Erase: func(prefix string) { must(client.Delete(t.Context(), prefix+"/@", clientv3.WithPrefix()))(t) },

@@ -37,10 +37,10 @@ type mark struct {
 	at              time.Time
 }
 
-func (h *history) noteChunk(chunk []byte) {
+func (h *history) notePart(part []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.bytes += int64(len(chunk) + recordOverhead)
+	h.bytes += int64(len(part) + recordOverhead)
 }
 
 // noteBatch counts a batch once, though a node may write, hear and read it.

@@ -33,10 +33,10 @@ func (k keys) indexOf(batchKey []byte) (uint64, error) {
 	return index, nil
 }
 
-func (k keys) chunksAt(index uint64) string { return string(k) + "chunk/" + number(index) + "/" }
+func (k keys) partsAt(index uint64) string { return string(k) + "chunk/" + number(index) + "/" }
 
-func (k keys) chunksOf(s remote.Snapshot) string { return k.chunksAt(s.Index) + s.ID + "/" }
+func (k keys) partsOf(s remote.Snapshot) string { return k.partsAt(s.Index) + s.ID + "/" }
 
-func (k keys) chunk(s remote.Snapshot, part int) string {
-	return fmt.Sprintf("%s%06d", k.chunksOf(s), part)
+func (k keys) part(s remote.Snapshot, position int) string {
+	return fmt.Sprintf("%s%06d", k.partsOf(s), position)
 }

@@ -123,17 +123,17 @@ func (s *server) Trim(ctx context.Context, manifest []byte, from, through uint64
 	return s.write(ctx, []clientv3.Cmp{holds(s.keys.manifest(), string(manifest))}, deleteRange(s.keys.batch(from), s.keys.batch(through+1)))
 }
 
-func (s *server) PutChunk(ctx context.Context, snapshot remote.Snapshot, part int, chunk []byte) error {
-	s.history.noteChunk(chunk)
+func (s *server) PutPart(ctx context.Context, snapshot remote.Snapshot, position int, part []byte) error {
+	s.history.notePart(part)
 	var conditions []clientv3.Cmp
-	if part > 0 {
-		conditions = append(conditions, exists(s.keys.chunk(snapshot, part-1)))
+	if position > 0 {
+		conditions = append(conditions, exists(s.keys.part(snapshot, position-1)))
 	}
-	return s.write(ctx, conditions, clientv3.OpPut(s.keys.chunk(snapshot, part), string(chunk)))
+	return s.write(ctx, conditions, clientv3.OpPut(s.keys.part(snapshot, position), string(part)))
 }
 
-func (s *server) Chunk(ctx context.Context, snapshot remote.Snapshot, part int) ([]byte, error) {
-	response, _, err := s.transact(ctx, nil, clientv3.OpGet(s.keys.chunk(snapshot, part)))
+func (s *server) Part(ctx context.Context, snapshot remote.Snapshot, position int) ([]byte, error) {
+	response, _, err := s.transact(ctx, nil, clientv3.OpGet(s.keys.part(snapshot, position)))
 	if err != nil {
 		return nil, err
 	}
@@ -141,18 +141,18 @@ func (s *server) Chunk(ctx context.Context, snapshot remote.Snapshot, part int) 
 }
 
 func (s *server) Discard(ctx context.Context, snapshot remote.Snapshot) error {
-	return s.write(ctx, nil, clientv3.OpDelete(s.keys.chunksOf(snapshot), clientv3.WithPrefix()))
+	return s.write(ctx, nil, clientv3.OpDelete(s.keys.partsOf(snapshot), clientv3.WithPrefix()))
 }
 
 func (s *server) Publish(ctx context.Context, change remote.Change) error {
 	conditions := []clientv3.Cmp{holds(s.keys.manifest(), string(change.OldManifest))}
-	if change.Next.Chunks > 0 {
-		conditions = append(conditions, exists(s.keys.chunk(change.Next, change.Next.Chunks-1)))
+	if change.Next.Parts > 0 {
+		conditions = append(conditions, exists(s.keys.part(change.Next, change.Next.Parts-1)))
 	}
-	previous, next := s.keys.chunksOf(change.Previous), s.keys.chunksOf(change.Next)
+	previous, next := s.keys.partsOf(change.Previous), s.keys.partsOf(change.Next)
 	return s.write(ctx, conditions,
 		clientv3.OpPut(s.keys.manifest(), string(change.NewManifest)),
-		deleteRange(s.keys.chunksAt(0), previous),
+		deleteRange(s.keys.partsAt(0), previous),
 		deleteRange(clientv3.GetPrefixRangeEnd(previous), next),
-		deleteRange(clientv3.GetPrefixRangeEnd(next), s.keys.chunksAt(change.Next.Index+1)))
+		deleteRange(clientv3.GetPrefixRangeEnd(next), s.keys.partsAt(change.Next.Index+1)))
 }

@@ -23,7 +23,7 @@ func sample(t *testing.T) (image, [][]byte) {
 	s := openSmall(t, dir)
 	appendAll(t, s, batches[:6]...)
 	must(t, s.awaitSpare())
-	must(t, s.SaveSnapshot(t.Context(), 3, chunksOf(batches[:3]...)))
+	must(t, s.SaveSnapshot(t.Context(), 3, partsOf(batches[:3]...)))
 	appendAll(t, s, batches[6:]...)
 	kill(t, s)
 	files := readImage(t, dir)
@@ -127,7 +127,7 @@ func TestFilesFromDifferentTimesAreRefused(t *testing.T) {
 	earlier.restore(t, dir)
 	s := openSmall(t, dir)
 	appendAll(t, s, filled(9, 1500), filled(10, 1500))
-	must(t, s.SaveSnapshot(t.Context(), 8, chunksOf(batches...)))
+	must(t, s.SaveSnapshot(t.Context(), 8, partsOf(batches...)))
 	must(t, s.Close())
 	later := readImage(t, dir)
 

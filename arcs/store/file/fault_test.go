@@ -117,7 +117,7 @@ func (r *faultRun) append(size int) {
 func (r *faultRun) snapshot(behind int) {
 	covered := r.settled[:len(r.settled)-behind]
 	r.retry(func() error {
-		err := r.store.SaveSnapshot(r.t.Context(), uint64(len(covered)), chunksOf(covered...))
+		err := r.store.SaveSnapshot(r.t.Context(), uint64(len(covered)), partsOf(covered...))
 		if err != nil {
 			r.recover()
 		}

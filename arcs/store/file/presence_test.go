@@ -27,7 +27,7 @@ func startInUse(t *testing.T) *inUse {
 	for range 2 {
 		must(t, u.add(1500))
 	}
-	must(t, u.SaveSnapshot(t.Context(), 1, chunksOf(u.batches[0])))
+	must(t, u.SaveSnapshot(t.Context(), 1, partsOf(u.batches[0])))
 	must(t, u.add(1000))
 	u.earlier = readImage(t, u.dir)
 	must(t, u.add(10))
@@ -126,7 +126,7 @@ func TestASnapshotUnderWayStaysOutOfAnotherStore(t *testing.T) {
 	must(t, os.RemoveAll(u.dir))
 	other := openSmall(t, u.dir)
 	appendAll(t, other, []byte("theirs"))
-	if err := u.SaveSnapshot(t.Context(), 4, chunksOf(u.batches...)); !errors.Is(err, errNotInPlace) {
+	if err := u.SaveSnapshot(t.Context(), 4, partsOf(u.batches...)); !errors.Is(err, errNotInPlace) {
 		t.Errorf("saving gave %v", err)
 	}
 	wantContents(t, other, [][]byte{[]byte("theirs")})

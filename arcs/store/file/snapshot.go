@@ -15,26 +15,26 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 )
 
-// After its header, a snapshot is a run of chunks, each behind its length (4
-// bytes) and a checksum (4) of all lengths and chunks so far. An empty chunk
+// After its header, a snapshot is a run of parts, each behind its length (4
+// bytes) and a checksum (4) of all lengths and parts so far. An empty part
 // ends it.
 const (
-	snapshotName     = "snapshot"
-	chunkHeaderBytes = 8
+	snapshotName    = "snapshot"
+	partHeaderBytes = 8
 )
 
 // SaveSnapshot implements store.Store.
-func (s *Store) SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error {
-	return s.advise(s.saveSnapshot(ctx, index, chunks))
+func (s *Store) SaveSnapshot(ctx context.Context, index uint64, parts iter.Seq2[[]byte, error]) error {
+	return s.advise(s.saveSnapshot(ctx, index, parts))
 }
 
-func (s *Store) saveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error {
+func (s *Store) saveSnapshot(ctx context.Context, index uint64, parts iter.Seq2[[]byte, error]) error {
 	if index > s.last.Load() {
 		return fmt.Errorf("snapshot at batch %d in %s: %w", index, s.dir, store.ErrRewound)
 	}
 	if index > s.snapshotIndex.Load() {
 		path := s.path(snapshotName)
-		if err := s.writeTemp(path, func(w io.Writer) error { return writeSnapshot(ctx, w, index, chunks) }); err != nil {
+		if err := s.writeTemp(path, func(w io.Writer) error { return writeSnapshot(ctx, w, index, parts) }); err != nil {
 			return err
 		}
 		s.filesMu.Lock()
@@ -52,40 +52,40 @@ func (s *Store) saveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2
 	return s.trim()
 }
 
-func writeSnapshot(ctx context.Context, w io.Writer, index uint64, chunks iter.Seq2[[]byte, error]) error {
+func writeSnapshot(ctx context.Context, w io.Writer, index uint64, parts iter.Seq2[[]byte, error]) error {
 	if _, err := w.Write(encodeHeader(snapshotMagic, headerFields{index})); err != nil {
 		return err
 	}
 	var sum uint32
-	writeChunk := func(chunk []byte) error {
-		header := order.AppendUint32(nil, uint32(len(chunk)))
-		sum = extendSum(sum, header, chunk)
+	writePart := func(part []byte) error {
+		header := order.AppendUint32(nil, uint32(len(part)))
+		sum = extendSum(sum, header, part)
 		if _, err := w.Write(order.AppendUint32(header, sum)); err != nil {
 			return err
 		}
-		_, err := w.Write(chunk)
+		_, err := w.Write(part)
 		return err
 	}
-	for chunk, err := range chunks {
+	for part, err := range parts {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(ctx.Err(), store.CheckSize(chunk)); err != nil {
+		if err := errors.Join(ctx.Err(), store.CheckSize(part)); err != nil {
 			return err
 		}
-		if err := writeChunk(chunk); err != nil {
+		if err := writePart(part); err != nil {
 			return err
 		}
 	}
-	return writeChunk(nil)
+	return writePart(nil)
 }
 
-func extendSum(sum uint32, length, chunk []byte) uint32 {
-	return crc32.Update(crc32.Update(sum, castagnoli, length), castagnoli, chunk)
+func extendSum(sum uint32, length, part []byte) uint32 {
+	return crc32.Update(crc32.Update(sum, castagnoli, length), castagnoli, part)
 }
 
 // LoadSnapshot implements store.Store.
-func (s *Store) LoadSnapshot(ctx context.Context, each func(chunk []byte) error) (uint64, error) {
+func (s *Store) LoadSnapshot(ctx context.Context, each func(part []byte) error) (uint64, error) {
 	s.filesMu.Lock()
 	defer s.filesMu.Unlock()
 	path := s.path(snapshotName)
@@ -108,15 +108,15 @@ func (s *Store) LoadSnapshot(ctx context.Context, each func(chunk []byte) error)
 	}
 	fields, err := decodeHeader(path, header, snapshotMagic)
 	for err == nil {
-		var chunk []byte
-		if chunk, err = r.next(); err != nil {
+		var part []byte
+		if part, err = r.next(); err != nil {
 			break
 		}
-		if len(chunk) == 0 {
+		if len(part) == 0 {
 			return fields[0], nil
 		}
 		if err = ctx.Err(); err == nil {
-			err = each(chunk)
+			err = each(part)
 		}
 	}
 	return 0, err
@@ -129,31 +129,31 @@ type snapshotReader struct {
 	sum  uint32
 }
 
-// next returns a verified chunk, which is empty at the end.
+// next returns a verified part, which is empty at the end.
 func (r *snapshotReader) next() ([]byte, error) {
-	taken, err := r.take(chunkHeaderBytes)
+	taken, err := r.take(partHeaderBytes)
 	if err != nil {
 		return nil, err
 	}
-	header := [chunkHeaderBytes]byte(taken)
+	header := [partHeaderBytes]byte(taken)
 	length := order.Uint32(header[:])
 	if length > store.MaxRecordBytes {
-		return nil, damaged(r.path, "has a corrupt chunk length")
+		return nil, damaged(r.path, "has a corrupt part length")
 	}
-	chunk, err := r.take(int(length))
+	part, err := r.take(int(length))
 	if err != nil {
 		return nil, err
 	}
-	r.sum = extendSum(r.sum, header[:4], chunk)
+	r.sum = extendSum(r.sum, header[:4], part)
 	if r.sum != order.Uint32(header[4:]) {
-		return nil, damaged(r.path, "has a corrupt chunk")
+		return nil, damaged(r.path, "has a corrupt part")
 	}
 	if length == 0 {
 		if extra, _ := r.file.Peek(1); len(extra) > 0 {
 			return nil, damaged(r.path, "has bytes after its end")
 		}
 	}
-	return chunk, nil
+	return part, nil
 }
 
 // take returns the next n bytes, valid until the next call.

@@ -25,10 +25,10 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-func chunksOf(chunks ...[]byte) iter.Seq2[[]byte, error] {
+func partsOf(parts ...[]byte) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		for _, chunk := range chunks {
-			if !yield(chunk, nil) {
+		for _, part := range parts {
+			if !yield(part, nil) {
 				return
 			}
 		}
@@ -44,7 +44,7 @@ func appendAll(tb testing.TB, s *Store, batches ...[]byte) {
 	}
 }
 
-// contents returns every batch, given that a snapshot's chunks are the batches
+// contents returns every batch, given that a snapshot's parts are the batches
 // that it stands for.
 func contents(tb testing.TB, s *Store) ([][]byte, error) {
 	var batches [][]byte
@@ -87,7 +87,7 @@ func TestFilesArePrivate(t *testing.T) {
 	s, err := Open(dir)
 	must(t, err)
 	appendAll(t, s, []byte("batch"))
-	must(t, s.SaveSnapshot(t.Context(), 1, chunksOf([]byte("chunk"))))
+	must(t, s.SaveSnapshot(t.Context(), 1, partsOf([]byte("chunk"))))
 	must(t, s.Close())
 	for name, want := range map[string]os.FileMode{".": 0o700, lockName: 0o600, manifestName: 0o600, snapshotName: 0o600, segmentName(1): 0o600} {
 		info, err := os.Stat(filepath.Join(dir, name))
@@ -103,11 +103,11 @@ func TestBadInputChangesNothing(t *testing.T) {
 	want := [][]byte{[]byte("batch")}
 	appendAll(t, s, want...)
 	for _, record := range [][]byte{nil, make([]byte, store.MaxRecordBytes+1)} {
-		if s.Append(t.Context(), 2, record) == nil || s.SaveSnapshot(t.Context(), 1, chunksOf(record)) == nil {
+		if s.Append(t.Context(), 2, record) == nil || s.SaveSnapshot(t.Context(), 1, partsOf(record)) == nil {
 			t.Errorf("a record of %d bytes was accepted", len(record))
 		}
 	}
-	if err := s.SaveSnapshot(t.Context(), 2, chunksOf([]byte("chunk"))); !errors.Is(err, store.ErrRewound) {
+	if err := s.SaveSnapshot(t.Context(), 2, partsOf([]byte("chunk"))); !errors.Is(err, store.ErrRewound) {
 		t.Errorf("a snapshot past the log's end gave %v", err)
 	}
 	wantContents(t, s, want)
@@ -142,7 +142,7 @@ func TestSnapshotsTrimWhileAppending(t *testing.T) {
 		if i%20 == 19 {
 			must(t, <-saved)
 			go func(covered [][]byte) {
-				saved <- s.SaveSnapshot(t.Context(), uint64(len(covered)), chunksOf(covered...))
+				saved <- s.SaveSnapshot(t.Context(), uint64(len(covered)), partsOf(covered...))
 			}(want)
 		}
 	}

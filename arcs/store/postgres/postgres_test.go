@@ -39,8 +39,8 @@ func conform(t *testing.T, db *servers.Postgres, address string) {
 			return Open(Config{URL: servers.PostgresURL(relay.Address()), Prefix: prefix, Warn: func(err error) { t.Error(err) }})
 		},
 		Disconnect: relay.Drop,
-		Chunks: func(prefix string) int {
-			return count(t, db, "select count(*) from "+prefix+"_store where kind = 'chunk'")
+		Parts: func(prefix string) int {
+			return count(t, db, "select count(*) from "+prefix+"_store where kind = 'part'")
 		},
 		Erase: func(prefix string) { db.Query("drop table " + prefix + "_store") },
 		Lose: func(prefix string, index uint64) {

@@ -79,13 +79,13 @@ func (s *server) Trim(ctx context.Context, manifest []byte, from, through uint64
 	return err
 }
 
-func (s *server) PutChunk(ctx context.Context, snapshot remote.Snapshot, part int, chunk []byte) error {
-	_, err := s.run(ctx, with(putChunk, bigint(snapshot.Index), text(snapshot.ID), bigint(part), bytea(chunk)))
+func (s *server) PutPart(ctx context.Context, snapshot remote.Snapshot, position int, part []byte) error {
+	_, err := s.run(ctx, with(putPart, bigint(snapshot.Index), text(snapshot.ID), bigint(position), bytea(part)))
 	return err
 }
 
-func (s *server) Chunk(ctx context.Context, snapshot remote.Snapshot, part int) ([]byte, error) {
-	rows, err := s.run(ctx, with(readChunk, bigint(snapshot.Index), text(snapshot.ID), bigint(part)))
+func (s *server) Part(ctx context.Context, snapshot remote.Snapshot, position int) ([]byte, error) {
+	rows, err := s.run(ctx, with(readPart, bigint(snapshot.Index), text(snapshot.ID), bigint(position)))
 	if len(rows) == 0 {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (s *server) Discard(ctx context.Context, snapshot remote.Snapshot) error {
 // Publish deletes in a second transaction, so that appends do not wait for that.
 func (s *server) Publish(ctx context.Context, change remote.Change) error {
 	manifest, next := bytea(change.NewManifest), change.Next
-	_, err := s.run(ctx, with(publish, bytea(change.OldManifest), manifest, bigint(next.Index), text(next.ID), bigint(next.Chunks)))
+	_, err := s.run(ctx, with(publish, bytea(change.OldManifest), manifest, bigint(next.Index), text(next.ID), bigint(next.Parts)))
 	if err == nil {
 		_, err = s.run(ctx, with(sweep, manifest, bigint(next.Index), text(next.ID), text(change.Previous.ID)))
 	}

@@ -65,12 +65,12 @@ const (
 	trim = `delete from {table} where kind = 'batch' and batch between $2 and $3
 		and exists (select from {table} where kind = 'manifest' and data = $1)`
 
-	putChunk = `insert into {table} (kind, batch, snapshot, part, data) select 'chunk', $1, $2, $3, $4
+	putPart = `insert into {table} (kind, batch, snapshot, part, data) select 'chunk', $1, $2, $3, $4
 		where $3 = 0 or exists (select from {table} where kind = 'chunk' and batch = $1 and snapshot = $2 and part = $3 - 1)
 		on conflict do nothing`
 
-	readChunk = `select data from {table} where kind = 'chunk' and batch = $1 and snapshot = $2 and part = $3`
-	discard   = `delete from {table} where kind = 'chunk' and batch = $1 and snapshot = $2`
+	readPart = `select data from {table} where kind = 'chunk' and batch = $1 and snapshot = $2 and part = $3`
+	discard  = `delete from {table} where kind = 'chunk' and batch = $1 and snapshot = $2`
 
 	publish = `update {table} set data = $2 where kind = 'manifest' and data = $1
 		and ($5 = 0 or exists (select from {table} where kind = 'chunk' and batch = $3 and snapshot = $4 and part = $5 - 1))`

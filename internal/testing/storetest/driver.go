@@ -62,7 +62,7 @@ func (d *Driver) AddEventually() {
 	d.verify()
 }
 
-// Snapshot saves one of the whole log, with a chunk of some size.
+// Snapshot saves one of the whole log, with a part of some size.
 func (d *Driver) Snapshot(size int) {
 	d.t.Helper()
 	d.save(d.last(), noise(size))

@@ -18,7 +18,7 @@ import (
 type Memory struct {
 	mu      sync.Mutex
 	trimmed uint64   // the snapshot's index
-	chunks  [][]byte // the snapshot
+	parts   [][]byte // the snapshot
 	batches [][]byte // those after the snapshot
 	// changed is closed at the next Append or Disconnect, if a Watch waits.
 	changed        chan struct{}
@@ -65,16 +65,16 @@ func (m *Memory) Read(_ context.Context, from uint64, each func(uint64, []byte) 
 }
 
 // SaveSnapshot implements store.Store, and trims at once.
-func (m *Memory) SaveSnapshot(_ context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error {
+func (m *Memory) SaveSnapshot(_ context.Context, index uint64, parts iter.Seq2[[]byte, error]) error {
 	var saved [][]byte
-	for chunk, err := range chunks {
+	for part, err := range parts {
 		if err != nil {
 			return err
 		}
-		if err := store.CheckSize(chunk); err != nil {
+		if err := store.CheckSize(part); err != nil {
 			return err
 		}
-		saved = append(saved, bytes.Clone(chunk))
+		saved = append(saved, bytes.Clone(part))
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -83,7 +83,7 @@ func (m *Memory) SaveSnapshot(_ context.Context, index uint64, chunks iter.Seq2[
 	}
 	if index > m.trimmed {
 		m.batches = slices.Clone(m.batches[index-m.trimmed:])
-		m.trimmed, m.chunks = index, saved
+		m.trimmed, m.parts = index, saved
 	}
 	return nil
 }
@@ -91,10 +91,10 @@ func (m *Memory) SaveSnapshot(_ context.Context, index uint64, chunks iter.Seq2[
 // LoadSnapshot implements store.Store.
 func (m *Memory) LoadSnapshot(_ context.Context, each func([]byte) error) (uint64, error) {
 	m.mu.Lock()
-	index, chunks := m.trimmed, m.chunks
+	index, parts := m.trimmed, m.parts
 	m.mu.Unlock()
-	for _, chunk := range chunks {
-		if err := lend(chunk, each); err != nil {
+	for _, part := range parts {
+		if err := lend(part, each); err != nil {
 			return 0, err
 		}
 	}

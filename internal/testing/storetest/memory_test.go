@@ -27,7 +27,7 @@ func TestHandlesConform(t *testing.T) {
 				memory.Disconnect()
 			}
 		},
-		Chunks: func(prefix string) int { return len(memories[prefix].chunks) },
+		Parts: func(prefix string) int { return len(memories[prefix].parts) },
 	})
 }
 

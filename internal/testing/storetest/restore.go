@@ -29,7 +29,7 @@ func RunRestored(t *testing.T, open func(prefix string) (store.Shared, error), b
 		"is empty if the backup is older than it":       isEmptyIfYoungerThanBackup,
 		"adds no batch after one that was replaced":     refusesBatchAfterReplacedOne,
 		"saves no snapshot of a batch that is replaced": refusesSnapshotOfReplacedBatch,
-		"saves no snapshot that has lost a chunk":       refusesSnapshotWithLostChunk,
+		"saves no snapshot that has lost a part":        refusesSnapshotWithLostPart,
 	} {
 		c := begun{site: Server{Open: open}.site(t, fmt.Sprint("restored", len(cases))), name: name}
 		c.afterBackup, c.afterRestore = begin(c.site)
@@ -86,7 +86,7 @@ func goesOnFromBackup(s site) (afterBackup, afterRestore func()) {
 		await(0)
 		s.want(s.read(7), store.ErrRewound)
 		s.wantConflict(7)
-		s.batches, s.snapshotIndex, s.chunks = s.batches[:3], 1, [][]byte{noise(11)}
+		s.batches, s.snapshotIndex, s.parts = s.batches[:3], 1, [][]byte{noise(11)}
 		s.verify()
 		for size := range 4 {
 			s.append(noise(100 + size))
@@ -125,13 +125,13 @@ func refusesSnapshotOfReplacedBatch(s site) (afterBackup, afterRestore func()) {
 	}
 }
 
-func refusesSnapshotWithLostChunk(s site) (afterBackup, afterRestore func()) {
+func refusesSnapshotWithLostPart(s site) (afterBackup, afterRestore func()) {
 	s.appendAny(2)
 	s.save(1, noise(11))
 	step := s.saveInSteps(s.t.Context(), 2, noise(12), noise(13), noise(14))
 	return func() { s.must(step()) }, func() {
 		if step() == nil {
-			s.t.Error("a snapshot was saved without its second chunk")
+			s.t.Error("a snapshot was saved without its second part")
 		}
 	}
 }

@@ -18,8 +18,8 @@ type Server struct {
 	Open func(prefix string) (store.Shared, error)
 	// Disconnect breaks the connections of every handle.
 	Disconnect func()
-	// Chunks counts the stored chunks of all snapshots, finished or not.
-	Chunks func(prefix string) int
+	// Parts counts the stored parts of all snapshots, finished or not.
+	Parts func(prefix string) int
 
 	// Erase deletes an installation, and Lose one of its batches, as an operator
 	// might. They are nil if that cannot happen.
@@ -225,12 +225,12 @@ func isEmptyOnceErased(s site) {
 	s.wantConflict(4)
 	s.server.Erase(s.prefix)
 	s.want(s.read(4), store.ErrRewound)
-	s.batches, s.snapshotIndex, s.chunks = nil, 0, nil
+	s.batches, s.snapshotIndex, s.parts = nil, 0, nil
 	s.verify()
 	// The half-saved snapshot must not stand for the new log.
 	s.appendAny(3)
 	if finish() == nil {
-		s.t.Fatal("a snapshot was saved without its first chunk")
+		s.t.Fatal("a snapshot was saved without its first part")
 	}
 }
 

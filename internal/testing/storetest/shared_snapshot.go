@@ -10,19 +10,19 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 )
 
-// saveInSteps saves a first chunk through another handle. Each call of step saves
+// saveInSteps saves a first part through another handle. Each call of step saves
 // one more, and the call that saves the last returns the outcome.
-func (s site) saveInSteps(ctx context.Context, index uint64, chunks ...[]byte) (step func() error) {
+func (s site) saveInSteps(ctx context.Context, index uint64, parts ...[]byte) (step func() error) {
 	other := s.another()
 	paused, resume, saved := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	go func() {
 		saved <- other.SaveSnapshot(ctx, index, func(yield func([]byte, error) bool) {
-			for i, chunk := range chunks {
+			for i, part := range parts {
 				if i > 0 {
 					paused <- struct{}{}
 					<-resume
 				}
-				if !yield(chunk, ctx.Err()) {
+				if !yield(part, ctx.Err()) {
 					return
 				}
 			}
@@ -31,7 +31,7 @@ func (s site) saveInSteps(ctx context.Context, index uint64, chunks ...[]byte) (
 	select {
 	case <-paused:
 	case err := <-saved:
-		s.t.Fatalf("SaveSnapshot returned %v before its last chunk", err)
+		s.t.Fatalf("SaveSnapshot returned %v before its last part", err)
 	}
 	return func() error {
 		resume <- struct{}{}
@@ -53,16 +53,16 @@ func keepsNewestOfRacingSnapshots(s site) {
 	s.must(errors.Join(older(), same()))
 	s.verify()
 	s.must(newer())
-	s.snapshotIndex, s.chunks = 3, [][]byte{noise(15), noise(16)}
+	s.snapshotIndex, s.parts = 3, [][]byte{noise(15), noise(16)}
 	s.verify()
 
 	handles := []store.Shared{s.another(), s.another()}
 	for index := uint64(5); index <= 9; index += 2 {
-		s.snapshotIndex, s.chunks = index, [][]byte{noise(int(index)), noise(20)}
+		s.snapshotIndex, s.parts = index, [][]byte{noise(int(index)), noise(20)}
 		errs := make([]error, 2)
 		var racing sync.WaitGroup
 		racing.Go(func() { errs[0] = handles[0].SaveSnapshot(s.t.Context(), index-1, lent(noise(21), noise(22))) })
-		racing.Go(func() { errs[1] = handles[1].SaveSnapshot(s.t.Context(), index, lent(s.chunks...)) })
+		racing.Go(func() { errs[1] = handles[1].SaveSnapshot(s.t.Context(), index, lent(s.parts...)) })
 		racing.Wait()
 		s.must(errors.Join(errs...))
 		s.verify()
@@ -75,10 +75,10 @@ func loadsDuringReplacement(s site) {
 	s.save(1, noise(11), noise(12), noise(13))
 	other := s.another()
 	for replacements := 1; replacements <= 2; replacements++ {
-		wantIndex, want := s.snapshotIndex, s.chunks
+		wantIndex, want := s.snapshotIndex, s.parts
 		var got [][]byte
-		index, err := other.LoadSnapshot(s.t.Context(), func(chunk []byte) error {
-			if got = append(got, bytes.Clone(chunk)); len(got) == 1 {
+		index, err := other.LoadSnapshot(s.t.Context(), func(part []byte) error {
+			if got = append(got, bytes.Clone(part)); len(got) == 1 {
 				for range replacements {
 					n := 20 * int(s.snapshotIndex)
 					s.save(s.snapshotIndex+1, noise(n), noise(n+1), noise(n+2))
@@ -91,7 +91,7 @@ func loadsDuringReplacement(s site) {
 		}
 		s.must(err)
 		if index != wantIndex || !slices.EqualFunc(got, want, bytes.Equal) {
-			s.t.Fatalf("loaded %d chunks at batch %d, which are not those saved at batch %d", len(got), index, wantIndex)
+			s.t.Fatalf("loaded %d parts at batch %d, which are not those saved at batch %d", len(got), index, wantIndex)
 		}
 	}
 }
@@ -109,8 +109,8 @@ func cleansAbandonedSnapshot(s site) {
 	s.verify()
 	for index := uint64(4); index <= 6; index++ {
 		s.save(index, noise(14))
-		if chunks := s.server.Chunks(s.prefix); chunks > 2 {
-			s.t.Fatalf("%d chunks are stored, want only those of this snapshot and the last", chunks)
+		if parts := s.server.Parts(s.prefix); parts > 2 {
+			s.t.Fatalf("%d parts are stored, want only those of this snapshot and the last", parts)
 		}
 	}
 }

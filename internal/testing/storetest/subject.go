@@ -18,7 +18,7 @@ type subject struct {
 
 	batches       [][]byte
 	snapshotIndex uint64
-	chunks        [][]byte
+	parts         [][]byte
 }
 
 func (s *subject) last() uint64 { return uint64(len(s.batches)) }
@@ -66,10 +66,10 @@ func (s *subject) wantConflict(indexes ...uint64) {
 	}
 }
 
-func (s *subject) save(index uint64, chunks ...[]byte) {
+func (s *subject) save(index uint64, parts ...[]byte) {
 	s.t.Helper()
-	s.must(s.store.SaveSnapshot(s.t.Context(), index, lent(chunks...)))
-	s.snapshotIndex, s.chunks = index, chunks
+	s.must(s.store.SaveSnapshot(s.t.Context(), index, lent(parts...)))
+	s.snapshotIndex, s.parts = index, parts
 }
 
 // read returns the store's error, or its own if the batches are wrong.
@@ -91,14 +91,14 @@ func (s *subject) read(from uint64) error {
 // verify checks the snapshot, the batches after it and the log's end.
 func (s *subject) verify() {
 	s.t.Helper()
-	var chunks [][]byte
-	index, err := s.store.LoadSnapshot(s.t.Context(), func(chunk []byte) error {
-		chunks = append(chunks, bytes.Clone(chunk))
+	var parts [][]byte
+	index, err := s.store.LoadSnapshot(s.t.Context(), func(part []byte) error {
+		parts = append(parts, bytes.Clone(part))
 		return nil
 	})
 	s.must(err)
-	if index != s.snapshotIndex || !slices.EqualFunc(chunks, s.chunks, bytes.Equal) {
-		s.t.Fatalf("loaded %d chunks at batch %d, which are not the %d saved at batch %d", len(chunks), index, len(s.chunks), s.snapshotIndex)
+	if index != s.snapshotIndex || !slices.EqualFunc(parts, s.parts, bytes.Equal) {
+		s.t.Fatalf("loaded %d parts at batch %d, which are not the %d saved at batch %d", len(parts), index, len(s.parts), s.snapshotIndex)
 	}
 	s.must(s.read(index + 1))
 	s.must(s.read(s.last() + 1))

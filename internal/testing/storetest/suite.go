@@ -29,7 +29,7 @@ func Run(t *testing.T, fresh func(t *testing.T) Opener) {
 		{"keeps any bytes", keepsAnyBytes},
 		{"stops at a callback's error", stopsAtCallbackError},
 		{"keeps the newest snapshot", keepsNewestSnapshot},
-		{"keeps the snapshot when chunks fail", keepsSnapshotWhenChunksFail},
+		{"keeps the snapshot when parts fail", keepsSnapshotWhenPartsFail},
 		{"continues after a snapshot of everything", continuesAfterFullSnapshot},
 		{"trims only what the snapshot covers", trimsOnlyCovered},
 		{"works while a snapshot is saved", worksDuringSnapshot},
@@ -99,7 +99,7 @@ func keepsNewestSnapshot(s *subject) {
 	}
 }
 
-func keepsSnapshotWhenChunksFail(s *subject) {
+func keepsSnapshotWhenPartsFail(s *subject) {
 	s.append(noise(1), noise(2), noise(3))
 	broken := errors.New("broken")
 	failing := func(yield func([]byte, error) bool) {
@@ -138,21 +138,21 @@ func trimsOnlyCovered(s *subject) {
 func worksDuringSnapshot(s *subject) {
 	s.append(noise(1), noise(2))
 	s.save(1, noise(3))
-	chunks := [][]byte{noise(4), noise(5)}
+	parts := [][]byte{noise(4), noise(5)}
 	halfway, resume, saved := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	go func() {
 		saved <- s.store.SaveSnapshot(s.t.Context(), 2, func(yield func([]byte, error) bool) {
-			if yield(chunks[0], nil) {
+			if yield(parts[0], nil) {
 				close(halfway)
 				<-resume
-				yield(chunks[1], nil)
+				yield(parts[1], nil)
 			}
 		})
 	}()
 	select {
 	case <-halfway:
 	case err := <-saved:
-		s.t.Fatalf("SaveSnapshot returned %v before its last chunk", err)
+		s.t.Fatalf("SaveSnapshot returned %v before its last part", err)
 	}
 	func() {
 		defer close(resume)
@@ -164,7 +164,7 @@ func worksDuringSnapshot(s *subject) {
 		s.must(s.read(3))
 	}
 	s.must(<-saved)
-	s.snapshotIndex, s.chunks = 2, chunks
+	s.snapshotIndex, s.parts = 2, parts
 }
 
 // noise returns n bytes that differ for each n.
@@ -174,11 +174,11 @@ func noise(n int) []byte {
 	return data
 }
 
-// lent yields chunks that are valid only during each call.
-func lent(chunks ...[]byte) iter.Seq2[[]byte, error] {
+// lent yields parts that are valid only during each call.
+func lent(parts ...[]byte) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		for _, chunk := range chunks {
-			loan := slices.Clone(chunk)
+		for _, part := range parts {
+			loan := slices.Clone(part)
 			if !yield(loan, nil) {
 				return
 			}

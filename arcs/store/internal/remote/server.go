@@ -23,15 +23,15 @@ type Server interface {
 	// is still the one given.
 	Trim(ctx context.Context, manifest []byte, from, through uint64) error
 
-	// PutChunk stores a part of a snapshot, numbered from 0, if the part before
+	// PutPart stores a part of a snapshot, numbered from 0, if the part before
 	// it still exists. So a snapshot that has its last part has them all.
-	PutChunk(ctx context.Context, snapshot Snapshot, part int, chunk []byte) error
-	// Chunk returns nil if the part does not exist.
-	Chunk(ctx context.Context, snapshot Snapshot, part int) ([]byte, error)
-	// Discard deletes a snapshot's chunks.
+	PutPart(ctx context.Context, snapshot Snapshot, position int, part []byte) error
+	// Part returns nil if the part does not exist.
+	Part(ctx context.Context, snapshot Snapshot, position int) ([]byte, error)
+	// Discard deletes a snapshot's parts.
 	Discard(ctx context.Context, snapshot Snapshot) error
 	// Publish makes the change if the old manifest is the present one and the new
-	// snapshot's last chunk, if it has any, still exists.
+	// snapshot's last part, if it has any, still exists.
 	Publish(ctx context.Context, change Change) error
 	// Reclaim lets the server use the space of deleted records again.
 	Reclaim(ctx context.Context) error
@@ -70,12 +70,12 @@ type Batch struct {
 
 // Snapshot names one upload, since several nodes may save the same index.
 type Snapshot struct {
-	Index  uint64 `json:"index"`
-	ID     string `json:"id"`
-	Chunks int    `json:"chunks"`
+	Index uint64 `json:"index"`
+	ID    string `json:"id"`
+	Parts int    `json:"chunks"`
 }
 
-// Change replaces the manifest. It also deletes the chunks of every snapshot
+// Change replaces the manifest. It also deletes the parts of every snapshot
 // that is no later than Next, except those of Next and Previous.
 type Change struct {
 	OldManifest, NewManifest []byte

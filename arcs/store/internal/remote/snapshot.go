@@ -19,14 +19,14 @@ var errOvertaken = errors.New("the present snapshot is no older")
 
 // SaveSnapshot keeps the previous snapshot and the log after it, for nodes that
 // are loading it or are a little behind.
-func (l *log) SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[]byte, error]) error {
+func (l *log) SaveSnapshot(ctx context.Context, index uint64, parts iter.Seq2[[]byte, error]) error {
 	defer func() {
 		if err := l.server.Reclaim(ctx); err != nil && ctx.Err() == nil {
 			l.warn(err)
 		}
 	}()
 	next, lastHead := Snapshot{Index: index, ID: rand.Text()}, l.seen.headOf(index)
-	err := l.upload(ctx, &next, chunks)
+	err := l.upload(ctx, &next, parts)
 	if err == nil {
 		err = l.checkNotReplaced(ctx, index, lastHead)
 	}
@@ -36,7 +36,7 @@ func (l *log) SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[
 			return err
 		}
 	}
-	if next.Chunks > 0 {
+	if next.Parts > 0 {
 		_ = l.server.Discard(ctx, next) // Failing this, the next snapshot deletes them.
 	}
 	if errors.Is(err, errOvertaken) {
@@ -45,10 +45,10 @@ func (l *log) SaveSnapshot(ctx context.Context, index uint64, chunks iter.Seq2[[
 	return err
 }
 
-func (l *log) upload(ctx context.Context, next *Snapshot, chunks iter.Seq2[[]byte, error]) error {
-	for chunk, err := range chunks {
+func (l *log) upload(ctx context.Context, next *Snapshot, parts iter.Seq2[[]byte, error]) error {
+	for part, err := range parts {
 		if err == nil {
-			err = store.CheckSize(chunk)
+			err = store.CheckSize(part)
 		}
 		if err != nil {
 			return err
@@ -60,8 +60,8 @@ func (l *log) upload(ctx context.Context, next *Snapshot, chunks iter.Seq2[[]byt
 		if err != nil {
 			return err
 		}
-		next.Chunks++
-		if err := l.server.PutChunk(ctx, *next, next.Chunks-1, chunk); err != nil {
+		next.Parts++
+		if err := l.server.PutPart(ctx, *next, next.Parts-1, part); err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func (s Snapshot) checkUseful(page Page, present manifest) error {
 
 // checkNotReplaced keeps a snapshot of batches that were lost from standing for
 // those that took their place. It follows the upload, so that a later loss takes
-// a chunk too, and Publish notices that.
+// a part too, and Publish notices that.
 func (l *log) checkNotReplaced(ctx context.Context, index uint64, head []byte) error {
 	page, err := l.server.Page(ctx, index, 1)
 	if err == nil && len(page.Batches) > 0 && !bytes.HasPrefix(page.Batches[0].Data, head) {
@@ -100,7 +100,7 @@ func (l *log) publish(ctx context.Context, next Snapshot) error {
 		case present.Snapshot == next && tried != nil:
 			return l.trim(ctx, page.Manifest, tried.Trimmed, present.Trimmed)
 		case tried != nil && present == *tried:
-			return errors.New("the snapshot's chunks were deleted while it was saved")
+			return errors.New("the snapshot's parts were deleted while it was saved")
 		}
 		if err := next.checkUseful(page, present); err != nil {
 			return err
@@ -132,15 +132,15 @@ func (l *log) LoadSnapshot(ctx context.Context, each func([]byte) error) (uint64
 	if err != nil {
 		return 0, err
 	}
-	for part := range m.Snapshot.Chunks {
-		chunk, err := l.server.Chunk(ctx, m.Snapshot, part)
+	for position := range m.Snapshot.Parts {
+		part, err := l.server.Part(ctx, m.Snapshot, position)
 		if err != nil {
 			return 0, err
 		}
-		if len(chunk) == 0 {
-			return 0, l.explainMissing(ctx, m.Snapshot, part)
+		if len(part) == 0 {
+			return 0, l.explainMissing(ctx, m.Snapshot, position)
 		}
-		if err := each(chunk); err != nil {
+		if err := each(part); err != nil {
 			return 0, err
 		}
 	}
@@ -148,7 +148,7 @@ func (l *log) LoadSnapshot(ctx context.Context, each func([]byte) error) (uint64
 	return m.Snapshot.Index, nil
 }
 
-func (l *log) explainMissing(ctx context.Context, snapshot Snapshot, part int) error {
+func (l *log) explainMissing(ctx context.Context, snapshot Snapshot, position int) error {
 	_, m, err := l.extent(ctx)
 	if err != nil {
 		return err
@@ -156,5 +156,5 @@ func (l *log) explainMissing(ctx context.Context, snapshot Snapshot, part int) e
 	if m.Snapshot != snapshot {
 		return fmt.Errorf("the snapshot at batch %d was deleted while it was read: %w", snapshot.Index, store.ErrTrimmed)
 	}
-	return fmt.Errorf("chunk %d of the snapshot is missing: %w", part, store.ErrDamaged)
+	return fmt.Errorf("part %d of the snapshot is missing: %w", position, store.ErrDamaged)
 }

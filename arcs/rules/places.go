@@ -1,0 +1,120 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
+)
+
+// KeepPlace records that a user at a gate still waits, or gives it a place if it
+// queues and has none. It never takes a seat.
+func (ls *Leases) KeepPlace(args *Args) Decision { return ls.keepPlace(GateApplicant(args)) }
+
+func (ls *Leases) keepPlace(a Applicant) Decision {
+	if place := ls.findPlace(a.User, a.Resource); place != 0 {
+		ls.queues.Hear(place, a.Priority, int32(a.Limit), ls.now.Time)
+		return Decision{Code: Success}
+	}
+	if _, leaseRef := ls.find(a.User, a.Resource); leaseRef != 0 || !a.Queue {
+		return Decision{Code: Refused}
+	}
+	if err := ls.checkPlaceLimits(a); err != nil {
+		return Decision{Err: err}
+	}
+	place := ls.queues.Add(queue.Place{
+		User: a.User, Pool: ls.openPool(a.Resource), Gate: a.Gate, Priority: a.Priority, Capacity: int32(a.Limit),
+	}, ls.now.Time)
+	ls.emitPlace(Queued, ls.queues.At(place))
+	return Decision{Code: Success}
+}
+
+// findPlace returns a user's place in a resource's queue, or 0.
+func (ls *Leases) findPlace(userName, resource string) ref {
+	return ls.queues.Find(userName, ls.poolByName.find(resource))
+}
+
+func (ls *Leases) checkPlaceLimits(a Applicant) error {
+	switch limits := a.Limits.withDefaults(); {
+	case !a.AtGate && !ls.queues.Of(ls.poolByName.find(a.Resource)).HasLaneFor(int32(a.Limit)):
+		return limit.Reached("a queue", queue.MaxLanes, "different capacities")
+	case len(ls.queues.OfUser(a.User)) >= limits.UserPlaces:
+		return limit.Reached("a user", limits.UserPlaces, "places in queues")
+	case ls.queues.AtGate(a.Gate) >= limits.GatePlaces:
+		return limit.Reached("a gate", limits.GatePlaces, "places in queues")
+	case ls.queues.Len() >= limits.Places:
+		return limit.Reached("an application", limits.Places, "places in queues")
+	}
+	return nil
+}
+
+// waitToBind gives a refused Bind a place, or keeps the one that its user has.
+func (ls *Leases) waitToBind(a Applicant) error {
+	place := ls.findPlace(a.User, a.Resource)
+	if place == 0 {
+		return ls.keepPlace(a).Err
+	}
+	p, capacity := ls.queues.At(place), int32(a.Limit)
+	// A Bind cannot change the capacity of a place that was taken at a gate, or add a lane past the limit.
+	if p.Gate != "" || !ls.queues.Of(p.Pool).HasLaneFor(capacity) {
+		capacity = p.Capacity
+	}
+	ls.queues.Hear(place, p.Priority, capacity, ls.now.Time)
+	return nil
+}
+
+// Unqueue gives up a user's place for a resource, or all its places if none is named.
+func (ls *Leases) Unqueue(args *Args) Decision {
+	ls.hooks.GaveUp(args.User, args.Resource)
+	removed := false
+	for _, place := range slices.Clone(ls.queues.OfUser(args.User)) {
+		p := ls.queues.At(place)
+		// When a waiting Bind leaves, a place that the user took at a gate is not its to give up.
+		if (args.Resource == "" || ls.pools.At(p.Pool).name == args.Resource) && (args.Reason != ReasonUndone || p.Gate == "") {
+			ls.removePlace(place)
+			removed = true
+		}
+	}
+	return SuccessIf(removed)
+}
+
+// Resize gives all who wait at a gate its new capacity.
+func (ls *Leases) Resize(args *Args) Decision {
+	ls.queues.Resize(args.Gate, args.Capacity, ls.now.Time)
+	return Decision{Code: Success}
+}
+
+// servePlace ends the place, if there is one, of a user who has been granted a lease.
+func (ls *Leases) servePlace(userName string, poolRef ref) (waited time.Duration, hadPlace bool) {
+	place := ls.queues.Find(userName, poolRef)
+	if place == 0 {
+		return 0, false
+	}
+	waited = time.Duration(ls.now.Time - ls.queues.At(place).Joined)
+	ls.queues.Of(poolRef).NoteServed(ls.now.Time)
+	ls.removePlace(place)
+	return waited, true
+}
+
+func (ls *Leases) removePlace(place ref) {
+	poolRef := ls.queues.At(place).Pool
+	ls.queues.Remove(place, ls.now.Time)
+	ls.closePoolIfUnused(poolRef)
+}
+
+// ReviewQueues offers free leases to those who wait, in each pool whose room may have
+// changed. Call it after each command.
+func (ls *Leases) ReviewQueues() {
+	ls.eachDue(ls.queues.DueReview, func(poolRef ref) {
+		p, now := ls.pools.At(poolRef), ls.now.Time
+		// Each waiter has a capacity of its own, which the queue applies.
+		room := ls.roomIn(p, Unlimited, true, ls.now)
+		room.Until = min(room.Until, ls.deadlines.next(p, now), p.nextMaxHoldEnd(now))
+		ls.queues.Review(poolRef, room, now, func(offered *queue.Place) { ls.emitPlace(Offered, offered) })
+	})
+}
+
+func (ls *Leases) emitPlace(what EventType, p *queue.Place) {
+	ls.hooks.Changed(Event{Type: what, User: p.User, Resource: ls.pools.At(p.Pool).name, Gate: p.Gate})
+}

@@ -1,0 +1,177 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+)
+
+// Queue is the order of those who wait for one pool. A nil Queue reads as empty.
+type Queue struct {
+	Header
+	everyone ranked.Set
+	// lanes has those who are not skipped, grouped by their capacity, smallest first.
+	lanes []*lane
+	// offered has those for whom a free lease is being kept.
+	offered ranked.Set
+	// served has the latest times at which someone left with a lease. It is only
+	// used for estimates, so it is not stored.
+	served []clock.Time
+}
+
+// Header is what a Queue has beside its places. The tags are its stored form.
+type Header struct {
+	Pool paged.Ref `cbor:"1,keyasint"`
+	// Number is the arrival of the place that began the queue.
+	Number   uint64     `cbor:"2,keyasint"`
+	ReviewAt clock.Time `cbor:"3,keyasint"`
+	// RestUntil puts off the next review after a long one.
+	RestUntil clock.Time `cbor:"4,keyasint,omitempty"`
+}
+
+// lane is the waiters of one capacity. Waiters can have different capacities, as
+// when some seats are kept for staff, so a free lease is not always for the first.
+type lane struct {
+	capacity int
+	ranked.Set
+}
+
+// Len counts the places.
+func (q *Queue) Len() int {
+	if q == nil {
+		return 0
+	}
+	return q.everyone.Len()
+}
+
+// At returns the place at a position, counted from 0.
+func (q *Queue) At(position int) paged.Ref {
+	rank, _ := q.everyone.At(position)
+	return rank.Ref
+}
+
+// Position counts from 1.
+func (q *Queue) Position(rank Rank) int { return q.everyone.CountBefore(rank) + 1 }
+
+// AnyoneAhead reports whether someone who is not skipped comes before the rank.
+func (q *Queue) AnyoneAhead(rank Rank) bool { return q != nil && countBefore(q.lanes, rank) > 0 }
+
+// HasLaneFor reports whether a waiter of this capacity would stay within MaxLanes.
+func (q *Queue) HasLaneFor(capacity int32) bool {
+	if q == nil {
+		return true
+	}
+	_, found := q.findLane(int(capacity))
+	return found || len(q.lanes) < MaxLanes
+}
+
+func (q *Queue) findLane(capacity int) (int, bool) {
+	return slices.BinarySearchFunc(q.lanes, capacity, func(l *lane, capacity int) int { return cmp.Compare(l.capacity, capacity) })
+}
+
+// admitted returns the lanes whose waiters fit in the room, each by its own capacity.
+func (q *Queue) admitted(room Room) []*lane {
+	if !room.Free() {
+		return nil
+	}
+	firstLarger, _ := q.findLane(room.Taken + 1)
+	return q.lanes[firstLarger:]
+}
+
+// nextAdmitted returns the first waiter after the rank who fits in the room.
+func (q *Queue) nextAdmitted(room Room, after Rank) (next Rank, found bool) {
+	for _, l := range q.admitted(room) {
+		if candidate, ok := l.After(after); ok && (!found || ranked.Compare(candidate, next) < 0) {
+			next, found = candidate, true
+		}
+	}
+	return next, found
+}
+
+// RoomAfter returns the room that is left once all who are ahead of the rank, and
+// fit, have had a lease.
+//
+// Walking the queue would take too long, so it counts them in runs. Until the pool
+// reaches the smallest capacity that still fits, every admitted lane stays admitted.
+func (q *Queue) RoomAfter(room Room, rank Rank) Room {
+	for from := front; q != nil; {
+		lanes := q.admitted(room)
+		if len(lanes) == 0 {
+			break
+		}
+		run, counted := min(lanes[0].capacity, room.Limit)-room.Taken, countBefore(lanes, from)
+		ahead := countBefore(lanes, rank) - counted
+		if room.Taken += min(ahead, run); ahead <= run || !room.Free() {
+			break
+		}
+		from, _ = q.everyone.At(sort.Search(q.everyone.Len(), func(position int) bool {
+			other, _ := q.everyone.At(position)
+			return countBefore(lanes, other)-counted >= run
+		}))
+	}
+	return room
+}
+
+func countBefore(lanes []*lane, rank Rank) (count int) {
+	for _, l := range lanes {
+		count += l.CountBefore(rank)
+	}
+	return count
+}
+
+func (q *Queue) insert(p *Place, ref paged.Ref) {
+	q.everyone.Add(p.rank(ref))
+	if p.ComeBy != 0 {
+		q.offered.Add(p.rank(ref))
+	}
+	if !p.Skipped {
+		i, found := q.findLane(int(p.Capacity))
+		if !found {
+			q.lanes = slices.Insert(q.lanes, i, &lane{capacity: int(p.Capacity)})
+		}
+		q.lanes[i].Add(p.rank(ref))
+	}
+}
+
+func (q *Queue) remove(p *Place, ref paged.Ref) {
+	q.everyone.Remove(p.rank(ref))
+	if p.ComeBy != 0 {
+		q.offered.Remove(p.rank(ref))
+	}
+	if !p.Skipped {
+		i, _ := q.findLane(int(p.Capacity))
+		q.lanes[i].Remove(p.rank(ref))
+		if q.lanes[i].Len() == 0 {
+			q.lanes = slices.Delete(q.lanes, i, i+1)
+		}
+	}
+}
+
+const (
+	fewestForEstimate = 3
+	mostForEstimate   = 20
+	longestEstimate   = 24 * time.Hour
+)
+
+// NoteServed records that a waiter has been granted a lease.
+func (q *Queue) NoteServed(now clock.Time) {
+	q.served = append(q.served, now)
+	if len(q.served) > mostForEstimate {
+		q.served = q.served[1:]
+	}
+}
+
+// Estimate is the likely wait from a position at the queue's recent pace, or 0 if
+// too few have been served. It grows while the queue stands still.
+func (q *Queue) Estimate(position int, now clock.Time) time.Duration {
+	if len(q.served) < fewestForEstimate || now <= q.served[0] {
+		return 0
+	}
+	pace := float64(now-q.served[0]) / float64(len(q.served)-1)
+	return time.Duration(min(pace*float64(position), float64(longestEstimate)))
+}

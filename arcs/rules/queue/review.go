@@ -1,0 +1,66 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+)
+
+// Changed has a pool's queue reviewed soon, if it has one. Call it after any change
+// that may alter whom the pool's free leases are for.
+func (qs *Queues) Changed(pool paged.Ref, now clock.Time) {
+	if q := qs.Of(pool); q != nil && q.ReviewAt > max(now, q.RestUntil) {
+		qs.scheduleReview(q, now)
+	}
+}
+
+// DueReview returns a pool whose queue should be reviewed, or 0.
+func (qs *Queues) DueReview(now clock.Time) paged.Ref {
+	if first, ok := qs.byReview.At(0); ok && clock.Time(first.Key) <= now {
+		return first.Ref
+	}
+	return 0
+}
+
+// Review offers each free lease to the first waiter who fits, and calls offer for
+// each new offer. It skips those who have let an offer run out, and withdraws the
+// offers that no longer stand.
+func (qs *Queues) Review(pool paged.Ref, room Room, now clock.Time, offer func(*Place)) {
+	q, nextReview := qs.Of(pool), min(room.Until, clock.Never-1)+1
+	var standing []Rank
+	for rank, ok := q.nextAdmitted(room, front); ok; rank, ok = q.nextAdmitted(room, rank) {
+		p := qs.At(rank.Ref)
+		switch {
+		case p.ComeBy == 0:
+			qs.change(rank.Ref, func() { p.ComeBy = now + offerTime })
+			offer(p)
+		case p.ComeBy <= now:
+			qs.change(rank.Ref, func() { p.ComeBy, p.Skipped = 0, true })
+			continue
+		}
+		room.Taken++
+		standing, nextReview = append(standing, rank), min(nextReview, p.ComeBy)
+	}
+	for rank := range q.offered.All() {
+		if _, stands := slices.BinarySearchFunc(standing, rank, ranked.Compare); !stands {
+			qs.change(rank.Ref, func() { qs.At(rank.Ref).ComeBy = 0 })
+		}
+	}
+
+	if len(standing) > manyOffers {
+		q.RestUntil = now + restPerOffer*clock.Time(len(standing))
+	}
+	qs.scheduleReview(q, nextReview)
+}
+
+func (qs *Queues) scheduleReview(q *Queue, at clock.Time) {
+	qs.byReview.Remove(q.reviewEntry())
+	q.ReviewAt = max(at, q.RestUntil)
+	qs.byReview.Add(q.reviewEntry())
+}
+
+func (h *Header) reviewEntry() ranked.Entry {
+	return ranked.Entry{Key: int64(h.ReviewAt), Tie: h.Number, Ref: h.Pool}
+}

@@ -1,0 +1,42 @@
+package rules
+
+import (
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
+)
+
+// roomIn is the admission rule. It says how far a pool can take new holders at a
+// moment, for an applicant whose own capacity allows at most limit holders. The pool is
+// nil if nobody holds the resource or waits for it.
+//
+// Both ways in ask here: an admission does for someone who comes, and a review does
+// before it makes offers to the queue. To keep newcomers out, lower Limit. If a rule
+// changes by itself as time passes, also set Until, so that the queue is reviewed then.
+// Those who hold a lease and are current never come here, so they are not affected.
+func (ls *Leases) roomIn(p *pool, limit int, fromQueue bool, at clock.Moment) queue.Room {
+	room := queue.Room{Limit: limit, Until: clock.Never}
+	if p != nil {
+		// Overdue holders take no room, since they are evicted when it is needed.
+		room.Taken = ls.deadlines.countCurrent(p, at.Time)
+		room.Limit = ls.imposedByCurrent(p, limit, at.Time)
+		// A seat that is past its max_hold gives way, but only to someone who has queued.
+		if fromQueue {
+			room.Taken -= p.countPastMaxHold(at.Time)
+		}
+	}
+	return room
+}
+
+// imposedByCurrent returns the smallest capacity that a current holder imposes, or
+// limit if none is smaller than that.
+func (r *records) imposedByCurrent(p *pool, limit int, now clock.Time) int {
+	for e := range p.imposed.All() {
+		if int(e.Key) >= limit {
+			break
+		}
+		if r.leaseDeadline(r.leases.At(e.Ref)) >= now {
+			return int(e.Key)
+		}
+	}
+	return limit
+}
