@@ -9,6 +9,8 @@ package calls
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -82,10 +84,14 @@ func checkInAhead(tx engine.Tx, c *arcs.Command) bool {
 	return true
 }
 
+// spareCalls saves the lists that arrays are queued in, which are most of what an array allocates.
+var spareCalls = sync.Pool{New: func() any { return new([]engine.Call) }}
+
 // Run makes calls in order, in one commit unless they are very large. An Info reads after
 // every earlier call, and then counts as its user's activity.
 func (s *Service) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error) {
-	answers, queued := make([]arcs.Answer, len(calls)), make([]engine.Call, len(calls))
+	spare := spareCalls.Get().(*[]engine.Call)
+	answers, queued := make([]arcs.Answer, len(calls)), slices.Grow(*spare, len(calls))[:len(calls)]
 	for i := range calls {
 		queued[i] = s.arrayCallOf(&calls[i], &answers[i])
 	}
@@ -108,6 +114,10 @@ func (s *Service) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, erro
 	if err != nil {
 		return nil, err
 	}
+	// After a failure the list is not used again, since a batch whose fate is unknown may still need it.
+	clear(queued)
+	*spare = queued[:0]
+	spareCalls.Put(spare)
 	return answers, nil
 }
 
