@@ -40,6 +40,9 @@ type Request struct {
 // Cut notes that the request was cut.
 func (q *Request) Cut() { q.wasCut.Store(true) }
 
+// WasCut reports whether Cut has been called.
+func (q *Request) WasCut() bool { return q.wasCut.Load() }
+
 // StartRequest begins a request that must pass.
 func (r *Rig) StartRequest(c arcs.Command) *Request {
 	r.Helper()
