@@ -110,7 +110,7 @@ func (v *visit) forward(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 	refused := true
 	defer func() {
 		if refused && !v.answered {
-			v.onSeat.TurnAway()
+			v.turnAway(w.Header())
 		}
 	}()
 	err := v.watch.Serve(w, r, next, v)
@@ -124,9 +124,17 @@ func (v *visit) Answered(status int) {
 	v.answered = true
 	switch {
 	case turnsAway(status):
-		v.onSeat.TurnAway()
+		v.turnAway(v.watch.ReplyHeader())
 	case v.releases && status >= http.StatusOK && status < http.StatusBadRequest:
 		v.onSeat.GiveUp()
+	}
+}
+
+func (v *visit) turnAway(reply http.Header) {
+	if reply.Get("WWW-Authenticate") != "" {
+		v.onSeat.Challenge()
+	} else {
+		v.onSeat.TurnAway()
 	}
 }
 

@@ -59,6 +59,19 @@ func TestTurnedAwayWaiterKeepsNoSeat(t *testing.T) {
 	h.ExpectHolders(t, api.Info(), "seats", "bob")
 }
 
+func TestAWaiterWhoIsAskedForAPasswordKeepsTheSeatToAnswer(t *testing.T) {
+	t.Parallel()
+	server, api := h.StartSite(t, h.Gate("seats 1")+"route /login {\n"+h.BasicAuth(t, "nobody")+"\n}\n"+statusApp(t))
+	server.Expect(h.Admitted, h.Visit("alice", "/"))
+	h.ExpectLine(t, server, "mallory", "bob", "carol")
+	api.Expect(1, h.End("alice"))
+	// This 401 names no way to sign in, so it is a plain refusal.
+	server.Expect(http.StatusUnauthorized, h.Visit("mallory", "/?status=401"))
+	server.Expect(http.StatusUnauthorized, h.Visit("bob", "/login"))
+	server.Expect(http.StatusTooManyRequests, h.Visit("carol", "/"))
+	server.Expect(h.Admitted, h.Visit("bob", "/"))
+}
+
 func TestTurnedAwayRequestLeavesTheSeatToOneUnderWay(t *testing.T) {
 	t.Parallel()
 	app := streams.NewApp(t)

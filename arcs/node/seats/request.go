@@ -1,6 +1,8 @@
 package seats
 
 import (
+	"time"
+
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
@@ -71,6 +73,34 @@ func (r *Request) Retreat() { r.undo(false) }
 
 // TurnAway ends a request that the app refused, and gives the seat back if it is still unused.
 func (r *Request) TurnAway() { r.undo(true) }
+
+// challengeTime is how long a seat that was queued for is kept while its user is asked to sign in.
+const challengeTime = 15 * time.Second
+
+// Challenge is TurnAway for a request that the app answered by asking for credentials. Clients
+// such as git send those only when asked, so if the user queued for the seat, it is kept for a
+// short time. Otherwise such a client would go to the back of the queue every time.
+func (r *Request) Challenge() {
+	if s := r.seat; s != nil {
+		s.mu.Lock()
+		// The placeholder keeps the seat tracked, so that it is still known to be unused.
+		if r.attached && r.active && s.unused && s.queuedFor {
+			placeholder := new(Request)
+			placeholder.attach(s, false)
+			time.AfterFunc(challengeTime, placeholder.endChallenge)
+		}
+		s.mu.Unlock()
+	}
+	r.Retreat()
+}
+
+func (r *Request) endChallenge() {
+	r.stopActivity(func(s *seat) {
+		if r.detach(); s.unused && s.active == 0 {
+			s.departAfterRequests(s.leave(rules.ReasonUndone))
+		}
+	})
+}
 
 func (r *Request) undo(evenIfQueued bool) {
 	r.stopActivity(func(s *seat) {

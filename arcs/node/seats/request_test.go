@@ -257,3 +257,25 @@ func TestOnlyAClusterNodeWithOpenRequestsIsStillNeeded(t *testing.T) {
 		}
 	})
 }
+
+func TestASeatThatWasQueuedForIsKeptBrieflyForAChallenge(t *testing.T) {
+	for _, signsIn := range []bool{true, false} {
+		nodetest.WithRig(t, func(r *nodetest.Rig) {
+			r.Expect(rules.Success, nodetest.Enter("alice"))
+			r.Expect(rules.Refused, nodetest.Queued("bob"), nodetest.Queued("carol"))
+			r.Logout("alice")
+			r.StartRequest(nodetest.Queued("bob")).Challenge()
+			time.Sleep(10 * time.Second)
+			r.Expect(rules.Refused, nodetest.Queued("carol"))
+			carolGets := rules.Refused
+			if again := r.StartRequest(nodetest.Queued("bob")); signsIn {
+				again.Leave()
+			} else {
+				again.Challenge()
+				carolGets = rules.Success
+			}
+			time.Sleep(6 * time.Second)
+			r.Expect(carolGets, nodetest.Queued("carol"))
+		})
+	}
+}
