@@ -45,7 +45,7 @@ func (c *Command) Args() *rules.Args {
 	}
 }
 
-// StoredBytes is more than the command takes in a batch.
+// StoredBytes is an upper bound on the command's size in a batch.
 func (c *Command) StoredBytes() int {
 	const withoutText = 192
 	return withoutText + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Gate) + len(c.Data) + len(c.Token) +

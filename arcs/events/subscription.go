@@ -35,7 +35,7 @@ type Args struct {
 	Addressed bool `cbor:"9,keyasint,omitempty"`
 }
 
-// Bytes is more than the arguments take when stored.
+// Bytes is an upper bound on the stored size of the arguments.
 func (r *Args) Bytes() int {
 	if r == nil {
 		return 0

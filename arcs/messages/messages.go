@@ -33,7 +33,7 @@ type Args struct {
 	Waits bool `cbor:"4,keyasint,omitempty"`
 }
 
-// Bytes is more than the arguments take when stored.
+// Bytes is an upper bound on the stored size of the arguments.
 func (n *Args) Bytes() int {
 	if n == nil {
 		return 0

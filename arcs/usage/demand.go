@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// afterglow is how long an episode outlasts its demand, so that someone who
-	// keeps trying is one person however short the threshold.
-	afterglow = 2 * time.Minute
+	// An episode stays open for episodeLinger after its demand has ended. So someone who keeps
+	// trying counts as one person, however short the threshold. Replay depends on these values.
+	episodeLinger = 2 * time.Minute
 	// Past these, further people go uncounted.
 	maxEpisodes     = 200_000
 	maxUserEpisodes = 32
@@ -106,7 +106,7 @@ func (h *History) Wants(user string) bool {
 }
 
 func (h *History) lapse(ref paged.Ref, at time.Duration) {
-	h.changeEpisode(ref, func(e *Episode) { e.Until, e.Lapsed = at+afterglow, true })
+	h.changeEpisode(ref, func(e *Episode) { e.Until, e.Lapsed = at+episodeLinger, true })
 }
 
 func (h *History) expireEpisodes(at time.Duration) {

@@ -34,7 +34,7 @@ type Description struct {
 	Source             string
 }
 
-// Bytes is more than the description takes when stored.
+// Bytes is an upper bound on the stored size of the description.
 func (d *Description) Bytes() int {
 	return 16 + len(d.Location) + len(d.Size) + len(d.StartTime) + len(d.EndTime) + len(d.Source)
 }

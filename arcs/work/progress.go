@@ -50,7 +50,7 @@ const (
 	pageBytes   = 1 << 20
 )
 
-// Query asks for a job's Progress, with the records from a chunk on.
+// Query asks for a job's Progress. The records that it lists begin at the chunk numbered From.
 type Query struct {
 	Job  string
 	From int32

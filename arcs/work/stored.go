@@ -23,7 +23,7 @@ type Item struct {
 // perPart keeps a part of the largest descriptions or records near the size of a State.
 const perPart = 8
 
-// Bytes is more than the item's text takes when stored.
+// Bytes is an upper bound on the stored size of the item's text.
 func (p *Item) Bytes() (bytes int) {
 	if p.Saved != nil {
 		bytes += p.Saved.Bytes()

@@ -65,7 +65,7 @@ type Args struct {
 	Code    int32  `cbor:"8,keyasint,omitempty"`
 }
 
-// Bytes is more than the arguments take when stored.
+// Bytes is an upper bound on the stored size of the arguments.
 func (r *Args) Bytes() int {
 	if r == nil {
 		return 0

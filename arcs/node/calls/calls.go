@@ -8,6 +8,7 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -103,7 +104,7 @@ func (s *Service) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, erro
 	for i := range queued {
 		s.capacities.Apply(tx, &queued[i].Command)
 	}
-	err := tx.CheckBacklog()
+	err := cmp.Or(tx.Err(), tx.CheckBacklog())
 	if err == nil {
 		err = tx.SubmitArray(array)
 	}
