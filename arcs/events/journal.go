@@ -1,7 +1,10 @@
-// Package events keeps an application's recent events and its subscriptions. It
-// is part of the deterministic state, so every node numbers events alike, and a
-// subscription survives whatever the leases survive. Filtering and delivery
-// happen outside, which is why a subscriber cannot slow a grant.
+// Package events keeps an application's recent events and its subscriptions. It is part of the
+// deterministic state, so every node numbers events alike, and a subscription survives whatever
+// the leases survive.
+//
+// [Feed.Add] puts an event in the journal, and [Feed.After] reads from it. A subscription is a
+// cursor into the journal, which [Feed.Record] moves on as events are delivered. Filtering and
+// delivery happen outside the state, which is why a subscriber cannot slow a grant.
 package events
 
 import (
@@ -37,8 +40,8 @@ type Event struct {
 // Bytes is about what the event takes in memory.
 func (e *Event) Bytes() int { return 128 + len(e.User) + len(e.Resource) + len(e.Data) }
 
-// The journal always has the latest events, for streams that resume. It keeps
-// more, up to the backlog's bounds, while a subscription has yet to pass them.
+// The journal always has the latest events, for streams that resume. While a subscription is
+// behind, it keeps more, up to the bounds of the backlog. Replay depends on these values.
 const (
 	RecentEvents  = 10_000
 	recentBytes   = 4 << 20
@@ -46,16 +49,18 @@ const (
 	backlogBytes  = 64 << 20
 )
 
-// Feed is one application's. The zero Feed is empty and ready.
+// Feed is the journal and the subscriptions of one application. The zero Feed is empty and ready.
 type Feed struct {
 	header Header
 	// journal is only added to and cut at the front, so readers can share it.
 	journal []Event
-	// bytes is its size, and cut that of the events before it, which its array keeps alive.
+	// bytes is the journal's size. cut is the size of the events that have been cut from its front,
+	// which stay in memory until its array is replaced.
 	bytes, cut int
 
 	subscriptions []Subscription
-	// slowest is the least Cursor of those that read the journal, and nextChange the earliest expiry of any.
+	// slowest is the lowest Cursor of the subscriptions that read the journal, and nextChange is when
+	// the next of any subscription expires.
 	slowest    uint64
 	nextChange time.Duration
 	owed       map[string]Owed
@@ -76,7 +81,8 @@ func (f *Feed) Add(e Event) {
 	f.header.LastID++
 	e.ID = f.header.LastID
 	if len(f.journal) == cap(f.journal) || f.cut > max(f.bytes, recentBytes) {
-		// append would add a quarter, and so copy each event five times on its way through.
+		// A plain append grows a large array by only a quarter, which would copy each event five times
+		// before it leaves the journal.
 		f.journal, f.cut = slices.Grow(slices.Clip(f.journal), len(f.journal)+1), 0
 	}
 	f.journal, f.bytes = append(f.journal, e), f.bytes+e.Bytes()

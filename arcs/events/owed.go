@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// MaxOwedBytes is where the events that are kept for Addressed subscriptions
-// stop growing. Their makers are asked to pause at half of it.
+// MaxOwedBytes bounds the events that are kept for Addressed subscriptions. At half of it, jobs
+// stop giving out chunks. Replay depends on this value.
 const MaxOwedBytes = 128 << 20
 
 // Owed is the events that an Addressed subscription has yet to get. Like the
@@ -41,7 +41,7 @@ func (f *Feed) owe(subscription string, e Event) {
 	f.owedBytes += e.Bytes()
 }
 
-// settle follows a change to the subscriptions.
+// settle drops the owed events that have been delivered, or whose subscription has ended.
 func (f *Feed) settle() {
 	for id, o := range f.owed {
 		var rest []Event
@@ -58,8 +58,8 @@ func (f *Feed) settle() {
 	}
 }
 
-// Owed returns what each subscription is, in the order of their IDs. Any goroutine
-// may read it, and none may change it.
+// Owed returns the events that each subscription has yet to get, in the order of the
+// subscriptions' IDs. Any goroutine may read the result, and none may change it.
 func (f *Feed) Owed() (list []Owed) {
 	for i := range f.subscriptions {
 		if o, found := f.owed[f.subscriptions[i].ID]; found {
@@ -75,8 +75,8 @@ func (f *Feed) Behind(subscription string) bool { return f.crowds(subscription, 
 // Full reports whether a subscription may be owed no more.
 func (f *Feed) Full(subscription string) bool { return f.crowds(subscription, MaxOwedBytes) }
 
-// crowds lets a subscription have only as much as it leaves free, so that one
-// whose receiver is dead does not stop the others.
+// crowds reports whether a subscription is owed as much as is still free. Stopping it there keeps
+// one whose receiver is dead from using up the room of the others.
 func (f *Feed) crowds(subscription string, most int) bool {
 	own := f.owed[subscription].bytes
 	return own > 0 && own >= most-f.owedBytes

@@ -2,7 +2,8 @@ package events
 
 import "crypto/sha256"
 
-// RememberedPublications is how many of the latest IDs are recognised as repeats.
+// RememberedPublications is how many of the latest IDs are recognised as repeats. Replay depends
+// on this value.
 const RememberedPublications = 100_000
 
 // Digest stands for a publication's ID, whatever its length.

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// MaxSubscriptions bounds one application's.
+	// MaxSubscriptions is the most that one application may have. Replay depends on these values.
 	MaxSubscriptions = 2000
 	// lastCall is how long an expired subscription may take to deliver its backlog.
 	lastCall = time.Hour
@@ -23,7 +23,7 @@ type Args struct {
 	ID       string `cbor:"1,keyasint,omitempty"`
 	Filter   string `cbor:"2,keyasint,omitempty"`
 	Callback string `cbor:"3,keyasint,omitempty"`
-	// Validity is in seconds. 0 is for good.
+	// Validity is how many seconds a subscription lasts. With 0 it never expires.
 	Validity float64 `cbor:"4,keyasint,omitempty"`
 	// Declared marks a subscription of the config, which callers cannot change.
 	Declared bool `cbor:"5,keyasint,omitempty"`
@@ -67,7 +67,7 @@ type Subscription struct {
 	// Expires is in lease time, and ExpiresWall in Unix milliseconds. 0 is never.
 	Expires     time.Duration `cbor:"5,keyasint,omitempty"`
 	ExpiresWall int64         `cbor:"6,keyasint,omitempty"`
-	// An Expired subscription gets no event past Last, and goes once it has that.
+	// An Expired subscription gets no event after Last, and is removed once it has had that one.
 	Expired bool   `cbor:"7,keyasint,omitempty"`
 	Last    uint64 `cbor:"8,keyasint,omitempty"`
 	// An Addressed subscription gets what Feed.Address gives it, and so misses
@@ -109,9 +109,9 @@ func (s *Subscription) nextChange() time.Duration {
 	return s.Expires
 }
 
-// Subscribe starts from the next event. A repeat replaces the terms and keeps the
-// backlog. It is not done if the ID is the config's and the request is not, or
-// if there are too many, which full tells.
+// Subscribe adds a subscription that starts from the next event. Subscribing with the same ID
+// again replaces its settings and keeps its backlog. It is refused if a caller names a
+// subscription of the config, or if the Feed is full.
 func (f *Feed) Subscribe(r *Args, validity, now time.Duration, wall int64) (done, full bool) {
 	s := Subscription{Progress: Progress{ID: r.ID, Cursor: f.header.LastID}, Filter: r.Filter, Callback: r.Callback, Declared: r.Declared, Addressed: r.Addressed}
 	if validity != never {
@@ -133,7 +133,7 @@ func (f *Feed) Subscribe(r *Args, validity, now time.Duration, wall int64) (done
 	return true, false
 }
 
-// Unsubscribe reports whether there was such a subscription for the asker to end.
+// Unsubscribe ends a subscription, and reports whether there was one that the caller may end.
 func (f *Feed) Unsubscribe(r *Args) bool {
 	i, found := f.find(r.ID)
 	if !found || f.subscriptions[i].Declared != r.Declared {
@@ -143,8 +143,8 @@ func (f *Feed) Unsubscribe(r *Args) bool {
 	return true
 }
 
-// Conclude lets a subscription have the events so far, and no more. Its last call
-// begins at the given time, or with 0, it may take as long as it needs.
+// Conclude lets a subscription have the events so far, and no more. It has lastCall from the given
+// time to get them, or as long as it needs if that time is 0.
 func (f *Feed) Conclude(id string, expires time.Duration) {
 	if i, found := f.find(id); found && !f.subscriptions[i].Declared {
 		f.edit(func(list []Subscription) []Subscription {

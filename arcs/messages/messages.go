@@ -1,5 +1,8 @@
-// Package messages keeps the requests that users make of each other. It is part
-// of the deterministic state, and knows nothing of leases. Its durations are lease time.
+// Package messages keeps the requests that users make of each other. It is part of the
+// deterministic state, and its durations are lease time.
+//
+// A [Service] runs the commands Ask, Requests and Reply. It asks the lease rules who the users
+// are, and keeps the requests in a [Box].
 package messages
 
 import (
@@ -12,15 +15,16 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
 )
 
-// The most requests to one user, from one user, and in one application.
+// These are the most requests to one user, from one user, and in one application. Replay depends
+// on these values.
 const (
 	MaxReceived = 100
 	MaxSent     = 1000
 	MaxRequests = 200_000
 )
 
-// Patience is how long an asker counts as waiting after it last said so. It only
-// runs out if the asker's node has died.
+// Patience is how long an asker counts as waiting after it last said so. It only runs out if the
+// asker's node has died. Replay depends on this value.
 const Patience = 25 * time.Second
 
 // Args are the arguments of a command that are for the Box. The tags are their stored form.
@@ -115,7 +119,8 @@ func (b *Box) Unanswered(id uint64) bool {
 	return found && !r.Answered
 }
 
-// Ask makes a request. A repeat of an unanswered one is that one, so a retry is harmless.
+// Ask makes a request. If the same one is still unanswered, it returns that one's ID, so that a
+// retry is harmless.
 func (b *Box) Ask(from string, n *Args, now time.Duration, room limit.Room) (id uint64, err error) {
 	received := b.Received(n.To)
 	r := Request{From: strings.Clone(from), To: strings.Clone(n.To), Text: strings.Clone(n.Text)}
@@ -155,8 +160,8 @@ func (b *Box) admit(r *Request, now time.Duration, room limit.Room) error {
 	return room.Check(len(r.Text))
 }
 
-// Listen is a waiter's later look at its request. The wait ends with the reply,
-// or when the note says so.
+// Listen looks for the reply to an earlier request. The asker stops counting as waiting once it
+// has the reply, or when its arguments no longer say Waits.
 func (b *Box) Listen(from string, n *Args, now time.Duration) (answer Answer, answered bool) {
 	r, found := b.requests.Get(n.ID)
 	switch {
@@ -196,8 +201,8 @@ func (b *Box) Reply(user string, n *Args, now time.Duration, room limit.Room) (w
 	return r.From, nil
 }
 
-// End drops the requests from and to a user, and returns whose they were. A reply
-// that the user has given still reaches its asker.
+// End drops the requests from and to a user, and returns the askers of those that were to it. A
+// reply that the user has already given still reaches its asker.
 func (b *Box) End(user string) (askers []string) {
 	if b.Len() == 0 {
 		return nil
@@ -212,7 +217,8 @@ func (b *Box) End(user string) (askers []string) {
 	return askers
 }
 
-// Interrupt follows an outage, which no wait survives.
+// Interrupt follows an outage. No waiting call survives one, so no asker counts as waiting any
+// longer.
 func (b *Box) Interrupt() {
 	for _, r := range b.requests.Values() {
 		r.Waiters = 0

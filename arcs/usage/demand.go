@@ -13,7 +13,7 @@ const (
 	// An episode stays open for episodeLinger after its demand has ended. So someone who keeps
 	// trying counts as one person, however short the threshold. Replay depends on these values.
 	episodeLinger = 2 * time.Minute
-	// Past these, further people go uncounted.
+	// People beyond these numbers are not counted.
 	maxEpisodes     = 200_000
 	maxUserEpisodes = 32
 )
@@ -24,8 +24,8 @@ type Episode struct {
 	User     string `cbor:"1,keyasint"`
 	Resource string `cbor:"2,keyasint"`
 	Number   uint64 `cbor:"3,keyasint"`
-	// Until is when the person stops counting as demand, or if they have
-	// Lapsed, when the episode ends.
+	// Until is when the person stops counting as demand. After that the episode is Lapsed, and Until
+	// is when it ends.
 	Until  time.Duration `cbor:"4,keyasint"`
 	Lapsed bool          `cbor:"5,keyasint,omitempty"`
 	// Counted says that the resource has a series of its own, whose demand this adds to.
@@ -55,8 +55,9 @@ func (d *demand) hasRoom(user string) bool {
 	return d.episodes.Len() < maxEpisodes && len(d.byUser[user]) < maxUserEpisodes
 }
 
-// Refused records that a person wants a resource, and counts as demand for as
-// long again as given. One who was passed got in without a seat. The caller then observes the pool.
+// Refused records that a person wants a resource, and reports whether that begins an episode. The
+// person counts as demand for the given time from now. Passed says that the gate let them in
+// without a seat. The caller then calls Observe for the pool.
 func (h *History) Refused(s *Series, user, resource string, lasting time.Duration, passed bool) (began bool) {
 	until := h.clock.Now + lasting
 	if ref := h.find(user, resource); ref != 0 {
@@ -90,8 +91,8 @@ func (h *History) Granted(user, resource string) {
 	}
 }
 
-// GaveUp ends a person's demand for a resource, or with none for every resource.
-// The episode lingers, since many a program ends its session between tries.
+// GaveUp ends a person's demand for a resource, or for every resource if none is named. The
+// episode stays open a while, since many programs end their session between tries.
 func (h *History) GaveUp(user, resource string) {
 	for _, ref := range h.byUser[user] {
 		if e := h.episodes.At(ref); !e.Lapsed && (resource == "" || e.Resource == resource) {
@@ -125,17 +126,17 @@ func (h *History) insertEpisode(e Episode) {
 	}
 	ref := h.episodes.Add(e)
 	h.byUser[e.User] = append(h.byUser[e.User], ref)
-	h.file(ref)
+	h.index(ref)
 }
 
 func (h *History) changeEpisode(ref paged.Ref, change func(*Episode)) {
-	h.unfile(ref)
+	h.unindex(ref)
 	change(h.episodes.At(ref))
-	h.file(ref)
+	h.index(ref)
 }
 
 func (h *History) removeEpisode(ref paged.Ref) {
-	h.unfile(ref)
+	h.unindex(ref)
 	user := h.episodes.At(ref).User
 	h.byUser[user] = slices.DeleteFunc(h.byUser[user], func(other paged.Ref) bool { return other == ref })
 	if len(h.byUser[user]) == 0 {
@@ -144,7 +145,7 @@ func (h *History) removeEpisode(ref paged.Ref) {
 	h.episodes.Remove(ref)
 }
 
-func (h *History) file(ref paged.Ref) {
+func (h *History) index(ref paged.Ref) {
 	e := h.episodes.At(ref)
 	h.byUntil.Add(e.entry(ref))
 	if s := h.Find(e.Resource); s != nil && e.Counted && !e.Lapsed {
@@ -152,7 +153,7 @@ func (h *History) file(ref paged.Ref) {
 	}
 }
 
-func (h *History) unfile(ref paged.Ref) {
+func (h *History) unindex(ref paged.Ref) {
 	e := h.episodes.At(ref)
 	h.byUntil.Remove(e.entry(ref))
 	if s := h.Find(e.Resource); s != nil && e.Counted && !e.Lapsed {

@@ -1,6 +1,10 @@
-// Package usage keeps the history of how much each pool was used and wanted. It
-// is part of the deterministic state: every node has the same, and snapshots
-// hold it. Its durations are lease time.
+// Package usage keeps the history of how much each pool was used and wanted. It is part of the
+// deterministic state, so every node has the same history, and snapshots hold it. Its durations
+// are lease time.
+//
+// A [Meter] hears from the lease rules' hooks, and keeps a [History] up to date. Call
+// [Meter.Advance] at the start of each batch, and [Meter.Observe] after each command.
+// [History.Reports] reads the result.
 package usage
 
 import (
@@ -9,8 +13,9 @@ import (
 	"time"
 )
 
-// Each gate, and the API, gets a series for this many pools. The rest share one.
-// Locks are counted apart, so that many documents cannot crowd out a licence.
+// Each gate, and the API, gets a series for this many pools. Any further pools share one. Locks
+// are counted apart, so that many documents cannot crowd out a licence. Replay depends on these
+// values.
 const (
 	MaxPools = 200
 	MaxLocks = 20
@@ -24,9 +29,9 @@ const RestOfAPI = "(other)"
 type Pools interface {
 	// Level counts a pool's current holders.
 	Level(resource string, at time.Duration) int
-	// FellBelow returns when a pool that Level has just found to have fewer
-	// than n current holders last had n. For one that still has n, it returns
-	// a time through which it will, unless its holders change.
+	// FellBelow is for use just after Level. If that found fewer than n current holders, it returns
+	// when there last were n. Otherwise it returns a time through which there will still be n, unless
+	// the holders change.
 	FellBelow(resource string, n int) time.Duration
 }
 
@@ -35,15 +40,16 @@ type Clock struct {
 	Now time.Duration `cbor:"1,keyasint,omitempty"`
 	// Wall is in Unix milliseconds.
 	Wall int64 `cbor:"2,keyasint,omitempty"`
-	// Start is that of every series' open bucket.
+	// Start is when the buckets that are now open began.
 	Start minute `cbor:"3,keyasint,omitempty"`
 	// LastEpisode numbers the episodes of refusal.
 	LastEpisode uint64 `cbor:"4,keyasint,omitempty"`
-	// NextStepBack is when a wall clock that is far behind may be followed again.
+	// NextStepBack is the earliest time at which the history will follow the wall clock backwards
+	// again.
 	NextStepBack time.Duration `cbor:"5,keyasint,omitempty"`
 }
 
-// History is one application's. The zero History is empty and ready.
+// History is the usage history of one application. The zero History is empty and ready.
 type History struct {
 	clock Clock
 	// all is in the order in which the series began.
@@ -54,17 +60,17 @@ type History struct {
 	demand
 }
 
-// filing returns where a series of this kind is found, and under what name.
-func (h *History) filing(s *Series) (index map[string]*Series, name string) {
+// indexFor returns where a series of this kind is found, and under what name.
+func (h *History) indexFor(s *Series) (index map[string]*Series, name string) {
 	if s.Rest {
 		return h.restOf, s.Gate
 	}
 	return h.byName, s.Resource
 }
 
-// namesake returns this history's series for the same pool, or nil.
-func (h *History) namesake(s *Series) *Series {
-	index, name := h.filing(s)
+// samePool returns this history's series for the same pool, or nil.
+func (h *History) samePool(s *Series) *Series {
+	index, name := h.indexFor(s)
 	return index[name]
 }
 
@@ -76,7 +82,8 @@ type origin struct {
 // Find returns a pool's own series, or nil.
 func (h *History) Find(resource string) *Series { return h.byName[resource] }
 
-// Track returns the series for a pool that a gate, or with none the API, names.
+// Track returns a pool's series, which it begins if need be, and records the pool's capacity. The
+// gate is empty for the API.
 func (h *History) Track(resource, gate string, capacity int) *Series {
 	s := h.Find(resource)
 	if s == nil {
@@ -114,14 +121,15 @@ func (h *History) insert(s *Series) {
 	if h.byName == nil {
 		h.byName, h.restOf, h.counts = map[string]*Series{}, map[string]*Series{}, map[origin]int{}
 	}
-	index, name := h.filing(s)
+	index, name := h.indexFor(s)
 	h.all, index[name] = append(h.all, s), s
 	if !s.Rest {
 		h.counts[origin{s.Gate, s.Lock}]++
 	}
 }
 
-// Tracked returns the series in the order in which they began, to be read at once.
+// Tracked returns the series in the order in which they began. The list is valid until the next
+// change.
 func (h *History) Tracked() []*Series { return h.all }
 
 func minuteOf(wall int64) minute { return minute(wall / 60_000) }
@@ -129,13 +137,13 @@ func minuteOf(wall int64) minute { return minute(wall / 60_000) }
 // end is the wall time at which the open buckets close.
 func (h *History) end() int64 { return h.clock.Start.time().Add(FineStep).UnixMilli() }
 
-// Advance moves on to the start of a batch. Nothing has changed since the last
-// but the time, so the holders' deadlines tell exactly what happened meanwhile.
+// Advance moves on to the start of a batch. Only time has passed since the last batch, so the
+// holders' deadlines tell exactly what happened in between.
 func (h *History) Advance(now time.Duration, wall int64, pools Pools) {
 	if wall < h.end()-time.Hour.Milliseconds() && now >= h.clock.NextStepBack {
-		// The clock was set back. A small step back, such as another node's,
-		// stays in the open bucket. So do repeated ones, or nodes that disagree
-		// would push the history out with a bucket for each batch.
+		// The wall clock was set back. A small step back, as between two nodes, is counted in the open
+		// bucket. So is a second large one within an hour, or two nodes that disagree would open a bucket
+		// for each batch, and push the history out.
 		h.clock.NextStepBack = now + time.Hour
 		h.roll(h.clock.Now, minuteOf(wall).floor(FineStep), pools)
 	}
@@ -147,7 +155,8 @@ func (h *History) Advance(now time.Duration, wall int64, pools Pools) {
 		if !h.busy() {
 			at, next = h.clock.Now, wall
 		} else if at < h.clock.Now {
-			// An outage, or a step forward: no lease time belongs to the gap.
+			// There was an outage, or the wall clock stepped forward. Either way, no lease time belongs to the
+			// gap.
 			at, next = h.clock.Now, max(next, wall-(now-h.clock.Now).Milliseconds())
 		}
 		h.roll(at, minuteOf(next).floor(FineStep), pools)
@@ -184,7 +193,7 @@ func (h *History) roll(at time.Duration, next minute, pools Pools) {
 		}
 		forgotten := at-s.LastUsed > hourlySpan && !s.Open.used()
 		if forgotten {
-			index, name := h.filing(s)
+			index, name := h.indexFor(s)
 			delete(index, name)
 			if !s.Rest {
 				h.counts[origin{s.Gate, s.Lock}]--

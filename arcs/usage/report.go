@@ -14,8 +14,8 @@ type Row struct {
 	Start time.Time
 	// Peak is the most current holders at any instant.
 	Peak int
-	// Demand is the most at any instant who held a seat, or had been refused one
-	// so lately that they would still have held it.
+	// Demand is the most people at any instant who either held a seat, or had been refused one so
+	// recently that they would still have held it.
 	Demand int
 	// Capacity is the last that applied.
 	Capacity int
@@ -42,7 +42,7 @@ type Report struct {
 // the given time. An empty resource selects every pool. The step is an hour or
 // FineStep. Any goroutine may read the result later.
 func (h *History) Reports(resource string, step, at time.Duration) iter.Seq[Report] {
-	// No batch moves the clock on while nothing is in use.
+	// No batches are written while nothing is in use, so the history's own clock may be behind.
 	series, start := h.copySeries(), minuteOf(h.clock.Wall+(at-h.clock.Now).Milliseconds()).floor(FineStep)
 	return func(yield func(Report) bool) {
 		series := slices.SortedStableFunc(slices.Values(series), func(a, b Series) int { return cmp.Compare(a.Resource, b.Resource) })

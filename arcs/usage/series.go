@@ -9,7 +9,8 @@ import (
 const (
 	// FineStep is the length of the rows of the last two days.
 	FineStep = 5 * time.Minute
-	// The history reaches back this far by the hour, and by FineStep.
+	// The history reaches back hourlySpan in rows of an hour, and fineSpan in rows of FineStep. Replay
+	// depends on these values.
 	hourlySpan = 397 * 24 * time.Hour
 	fineSpan   = 48 * time.Hour
 	maxHours   = int(hourlySpan / time.Hour)
@@ -50,15 +51,16 @@ func (b *bucket) add(later *bucket) {
 	b.Waited += later.Waited
 }
 
-// cover merges a bucket that may count the very same people.
+// cover merges a bucket that may count the very same people, so it takes the higher of each figure
+// instead of the sum.
 func (b *bucket) cover(other *bucket) {
 	b.Peak, b.Demand, b.Capacity = max(b.Peak, other.Peak), max(b.Demand, other.Demand), other.Capacity
 	b.Refused, b.Passed, b.Waits = max(b.Refused, other.Refused), max(b.Passed, other.Passed), max(b.Waits, other.Waits)
 	b.Full, b.LongestWait, b.Waited = max(b.Full, other.Full), max(b.LongestWait, other.LongestWait), max(b.Waited, other.Waited)
 }
 
-// merged returns one bucket for each step, in order. A clock that was set back
-// repeats a stretch.
+// merged returns one bucket for each step, in order. It sorts them first, since a wall clock that
+// was set back repeats some.
 func merged(buckets []bucket, step time.Duration, merge func(into, later *bucket)) (steps []bucket) {
 	for _, b := range slices.SortedStableFunc(slices.Values(buckets), func(a, b bucket) int { return cmp.Compare(a.Start, b.Start) }) {
 		if start := b.Start.floor(step); len(steps) == 0 || steps[len(steps)-1].Start != start {
@@ -74,8 +76,8 @@ type Series struct {
 	Resource string `cbor:"1,keyasint"`
 	// Gate is the resource as its gate writes it, or empty if the API named it first.
 	Gate string `cbor:"2,keyasint,omitempty"`
-	// Rest says that the series stands for all the pools of its Gate that have
-	// none of their own. It has no time full, and its peak is that of one pool.
+	// Rest says that the series stands for all the pools of its Gate that have none of their own. It
+	// does not count how long they were full, and its peak is that of the busiest one.
 	Rest bool `cbor:"3,keyasint,omitempty"`
 	// Lock says that the pool had one seat when it was first met.
 	Lock bool `cbor:"4,keyasint,omitempty"`
@@ -83,11 +85,12 @@ type Series struct {
 	Capacity int32 `cbor:"5,keyasint,omitempty"`
 	// Level is the number of current holders when they were last counted.
 	Level int32 `cbor:"6,keyasint,omitempty"`
-	// FullSince is how far the time full has been counted, while Full.
+	// While the pool is Full, FullSince is the time up to which that has been added to Open.
 	Full      bool          `cbor:"7,keyasint,omitempty"`
 	FullSince time.Duration `cbor:"8,keyasint,omitempty"`
 	LastUsed  time.Duration `cbor:"9,keyasint,omitempty"`
-	// Open is still being counted, and OpenHour has the rest of its hour.
+	// Open is the bucket that is still being counted, and OpenHour sums the closed buckets of the same
+	// hour.
 	Open     bucket `cbor:"10,keyasint,omitzero"`
 	OpenHour bucket `cbor:"11,keyasint,omitzero"`
 	// Fine and Hours are only added to and cut at the front, so copies can share them.
@@ -96,7 +99,8 @@ type Series struct {
 
 	// wanting counts the people who were refused and still count as demand.
 	wanting int32
-	// fullThrough spares most batches a count: the pool stays full at least so long.
+	// fullThrough is a time until which the pool is certain to stay full, so that most batches need
+	// not count its holders.
 	fullThrough time.Duration
 }
 
@@ -119,7 +123,8 @@ func (s *Series) Observe(level int, now time.Duration) {
 // fullAt is the number of holders that fills the pool. An empty one is never full.
 func (s *Series) fullAt() int { return int(max(s.Capacity, 1)) }
 
-// countFull carries over what is under a millisecond.
+// countFull adds the time for which the pool has been full. It counts whole milliseconds, and
+// leaves the rest for next time.
 func (s *Series) countFull(until time.Duration) {
 	if length := (until - s.FullSince).Truncate(time.Millisecond); s.Full && length > 0 {
 		s.Open.Full += uint32(length.Milliseconds())

@@ -29,7 +29,7 @@ func (h *History) copySeries() []Series {
 	return copies
 }
 
-// Episodes yields those under way.
+// Episodes yields the episodes that were open.
 func (f *Frozen) Episodes() iter.Seq2[paged.Ref, *Episode] { return f.episodes.All() }
 
 // RestoreClock is the first step of rebuilding a History.
@@ -38,7 +38,7 @@ func (h *History) RestoreClock(c Clock) { h.clock = c }
 // Restore adds stored series, and after all of those, stored episodes.
 func (h *History) Restore(series []Series, episodes []Episode) error {
 	for _, s := range series {
-		if h.namesake(&s) != nil {
+		if h.samePool(&s) != nil {
 			return fmt.Errorf("the usage of %q comes twice", s.Resource)
 		}
 		h.insert(&s)
@@ -52,11 +52,12 @@ func (h *History) Restore(series []Series, episodes []Episode) error {
 	return nil
 }
 
-// Absorb adds the rows of a History that is no longer in use. Where both have a
-// row, the higher figures stand: a backup may be restored to its own store.
+// Absorb adds the rows of a History that is no longer in use. A backup may be restored to the
+// store that it came from, so where both have a row, it keeps the higher figures instead of the
+// sum.
 func (h *History) Absorb(other *History) {
 	for _, theirs := range other.all {
-		ours := h.namesake(theirs)
+		ours := h.samePool(theirs)
 		if ours == nil {
 			ours = h.add(&Series{Resource: theirs.Resource, Gate: theirs.Gate, Rest: theirs.Rest, Lock: theirs.Lock, Capacity: theirs.Capacity})
 		}

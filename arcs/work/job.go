@@ -50,8 +50,8 @@ func (t *Spec) bytes() int {
 	return bytes
 }
 
-// footprint is what the terms count for in the application's total. A description
-// takes more in memory than when stored, however little it says.
+// footprint is what the spec counts for in the application's limit on text. It adds something for
+// each description, since even an empty one takes memory.
 func (t *Spec) footprint() int { return t.bytes() + 64*len(t.Chunks) }
 
 func (t *Spec) attempts() int32 { return cmp.Or(t.Attempts, DefaultAttempts) }
@@ -62,7 +62,7 @@ func (t *Spec) Equal(other *Spec) bool {
 		t.Callback == other.Callback && sameNames(t.Requires, other.Requires) && slices.Equal(t.Chunks, other.Chunks)
 }
 
-// sameNames ignores their order.
+// sameNames reports whether two lists have the same names, in any order.
 func sameNames(a, b []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
@@ -77,7 +77,7 @@ type Header struct {
 	Subscription string `cbor:"4,keyasint,omitempty"`
 }
 
-// Job is a row of chunks. One that nobody has touched takes no memory.
+// Job is a row of numbered chunks. A chunk that nobody has touched takes no memory.
 type Job struct {
 	Header
 	records                     btree.Map[int32, Record]
@@ -88,7 +88,7 @@ type Job struct {
 // Remaining counts the chunks that are not finished.
 func (j *Job) Remaining() int { return int(j.ChunkCount) - j.closed - j.failed }
 
-// Job returns one, or nil.
+// Job returns the job with an ID, or nil.
 func (l *Ledger) Job(id string) *Job {
 	j, _ := l.jobs.Get(id)
 	return j
@@ -121,7 +121,7 @@ func (l *Ledger) Discard(j *Job) {
 	l.jobs.Delete(j.ID)
 }
 
-// Chunk is one of a job's.
+// Chunk is one piece of a job.
 type Chunk struct {
 	Job    *Job
 	Number int32

@@ -9,28 +9,28 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
 )
 
-// occupancy finds the lowest chunk that is free or overdue without a scan. It
-// only mirrors the leases, so it is not stored, and no result depends on how far
-// it has been put in order.
+// occupancy finds the lowest chunk that is free or overdue, without a scan. It only mirrors the
+// leases, so it is not stored. It is put in order lazily, which changes no result.
 type occupancy struct {
 	// taken has the chunks that are finished or occupied.
 	taken numbers.Set
-	// watched has the key in byDue of each unfinished one that someone holds or
-	// waits for: a time until which it is surely current, or suspect.
+	// watched has each unfinished chunk that someone holds or waits for, with its key in byDue. That
+	// key is a time until which the chunk is certainly held, or else suspect.
 	watched map[int32]int64
 	byDue   ranked.Set
 }
 
-// suspect files a chunk that may be overdue. These come first, and by number.
+// suspect is the key of a chunk whose holder may be overdue. These chunks come first, in the order
+// of their numbers.
 const suspect = math.MinInt64
 
-func (o *occupancy) file(n int32, key int64) {
-	o.unfile(n)
+func (o *occupancy) index(n int32, key int64) {
+	o.unindex(n)
 	o.watched[n] = key
 	o.byDue.Add(ranked.Entry{Key: key, Tie: uint64(n)})
 }
 
-func (o *occupancy) unfile(n int32) (found bool) {
+func (o *occupancy) unindex(n int32) (found bool) {
 	key, found := o.watched[n]
 	if found {
 		o.byDue.Remove(ranked.Entry{Key: key, Tie: uint64(n)})
@@ -40,7 +40,7 @@ func (o *occupancy) unfile(n int32) (found bool) {
 }
 
 func (o *occupancy) retire(n int32) {
-	if !o.unfile(n) {
+	if !o.unindex(n) {
 		o.taken.Take(n)
 	}
 }
@@ -50,19 +50,20 @@ func (o *occupancy) retire(n int32) {
 func (c Chunk) Occupy() {
 	o := &c.Job.occupancy
 	if key, found := o.watched[c.Number]; found && key != suspect {
-		o.file(c.Number, suspect)
+		o.index(c.Number, suspect)
 	} else if !found && o.taken.IsFree(c.Number) {
 		if o.watched == nil {
 			o.watched = map[int32]int64{}
 		}
 		o.taken.Take(c.Number)
-		o.file(c.Number, suspect)
+		o.index(c.Number, suspect)
 	}
 }
 
-// Vacate says that nobody does any longer. It reports whether the chunk can now be claimed.
+// Vacate says that nobody holds the chunk or waits for it any longer. It reports whether the chunk
+// can now be claimed.
 func (c Chunk) Vacate() bool {
-	unfinished := c.Job.unfile(c.Number)
+	unfinished := c.Job.unindex(c.Number)
 	if unfinished {
 		c.Job.taken.Free(c.Number)
 	}
@@ -77,7 +78,7 @@ func (j *Job) Occupied() []int32 { return slices.Sorted(maps.Keys(j.watched)) }
 func (j *Job) Next(from int32, now int64, deadline func(Chunk) int64) (Chunk, bool) {
 	pastSuspects := ranked.Entry{Key: suspect, Tie: math.MaxUint64}
 	for e, ok := j.byDue.After(pastSuspects); ok && e.Key < now; e, ok = j.byDue.After(e) {
-		j.file(int32(e.Tie), suspect)
+		j.index(int32(e.Tie), suspect)
 	}
 	free := j.taken.LowestFree()
 	e, ok := j.byDue.At(0)
@@ -90,7 +91,7 @@ func (j *Job) Next(from int32, now int64, deadline func(Chunk) int64) (Chunk, bo
 		if due < now {
 			return c, true
 		}
-		j.file(c.Number, due)
+		j.index(c.Number, due)
 	}
 	return Chunk{j, free}, free < j.ChunkCount
 }

@@ -25,7 +25,7 @@ func (s Status) String() string { return [...]string{"pending", "closed", "faile
 type Record struct {
 	Number int32  `cbor:"1,keyasint"`
 	Status Status `cbor:"2,keyasint,omitempty"`
-	// Attempts counts those that have ended. The rest tells of the latest.
+	// Attempts counts the attempts that have ended. The fields below describe the latest of them.
 	Attempts int32  `cbor:"3,keyasint,omitempty"`
 	Code     int32  `cbor:"4,keyasint,omitempty"`
 	Outputs  string `cbor:"5,keyasint,omitempty"`
@@ -34,7 +34,7 @@ type Record struct {
 
 func (r *Record) bytes() int { return len(r.Outputs) + len(r.Error) }
 
-// Record is blank but for its number while no attempt has ended.
+// Record returns the chunk's record. Until an attempt has ended, it has only the chunk's number.
 func (c Chunk) Record() Record {
 	r, _ := c.Job.records.Get(c.Number)
 	r.Number = c.Number
@@ -94,8 +94,8 @@ func (l *Ledger) Conclude(c Chunk, r *Args, room limit.Room) error {
 // Abandoned is the Error of an attempt whose holder left without Finish.
 const Abandoned = "abandoned"
 
-// Abandon ends an attempt whose holder left without Finish. The state stays. With
-// no room for a record, the attempt is free.
+// Abandon ends an attempt whose holder left without Finish. The saved state stays. If there is no
+// room for the chunk's record, the attempt is not counted.
 func (l *Ledger) Abandon(c Chunk) {
 	if l.MayRecord(c) == nil {
 		l.endAttempt(c, Record{Error: Abandoned})

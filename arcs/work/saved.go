@@ -23,8 +23,8 @@ type Point struct {
 	State string `cbor:"2,keyasint"`
 	// Time is in Unix milliseconds.
 	Time int64 `cbor:"3,keyasint,omitempty"`
-	// Added marks the Saver's own. Replaced marks one that it found and saved
-	// over, which is kept only for an undo.
+	// Added marks a point that the Saver made. Replaced marks an earlier one that the Saver has saved
+	// over, which is kept only so that it can be brought back by an undo.
 	Added    bool `cbor:"4,keyasint,omitempty"`
 	Replaced bool `cbor:"5,keyasint,omitempty"`
 }
@@ -71,7 +71,7 @@ func (s *Saved) without(drop func(Point) bool) []Point {
 	return slices.DeleteFunc(slices.Clone(s.Points), drop)
 }
 
-// settled returns a copy with nothing left to undo, having kept the Saver's changes or not.
+// settled returns a copy in which the Saver's changes are either final or undone.
 func (s *Saved) settled(keep bool) *Saved {
 	points := s.without(func(p Point) bool { return keep && p.Replaced || !keep && p.Added })
 	for i := range points {
@@ -99,8 +99,8 @@ func (l *Ledger) Saved(resource string) *Saved {
 	return nothingSaved
 }
 
-// SavedFrom returns up to most of the resources that have state and whose names
-// have the prefix, in order, from the first past after.
+// SavedFrom lists up to most of the resources that have state, in the order of their names. It
+// takes only names that have the prefix and come after the given one.
 func (l *Ledger) SavedFrom(prefix, after string, most int) (list []*Saved) {
 	l.saved.Ascend(max(prefix, after), func(resource string, s *Saved) bool {
 		more := len(list) < most && strings.HasPrefix(resource, prefix)
@@ -135,7 +135,7 @@ func (l *Ledger) Save(resource string, fence uint64, r *Args, wall int64, room l
 	return nil
 }
 
-// Settle follows the end of a binding. What its holder saved can no longer be undone.
+// Settle follows the end of a lease. What its holder saved can no longer be undone.
 func (l *Ledger) Settle(resource string, fence uint64) {
 	if s := l.Saved(resource); s.Saver == fence {
 		l.replace(s.settled(true))

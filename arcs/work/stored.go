@@ -20,8 +20,9 @@ type Item struct {
 	Records      []Record      `cbor:"4,keyasint,omitempty"`
 }
 
-// perPart keeps a part of the largest descriptions or records near the size of a State.
-const perPart = 8
+// perItem is how many descriptions or records go in one item. It keeps an item of the largest ones
+// near the size of a State.
+const perItem = 8
 
 // Bytes is an upper bound on the stored size of the item's text.
 func (p *Item) Bytes() (bytes int) {
@@ -73,7 +74,7 @@ func (j frozenJob) write(yield func(Item) bool) bool {
 	if !yield(Item{Job: &j.header}) {
 		return false
 	}
-	for some := range slices.Chunk(descriptions, perPart) {
+	for some := range slices.Chunk(descriptions, perItem) {
 		if !yield(Item{Descriptions: some}) {
 			return false
 		}
@@ -81,10 +82,10 @@ func (j frozenJob) write(yield func(Item) bool) bool {
 	var some []Record
 	for _, r := range j.records.Scan {
 		if some == nil {
-			some = make([]Record, 0, perPart)
+			some = make([]Record, 0, perItem)
 		}
 		some = append(some, r)
-		if len(some) == perPart {
+		if len(some) == perItem {
 			if !yield(Item{Records: some}) {
 				return false
 			}

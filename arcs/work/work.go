@@ -1,13 +1,16 @@
-// Package work keeps what outlives a holder: the saved state of resources, and
-// jobs with the fate of their chunks. It is part of the deterministic state. The
-// lease rules decide who holds what, and tell it.
+// Package work keeps what outlives a holder: the saved state of resources, and jobs with the fate
+// of their chunks. It is part of the deterministic state.
+//
+// A [Service] runs the commands, such as Save and Claim, and keeps their results in a [Ledger].
+// Each chunk of a job is an ordinary resource, so the lease rules decide who holds it. The service
+// hears of that through PoolChanged, PoolClosed and LeaseEnding.
 package work
 
 import (
 	"github.com/tidwall/btree"
 )
 
-// The limits of one call, in bytes where they say so.
+// These are the limits of one call. Replay depends on MaxChunks and DefaultAttempts.
 const (
 	MaxStateBytes = 256 << 10
 	// MaxJobIDBytes leaves room in an identifier for the names that are made from it.
@@ -22,7 +25,8 @@ const (
 	DefaultAttempts      = 3
 )
 
-// The totals: of one resource, and then of one application.
+// The first of these limits is for one resource, and the rest are for one application. Replay
+// depends on these values.
 const (
 	MaxSavepoints = 32
 	// MaxStates counts current states and savepoints.
@@ -92,7 +96,7 @@ type Answer struct {
 	Description
 }
 
-// Ledger is one application's. The zero Ledger is empty and ready.
+// Ledger has the jobs and the saved state of one application. The zero Ledger is empty and ready.
 type Ledger struct {
 	// Snapshots share the values of saved, so they are replaced and never changed.
 	saved btree.Map[string, *Saved]

@@ -11,7 +11,8 @@ import (
 type Set struct {
 	// end is one past the highest number in use.
 	end int32
-	// gaps has each free run below end: from its Ref up to, but not, its Key.
+	// gaps has each run of free numbers below end. A run begins at its entry's Ref, and ends just
+	// before its Key.
 	gaps *ranked.Set
 }
 

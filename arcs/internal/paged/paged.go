@@ -1,5 +1,5 @@
-// Package paged keeps records in numbered refs, in pages that are copied on
-// write, so that a frozen view of millions of records costs almost nothing.
+// Package paged keeps numbered records in pages that are copied on write. So a frozen view of
+// millions of records costs almost nothing.
 package paged
 
 import (
@@ -11,7 +11,7 @@ import (
 // bytes nearly fill one of the allocator's sizes.
 const pageSize = 123
 
-// Ref is a record's place in a Table. The zero Ref holds nothing.
+// Ref is a record's number in a Table. The zero Ref refers to nothing.
 type Ref uint32
 
 type page[T any] struct {
@@ -22,7 +22,7 @@ type page[T any] struct {
 	records    [pageSize]T
 }
 
-// set fills a free place, or empties a used one.
+// set stores a record at a free index, or marks a used index as free.
 func (p *page[T]) set(i Ref, record T) {
 	p.used[i/64] ^= 1 << (i % 64)
 	p.records[i] = record

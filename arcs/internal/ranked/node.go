@@ -7,10 +7,11 @@ import (
 )
 
 const (
-	// width is the most entries of a node. So many just fit one of the allocator's sizes.
+	// width is the most entries of a node. A node of that many just fits one of the allocator's sizes.
 	width = 134
-	// spare is what a node that fills at its end hands to the next. With none,
-	// adding and removing one entry would make and drop a node each time.
+	// When a node fills up at its end, it moves only spare entries to a new node, so that it stays
+	// nearly full. If it moved none, adding and removing one entry would make and drop a node each
+	// time.
 	spare = 4
 )
 
@@ -142,7 +143,7 @@ func (n *node) at(position int) Entry {
 	return n.entries[position].entry()
 }
 
-// after needs an entry past e.
+// after returns the first entry past e. The node must have one.
 func (n *node) after(e Entry) Entry {
 	i := n.search(e)
 	if !less(e, n.entries[i].entry()) {
@@ -154,7 +155,7 @@ func (n *node) after(e Entry) Entry {
 	return n.children[i].after(e)
 }
 
-// countBefore needs an entry that is not ahead of e.
+// countBefore counts the entries ahead of e. The node must have at least one that is not.
 func (n *node) countBefore(e Entry) int {
 	i := n.search(e)
 	if n.children == nil {

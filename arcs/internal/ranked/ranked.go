@@ -1,7 +1,6 @@
-// Package ranked is an ordered set that also finds entries by position, and
-// counts those ahead of one. Every user and binding is in such a set, and mostly
-// joins it at the end. A general B-tree leaves its nodes half empty then, and
-// cannot count, so this one is made for the job.
+// Package ranked is an ordered set that also finds entries by position, and counts those ahead of
+// one. It is a B-tree. Every user and lease is in such a set, and mostly joins it at the end. A
+// general B-tree would then leave its nodes half empty, and it could not count.
 package ranked
 
 import (
@@ -11,7 +10,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 )
 
-// Entry files a ref under Key and then Tie, which together are unique.
+// Entry orders a ref by Key and then by Tie. No two entries of a set have both alike.
 type Entry struct {
 	Key int64
 	Tie uint64
@@ -34,7 +33,7 @@ type Set struct {
 	size int
 }
 
-// Add files an entry that is not in the set.
+// Add puts in an entry that is not in the set.
 func (s *Set) Add(e Entry) {
 	if s.size++; s.root == nil && s.size == 1 {
 		s.only = e
@@ -101,8 +100,8 @@ func (s *Set) CountBefore(e Entry) int {
 	return s.root.countBefore(e)
 }
 
-// All yields the entries in order. The set may change meanwhile: an entry that
-// is filed again further on is met again.
+// All yields the entries in order. The set may change meanwhile, and an entry that is moved
+// further on is met again.
 func (s *Set) All() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for e, ok := s.At(0); ok && yield(e); {

@@ -10,8 +10,7 @@ import (
 )
 
 const (
-	// The rests between looks at the journal keep a busy engine from waking a
-	// courier for each batch.
+	// A courier rests between its looks at the journal, or a busy node would wake it for each batch.
 	busyRest, idleRest = 5 * time.Millisecond, 200 * time.Millisecond
 	// pollInterval is for what no batch announces, such as another node's silence.
 	pollInterval   = 250 * time.Millisecond
@@ -24,7 +23,8 @@ func (c *courier) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		feed := readFeed(c.leases, c.application)
 		if feed.Epoch != c.epoch {
-			// Cursors into the former journal mean nothing, so they are not recorded.
+			// The state has been replaced. The cursors point into the former journal, so they are not
+			// recorded.
 			if c.term != nil {
 				c.term.end()
 			}
@@ -96,7 +96,7 @@ func (c *courier) declare(ctx context.Context, webhooks []Webhook) error {
 	return err
 }
 
-// hasWork reports whether some subscription has an event to get or to pass.
+// hasWork reports whether any subscription is behind the journal.
 func hasWork(feed feedState) bool {
 	return slices.ContainsFunc(feed.Subscriptions, func(s events.Subscription) bool { return s.Cursor < feed.LastID })
 }
@@ -128,7 +128,7 @@ func (c *courier) deliver(ctx context.Context, feed feedState) (behind bool) {
 	return behind
 }
 
-// record stores what has changed. After a failure, the next call has it again.
+// record stores the progress that has been made. If that fails, the next call stores it instead.
 func (c *courier) record() {
 	feed := readFeed(c.leases, c.application)
 	if progress := c.term.progress(feed.Subscriptions); len(progress) > 0 && feed.Epoch == c.epoch {

@@ -1,5 +1,10 @@
-// Package delivery takes events to subscribers: in order, at least once, and
-// from one node at a time. It reads the engine's journal, so no call waits for it.
+// Package delivery takes events to subscribers: in order, at least once, and from one node at a
+// time. It reads the committed journal, so no call waits for it.
+//
+// Make a [Service] with [New], and give it each config with [Service.Configure]. Each application
+// has a courier, which asks for the right to deliver. While it has that right, which is called a
+// term, it sorts the journal's events into a mailbox for each subscription, and a goroutine posts
+// what each mailbox holds.
 package delivery
 
 import (
@@ -22,7 +27,8 @@ type Application struct {
 	ID string
 	// Signer may be nil if there is no URL to post to.
 	Signer *standardwebhooks.Webhook
-	// Judge returns the URL to post to for a caller's, or why there is none.
+	// Judge checks a URL that a caller gave. It returns the URL to post to, or says why that is not
+	// allowed.
 	Judge    func(callback string) (string, error)
 	Webhooks []Webhook
 	// Failed hears of the first failure of each message.
@@ -131,7 +137,8 @@ type courier struct {
 	configured  chan struct{}
 	stop        context.CancelFunc
 
-	// Only run uses these. declared is what the store has had since epoch began.
+	// Only run uses these. declared has the webhooks that have been stored since the epoch last
+	// changed.
 	declared *settings
 	epoch    epoch
 	term     *term

@@ -2,12 +2,13 @@ package delivery
 
 import "github.com/caddy-arcs/caddy-arcs/arcs/events/filter"
 
-// lane takes the journal, in order, past some of the filters. The term's lock guards it.
+// lane runs the journal's events, in order, through the filters of some subscriptions. The term's
+// lock guards it.
 type lane struct {
 	index filter.Index[*audience]
 	// sorted is the last event that every mailbox of the lane has been offered.
 	sorted uint64
-	// pending has those who have yet to be offered the event, once it has been begun.
+	// While an event is being sorted, pending has the audiences whose filters have yet to see it.
 	event   *filter.Attributes
 	pending []*audience
 }
@@ -20,7 +21,8 @@ type audience struct {
 	offered uint64
 }
 
-// laneOf puts the config's webhooks with the plain filters, where no caller can slow them much.
+// laneOf chooses a subscription's lane. The config's webhooks go with the cheap filters, so that a
+// caller's costly filter cannot slow them much.
 func (t *term) laneOf(box *mailbox) *lane {
 	if box.filter != nil && box.filter.Costly() && !box.declared {
 		return &t.lanes[1]

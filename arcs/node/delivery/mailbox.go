@@ -26,7 +26,7 @@ type mailbox struct {
 	offered         uint64
 	sending, missed span
 	queue           idQueue
-	// owed has the events of an addressed mailbox's queue, and the journal those of any other's.
+	// An addressed mailbox keeps its queue's events in owed. Any other reads them from the journal.
 	owed events.Owed
 	// busy says that a goroutine is emptying the mailbox.
 	busy    bool
@@ -46,8 +46,8 @@ func newMailbox(ctx context.Context, s *events.Subscription, from uint64) *mailb
 	return box
 }
 
-// serves reports whether the mailbox is right for the subscription as it now is.
-// A stored cursor that is ahead shows that it was ended and made again.
+// serves reports whether the mailbox still belongs to the subscription as it is stored. If the
+// stored cursor is ahead of the mailbox's, the subscription must have been ended and made again.
 func (b *mailbox) serves(s *events.Subscription) bool {
 	return b.filterText == s.Filter && b.callback == s.Callback && b.declared == s.Declared && b.addressed == s.Addressed &&
 		(s.Expired || !b.expired) && s.Cursor <= b.cursor()
@@ -69,7 +69,8 @@ func (b *mailbox) collect(owed events.Owed) {
 	}
 }
 
-// lose notes what the subscriber needed of the events up to gone, or may have.
+// lose follows events up to gone leaving the journal. It notes as missed those that the subscriber
+// wanted, or that its filter had not yet seen.
 func (b *mailbox) lose(gone, sorted uint64) {
 	if b.addressed {
 		return

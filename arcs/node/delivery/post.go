@@ -27,7 +27,8 @@ const (
 
 type poster struct {
 	client *http.Client
-	// turns serves first come first, and each subscription waits for one at a time.
+	// turns lets subscriptions post in the order in which they asked. Each waits for one turn at a
+	// time, so a busy one cannot crowd out the others.
 	turns *rate.Limiter
 }
 
@@ -79,7 +80,7 @@ func signedRequest(ctx context.Context, address string, signer *standardwebhooks
 	if err != nil {
 		return nil, err
 	}
-	// The body names the application, subscription, event and time, alike on every node.
+	// The ID is a hash of the body, so that a message that another node sends again has the same ID.
 	sum := sha256.Sum256(body)
 	id, now := fmt.Sprintf("msg_%x", sum[:16]), time.Now()
 	signature, err := signer.Sign(id, now, body)

@@ -25,7 +25,7 @@ type term struct {
 	// subscriptions is the list that boxes was last brought in line with.
 	subscriptions []events.Subscription
 	boxes         map[string]*mailbox
-	// lanes keeps costly filters, in the second, from holding up the others.
+	// The second lane has the costly filters, so that they do not hold up the others.
 	lanes [2]lane
 }
 
@@ -71,7 +71,7 @@ func (t *term) follow(feed feedState) {
 	}
 }
 
-// enrol gives each subscription a mailbox, which is new if its terms are.
+// enrol gives each subscription a mailbox. One whose settings have changed gets a new mailbox.
 func (t *term) enrol(list []events.Subscription, lastID uint64) {
 	former, regroup := t.boxes, false
 	t.subscriptions, t.boxes = list, make(map[string]*mailbox, len(list))
