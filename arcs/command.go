@@ -30,6 +30,14 @@ type Command struct {
 	Ceiling  int32        `cbor:"22,keyasint,omitempty"`
 	Node     uint64       `cbor:"23,keyasint,omitempty"`
 
+	// These are for those who have no seat at a gate, and rules.Args describes them too.
+	Policy   *rules.Policy `cbor:"32,keyasint,omitempty"`
+	ThereFor clock.Time    `cbor:"33,keyasint,omitempty"`
+	Address  uint64        `cbor:"34,keyasint,omitempty"`
+	Lot      uint32        `cbor:"35,keyasint,omitempty"`
+	// Roll is nil unless the operation is KeepPlaces.
+	Roll *Roll `cbor:"36,keyasint,omitempty"`
+
 	// These are for the extensions. Each is nil unless the operation is that extension's.
 	Feed *events.Args   `cbor:"19,keyasint,omitempty"`
 	Mail *messages.Args `cbor:"20,keyasint,omitempty"`
@@ -42,6 +50,7 @@ func (c *Command) Args() *rules.Args {
 		User: c.User, Resource: c.Resource, Terms: c.Terms, Given: c.Given, Data: c.Data, Limits: c.Limits,
 		Queue: c.Queue, Priority: c.Priority, Fence: c.Fence, At: c.At, Reason: c.Reason, Allow: c.Allow,
 		Token: c.Token, Ceiling: c.Ceiling, Node: c.Node,
+		Policy: c.Policy, ThereFor: c.ThereFor, Address: c.Address, Lot: c.Lot,
 	}
 }
 
@@ -49,7 +58,7 @@ func (c *Command) Args() *rules.Args {
 func (c *Command) StoredBytes() int {
 	const withoutText = 192
 	return withoutText + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Gate) + len(c.Data) + len(c.Token) +
-		c.Feed.Bytes() + c.Mail.Bytes() + c.Work.Bytes()
+		c.Feed.Bytes() + c.Mail.Bytes() + c.Work.Bytes() + c.waitingBytes()
 }
 
 // Key names a user's lease or place, or with no resource, the user's session.

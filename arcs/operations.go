@@ -46,6 +46,7 @@ const (
 	Forget      Op = 28
 	Depart      Op = 29
 	Drained     Op = 30
+	KeepPlaces  Op = 39
 )
 
 // operation is all that there is to know about an Op.
@@ -65,17 +66,18 @@ var operations = [...]operation{
 	CheckIn: {run: onLeases((*rules.Leases).CheckIn), needsToken: true},
 	End:     {run: onLeases((*rules.Leases).End), needsToken: true, givesUp: true},
 
-	Enter:     {run: onLeases((*rules.Leases).Enter)},
-	Renew:     {run: onLeases((*rules.Leases).Renew)},
-	Seen:      {run: onLeases((*rules.Leases).Seen)},
-	Takeover:  {run: onLeases((*rules.Leases).Takeover)},
-	Leave:     {run: onLeases((*rules.Leases).Leave), givesUp: true},
-	Depart:    {run: onLeases((*rules.Leases).Depart), givesUp: true},
-	Drained:   {run: onLeases((*rules.Leases).Drained)},
-	Unqueue:   {run: onLeases((*rules.Leases).Unqueue)},
-	Resize:    {run: onLeases((*rules.Leases).Resize)},
-	KeepPlace: {run: keepPlace},
-	Refuse:    {run: refuse},
+	Enter:      {run: onLeases((*rules.Leases).Enter)},
+	Renew:      {run: onLeases((*rules.Leases).Renew)},
+	Seen:       {run: onLeases((*rules.Leases).Seen)},
+	Takeover:   {run: onLeases((*rules.Leases).Takeover)},
+	Leave:      {run: onLeases((*rules.Leases).Leave), givesUp: true},
+	Depart:     {run: onLeases((*rules.Leases).Depart), givesUp: true},
+	Drained:    {run: onLeases((*rules.Leases).Drained)},
+	Unqueue:    {run: onLeases((*rules.Leases).Unqueue)},
+	Resize:     {run: onLeases((*rules.Leases).Resize)},
+	KeepPlace:  {run: keepPlace},
+	Refuse:     {run: refuse},
+	KeepPlaces: {run: keepPlaces},
 
 	Subscribe:   {run: onFeed((*events.Feed).ApplySubscribe)},
 	Unsubscribe: {run: onFeed((*events.Feed).ApplyUnsubscribe)},
@@ -107,6 +109,7 @@ type arguments struct {
 	feed  *events.Args
 	mail  *messages.Args
 	work  *work.Args
+	roll  *Roll
 }
 
 type runner func(*application, *arguments) Result

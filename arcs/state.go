@@ -47,7 +47,7 @@ func (s *State) Apply(c Command) (result Result) {
 	case !a.view(s.now).Authorizes(&c):
 		result.Code = rules.WrongToken
 	default:
-		s.arguments = arguments{*c.Args(), c.Feed, c.Mail, c.Work}
+		s.arguments = arguments{*c.Args(), c.Feed, c.Mail, c.Work, c.Roll}
 		result = operations[c.Op].run(a, &s.arguments)
 		s.arguments = arguments{}
 	}

@@ -69,6 +69,7 @@ func (a author) useEverything() {
 	a.runJobs()
 	a.useGates()
 	a.useCeiling()
+	a.useWaitingRoom()
 	a.WallStep.Add(int64(time.Hour))
 	outage(a.Rig)
 	a.ask()

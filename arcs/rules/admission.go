@@ -50,15 +50,20 @@ func (a *admission) decide() Decision {
 
 // fitsPool reports whether the pool has room once those who wait ahead have had theirs.
 func (a *admission) fitsPool() bool {
+	request := a.request()
+	if a.own != 0 {
+		// An overdue holder who keeps its seat is not a new grant.
+		request.Policy = queue.Policy{}
+	}
 	if a.pool == 0 {
-		return a.ls.roomIn(nil, a.Limit, false, a.at).Free()
+		return a.ls.roomIn(a.Resource, nil, a.Limit, request.Policy, false, a.at).Free()
 	}
 	p, q := a.ls.pools.At(a.pool), a.ls.queues.Of(a.pool)
-	rank, place := queue.NewcomerRank(a.Priority), a.ls.queues.Find(a.User, a.pool)
+	rank, place := a.ls.queues.NewcomerRank(a.pool, &request), a.ls.queues.Find(a.User, a.pool)
 	if place != 0 {
-		rank = a.ls.queues.Rank(place)
+		rank = a.ls.queues.RankOnReturn(place, &request, a.at)
 	}
-	room := a.ls.roomIn(p, a.Limit, place != 0, a.at)
+	room := a.ls.roomIn(a.Resource, p, a.Limit, request.Policy, place != 0, a.at)
 	pastMaxHold := place != 0 && p.countPastMaxHold(a.at.Time) > 0
 	takesOver := a.Takeover && !room.Free() && !pastMaxHold && !q.AnyoneAhead(rank)
 	if takesOver {

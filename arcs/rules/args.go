@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
 )
 
 // Unlimited is the capacity of a gate that admits everyone. A Bind says the same with 0.
@@ -55,7 +56,15 @@ type Args struct {
 	Reason Reason
 	// Node is the node of a cluster that serves a gate's request, or 0 outside a cluster.
 	Node uint64
+	// Policy is the gate's, or nil. It and the three below are described by queue.Request.
+	Policy   *Policy
+	ThereFor clock.Time
+	Address  uint64
+	Lot      uint32
 }
+
+// Policy is how a gate treats those who have no seat yet.
+type Policy = queue.Policy
 
 // Given is a set of optional arguments.
 type Given uint8

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
 )
 
 // seatExpiry is how long a seat may be overdue before it is dropped, even if nobody
@@ -21,6 +22,8 @@ type seat struct {
 	taken, seen clock.Time
 	// nodes is nil outside a cluster.
 	nodes *servingNodes
+	// address is the one from which the seat was taken, if its gate counts addresses.
+	address uint64
 }
 
 func (s *seat) maxHoldEnd() clock.Time {
@@ -49,6 +52,7 @@ type gates struct {
 	byName map[string]*gate
 	// departures has the seats that are departing, by when they stop waiting for their nodes.
 	departures ranked.Set
+	addresses  queue.Addresses
 }
 
 func (gs *gates) named(name string) *gate {
@@ -74,6 +78,7 @@ func (gs *gates) setSeat(leaseRef ref, s seat) {
 	gs.clearSeat(leaseRef)
 	l := gs.leases.At(leaseRef)
 	l.seat = &s
+	gs.addresses.Count(l.pool, s.address, 1)
 	gs.users.At(l.user).markSeat(leaseRef)
 	gs.index(l, leaseRef)
 }
@@ -96,6 +101,7 @@ func (gs *gates) clearSeat(leaseRef ref) {
 	if l.seat.nodes.departing() {
 		gs.departures.Remove(l.entry(l.seat.nodes.waitEnd(), leaseRef))
 	}
+	gs.addresses.Count(l.pool, l.seat.address, -1)
 	l.seat = nil
 	gs.users.At(l.user).unmarkSeat(leaseRef)
 }

@@ -16,6 +16,7 @@ type Leases struct {
 	deadlines deadlines
 	gates     gates
 	queues    *queue.Queues
+	rates     rates
 	hooks     Hooks
 	// now is the moment of the latest batch.
 	now clock.Moment
@@ -25,10 +26,10 @@ type Leases struct {
 
 // New returns an application in which nobody holds anything, as of a moment.
 func New(now clock.Moment, hooks Hooks) *Leases {
-	r := newRecords()
+	r, queues := newRecords(), queue.New()
 	return &Leases{
-		records: r, deadlines: deadlines{records: r}, gates: gates{records: r, byName: map[string]*gate{}},
-		queues: queue.New(), hooks: hooks, now: now, lastFence: now.FenceFloor,
+		records: r, deadlines: deadlines{records: r}, gates: gates{records: r, byName: map[string]*gate{}, addresses: queues.Addresses},
+		queues: queues, hooks: hooks, now: now, lastFence: now.FenceFloor,
 	}
 }
 
@@ -51,13 +52,16 @@ func (ls *Leases) Advance(now clock.Moment) {
 	ls.eachDue(ls.gates.dueDeparture, func(leaseRef ref) {
 		ls.dropSeat(leaseRef, Released, ls.leases.At(leaseRef).seat.nodes.Reason)
 	})
+	ls.eachDue(ls.rates.ended, ls.rates.remove)
+	ls.eachDue(ls.queues.Late, func(place ref) { ls.queues.SetAway(place, now.Time) })
 	ls.eachDue(ls.queues.Expired, ls.removePlace)
 	ls.ReviewQueues()
 }
 
 // Due reports whether an Advance to the given time would do anything.
 func (ls *Leases) Due(at clock.Time) bool {
-	return ls.gates.expired(at) != 0 || ls.gates.dueDeparture(at) != 0 || ls.queues.Expired(at) != 0 || ls.queues.DueReview(at) != 0
+	return ls.gates.expired(at) != 0 || ls.gates.dueDeparture(at) != 0 ||
+		ls.queues.Late(at) != 0 || ls.queues.Expired(at) != 0 || ls.queues.DueReview(at) != 0
 }
 
 // TimeMatters reports whether anyone waits, or may still be current under a threshold.
@@ -92,6 +96,7 @@ func (ls *Leases) excuseOutage() {
 		}
 	}
 	ls.gates.excuseOutage(ls.now.Time)
+	ls.queues.ExcuseOutage(ls.now.Time)
 	ls.deadlines.rebuild()
 }
 
@@ -130,6 +135,9 @@ func (ls *Leases) grant(userRef ref, to Applicant) ref {
 		seatNumber: ls.pools.At(poolRef).seatNumbers.LowestFree(),
 	})
 	ls.deadlines.addLease(leaseRef)
+	if to.Policy != nil && to.Policy.Admit > 0 {
+		ls.rates.note(to.Resource, *to.Policy, ls.now.Time, ls.lastFence)
+	}
 	bound := ls.eventOf(Bound, leaseRef, "")
 	bound.Gate = to.Gate
 	bound.Waited, bound.FromQueue = ls.servePlace(to.User, poolRef)
@@ -145,6 +153,7 @@ func (ls *Leases) removeLease(leaseRef ref, how EventType, why Reason) {
 	ls.gates.clearSeat(leaseRef)
 	ls.deadlines.removeLease(leaseRef)
 	ls.deleteLease(leaseRef)
+	ls.queues.Of(poolRef).NoteFreed()
 	ls.poolChanged(poolRef)
 	ls.closePoolIfUnused(poolRef)
 }

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"slices"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
@@ -13,8 +12,9 @@ import (
 func (ls *Leases) KeepPlace(args *Args) Decision { return ls.keepPlace(GateApplicant(args)) }
 
 func (ls *Leases) keepPlace(a Applicant) Decision {
+	request := a.request()
 	if place := ls.findPlace(a.User, a.Resource); place != 0 {
-		ls.queues.Hear(place, a.Priority, int32(a.Limit), ls.now.Time)
+		ls.queues.Hear(place, &request, ls.now)
 		return Decision{Code: Success}
 	}
 	if _, leaseRef := ls.find(a.User, a.Resource); leaseRef != 0 || !a.Queue {
@@ -23,11 +23,18 @@ func (ls *Leases) keepPlace(a Applicant) Decision {
 	if err := ls.checkPlaceLimits(a); err != nil {
 		return Decision{Err: err}
 	}
-	place := ls.queues.Add(queue.Place{
-		User: a.User, Pool: ls.openPool(a.Resource), Gate: a.Gate, Priority: a.Priority, Capacity: int32(a.Limit),
-	}, ls.now.Time)
+	place := ls.queues.Add(a.User, ls.openPool(a.Resource), a.Gate, &request, ls.now)
 	ls.emitPlace(Queued, ls.queues.At(place))
 	return Decision{Code: Success}
+}
+
+// request returns what the queue needs to know of an applicant.
+func (a Applicant) request() queue.Request {
+	r := queue.Request{Priority: a.Priority, Capacity: int32(a.Limit)}
+	if a.Policy != nil {
+		r.Policy, r.ThereFor, r.Address, r.Lot = *a.Policy, a.ThereFor, a.Address, a.Lot
+	}
+	return r
 }
 
 // findPlace returns a user's place in a resource's queue, or 0.
@@ -60,7 +67,7 @@ func (ls *Leases) waitToBind(a Applicant) error {
 	if p.Gate != "" || !ls.queues.Of(p.Pool).HasLaneFor(capacity) {
 		capacity = p.Capacity
 	}
-	ls.queues.Hear(place, p.Priority, capacity, ls.now.Time)
+	ls.queues.Hear(place, &queue.Request{Priority: p.Priority, Capacity: capacity}, ls.now)
 	return nil
 }
 
@@ -68,7 +75,7 @@ func (ls *Leases) waitToBind(a Applicant) error {
 func (ls *Leases) Unqueue(args *Args) Decision {
 	ls.hooks.GaveUp(args.User, args.Resource)
 	removed := false
-	for _, place := range slices.Clone(ls.queues.OfUser(args.User)) {
+	for _, place := range ls.queues.OfUser(args.User) {
 		p := ls.queues.At(place)
 		// When a waiting Bind leaves, a place that the user took at a gate is not its to give up.
 		if (args.Resource == "" || ls.pools.At(p.Pool).name == args.Resource) && (args.Reason != ReasonUndone || p.Gate == "") {
@@ -109,7 +116,7 @@ func (ls *Leases) ReviewQueues() {
 	ls.eachDue(ls.queues.DueReview, func(poolRef ref) {
 		p, now := ls.pools.At(poolRef), ls.now.Time
 		// Each waiter has a capacity of its own, which the queue applies.
-		room := ls.roomIn(p, Unlimited, true, ls.now)
+		room := ls.roomIn(p.name, p, Unlimited, ls.queues.Of(poolRef).Policy, true, ls.now)
 		room.Until = min(room.Until, ls.deadlines.next(p, now), p.nextMaxHoldEnd(now))
 		ls.queues.Review(poolRef, room, now, func(offered *queue.Place) { ls.emitPlace(Offered, offered) })
 	})

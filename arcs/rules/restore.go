@@ -18,7 +18,7 @@ type Restorer struct {
 // Restore starts to fill Leases that are new.
 func (ls *Leases) Restore(c Counters) *Restorer {
 	ls.lastFence, ls.lastUser = c.LastFence, c.LastUser
-	return &Restorer{ls, ls.queues.Restore(c.LastArrival)}
+	return &Restorer{ls, ls.queues.Restore(c.LastArrival, c.ExcusedUntil)}
 }
 
 // Add takes the next records, in the order in which they were stored.
@@ -52,6 +52,11 @@ func (r *Restorer) Add(s *Stored) error {
 			return fmt.Errorf("place %d is for a user who already holds", place.Arrival)
 		}
 		if err := r.queues.AddPlace(place); err != nil {
+			return err
+		}
+	}
+	for _, stored := range s.Rates {
+		if err := r.ls.rates.restore(stored); err != nil {
 			return err
 		}
 	}

@@ -1,19 +1,22 @@
 package rules
 
 import (
+	"time"
+
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
 )
 
 // roomIn is the admission rule. It says how far a pool can take new holders at a
 // moment, for an applicant whose own capacity allows at most limit holders. The pool is
-// nil if nobody holds the resource or waits for it.
+// nil if nobody holds the resource or waits for it. The policy is the applicant's gate's.
 //
 // Both ways in ask here: an admission does for someone who comes, and a review does
-// before it makes offers to the queue. To keep newcomers out, lower Limit. If a rule
-// changes by itself as time passes, also set Until, so that the queue is reviewed then.
+// before it makes offers to the queue. To allow fewer holders, lower Limit. To allow fewer
+// new leases, or none, call Ration. If a rule changes by itself as time passes, also set
+// Until, so that the queue is reviewed then.
 // Those who hold a lease and are current never come here, so they are not affected.
-func (ls *Leases) roomIn(p *pool, limit int, fromQueue bool, at clock.Moment) queue.Room {
+func (ls *Leases) roomIn(resource string, p *pool, limit int, policy queue.Policy, fromQueue bool, at clock.Moment) queue.Room {
 	room := queue.Room{Limit: limit, Until: clock.Never}
 	if p != nil {
 		// Overdue holders take no room, since they are evicted when it is needed.
@@ -23,6 +26,13 @@ func (ls *Leases) roomIn(p *pool, limit int, fromQueue bool, at clock.Moment) qu
 		if fromQueue {
 			room.Taken -= p.countPastMaxHold(at.Time)
 		}
+	}
+	if policy.Closed(at) {
+		// Lease time can fall behind the wall clock, so the queue looks again each second.
+		room.Ration(0, at.Time+clock.Time(time.Millisecond)*clock.Time(min(policy.Opens-at.Wall, 1000)))
+	}
+	if policy.Admit > 0 {
+		room.Ration(ls.rates.allowance(resource, policy, at.Time))
 	}
 	return room
 }

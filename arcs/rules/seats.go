@@ -123,10 +123,10 @@ func (ls *Leases) recordTraffic(leaseRef ref, args *Args, newRequest bool) {
 	l, now := ls.leases.At(leaseRef), ls.now.Time
 	u, was := ls.users.At(l.user), l.seat
 	through := now + u.trafficWindow(args.Threshold)
-	next := seat{terms: ls.gates.share(args.Terms), traffic: idleness{Since: through, Threshold: args.Threshold}, taken: now, seen: now}
+	next := seat{terms: ls.gates.share(args.Terms), traffic: idleness{Since: through, Threshold: args.Threshold}, taken: now, seen: now, address: args.Address}
 	next.traffic.activeThrough(through, ls.now.Skew)
 	if was != nil {
-		next.taken, next.nodes = was.taken, was.nodes
+		next.taken, next.nodes, next.address = was.taken, was.nodes, was.address
 	}
 	next.nodes = next.nodes.withTraffic(args.Node, newRequest, now, through)
 	ls.gates.setSeat(leaseRef, next)

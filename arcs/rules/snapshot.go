@@ -15,6 +15,7 @@ type Stored struct {
 	Leases    []storedLease  `cbor:"5,keyasint,omitempty"`
 	Queues    []queue.Header `cbor:"6,keyasint,omitempty"`
 	Places    []queue.Place  `cbor:"7,keyasint,omitempty"`
+	Rates     []rate         `cbor:"32,keyasint,omitempty"`
 }
 
 // Counts returns the sizes of these records.
@@ -27,6 +28,8 @@ type Counters struct {
 	LastFence   uint64 `cbor:"2,keyasint"`
 	LastUser    uint64 `cbor:"3,keyasint"`
 	LastArrival uint64 `cbor:"4,keyasint,omitempty"`
+	// ExcusedUntil is the time until which no waiter is set away, after an outage.
+	ExcusedUntil clock.Time `cbor:"32,keyasint,omitempty"`
 }
 
 type storedUser struct {
@@ -61,15 +64,16 @@ type storedSeat struct {
 	Seen     clock.Time    `cbor:"5,keyasint,omitempty"`
 	MaxHold  float64       `cbor:"6,keyasint,omitempty"`
 	Nodes    *servingNodes `cbor:"7,keyasint,omitempty"`
+	Address  uint64        `cbor:"32,keyasint,omitempty"`
 }
 
 func (s *seat) stored() *storedSeat {
-	return &storedSeat{s.terms.Gate, s.terms.Capacity, s.traffic, s.taken, s.seen, s.terms.MaxHold, s.nodes}
+	return &storedSeat{s.terms.Gate, s.terms.Capacity, s.traffic, s.taken, s.seen, s.terms.MaxHold, s.nodes, s.address}
 }
 
 func (s *storedSeat) restored(gs *gates) seat {
 	terms := Terms{Gate: s.Gate, Threshold: s.Traffic.Threshold, Capacity: s.Capacity, MaxHold: s.MaxHold}
-	return seat{gs.share(terms), s.Traffic, s.Taken, s.Seen, s.Nodes}
+	return seat{gs.share(terms), s.Traffic, s.Taken, s.Seen, s.Nodes, s.Address}
 }
 
 // Frozen is an application's records at one instant. Any goroutine may read it later.
@@ -80,12 +84,14 @@ type Frozen struct {
 	leases paged.View[lease]
 	pools  paged.View[pool]
 	queues queue.Frozen
+	rates  paged.View[rate]
 }
 
 // Freeze returns the records as they are now. It copies almost nothing.
 func (ls *Leases) Freeze() Frozen {
 	queues := ls.queues.Freeze()
-	return Frozen{Counters{ls.lastFence, ls.lastUser, queues.LastArrival}, ls.users.Freeze(), ls.leases.Freeze(), ls.pools.Freeze(), queues}
+	counters := Counters{ls.lastFence, ls.lastUser, queues.LastArrival, queues.ExcusedUntil}
+	return Frozen{counters, ls.users.Freeze(), ls.leases.Freeze(), ls.pools.Freeze(), queues, ls.rates.table.Freeze()}
 }
 
 // Store appends the records to into, one by one. After each it calls added with the
@@ -132,6 +138,12 @@ func (f Frozen) Store(into *Stored, added func(textBytes int) bool) bool {
 		stored := *place
 		stored.Pool = poolPosition[place.Pool]
 		if into.Places = append(into.Places, stored); !added(len(stored.Gate) + len(stored.User)) {
+			return false
+		}
+	}
+	for _, r := range f.rates.All() {
+		const timeBytes = 9
+		if into.Rates = append(into.Rates, *r); !added(len(r.Resource) + timeBytes*len(r.Grants)) {
 			return false
 		}
 	}

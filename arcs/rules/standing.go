@@ -113,6 +113,9 @@ type Place struct {
 	Estimate time.Duration
 	// Stale says that a KeepPlace is needed, to keep the place or to bring it up to date.
 	Stale bool
+	// ThereFor is how much longer the user is on record as there. It is 0 if a
+	// KeepPlace would change more than that.
+	ThereFor time.Duration
 }
 
 // Place returns the user's place, as it would be for a request with these arguments.
@@ -123,8 +126,22 @@ func (v View) Place(args *Args) (Place, bool) {
 	}
 	p := v.ls.queues.At(place)
 	q := v.ls.queues.Of(p.Pool)
-	position := q.Position(v.ls.queues.Rank(place))
-	return Place{position, q.Estimate(position, v.at.Time), p.Heard < v.at.Time || p.Differs(args.Priority, args.Capacity)}, true
+	request := GateApplicant(args).request()
+	position := q.Position(v.ls.queues.RankOnReturn(place, &request, v.at))
+	found := Place{Position: position, Estimate: q.Estimate(position, v.at.Time), Stale: p.Heard < v.at.Time || v.ls.queues.Differs(place, &request, v.at)}
+	if !found.Stale && p.Keep > 0 {
+		found.ThereFor = time.Duration(p.Heard - v.at.Time)
+	}
+	return found, true
+}
+
+// NewcomerPosition is the position that a user who has no place would get by joining now.
+func (v View) NewcomerPosition(args *Args) int {
+	poolRef, request := v.ls.poolByName.find(args.Resource), GateApplicant(args).request()
+	if q := v.ls.queues.Of(poolRef); q != nil {
+		return q.Position(v.ls.queues.NewcomerRank(poolRef, &request))
+	}
+	return 1
 }
 
 // MayQueue says why a user at a gate who has no place would not be given one.

@@ -19,12 +19,12 @@ func (ls *Leases) View(at clock.Moment) View { return View{ls, at} }
 // Moment is the one as of which the view reads.
 func (v View) Moment() clock.Moment { return v.at }
 
-// Counts are an application's sizes, with overdue holders included.
+// Counts are an application's sizes, with overdue holders included, and waiters who are away left out.
 type Counts struct{ Users, Bindings, Pools, Waiting int }
 
 // Counts returns the application's sizes.
 func (v View) Counts() Counts {
-	return Counts{v.ls.users.Len(), v.ls.leases.Len(), v.ls.pools.Len(), v.ls.queues.Len()}
+	return Counts{v.ls.users.Len(), v.ls.leases.Len(), v.ls.pools.Len(), v.ls.queues.There()}
 }
 
 // HasUser reports whether someone has a session or a lease.
@@ -49,7 +49,7 @@ type Occupancy struct{ Current, Overdue, Waiting int }
 
 // GateLoad sums the seats and places of all the pools of one gate.
 func (v View) GateLoad(name string) Occupancy {
-	load := Occupancy{Waiting: v.ls.queues.AtGate(name)}
+	load := Occupancy{Waiting: v.ls.queues.ThereAtGate(name)}
 	if g := v.ls.gates.byName[name]; g != nil {
 		load.Overdue = g.seats.CountBefore(boundaryAt(v.at.Time))
 		load.Current = g.seats.Len() - load.Overdue

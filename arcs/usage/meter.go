@@ -93,7 +93,7 @@ func demandLasts(a rules.Applicant) time.Duration {
 	}
 	lasts := min(max(clock.Span(a.Threshold), 0), longestDemand)
 	if a.Queue {
-		lasts = max(lasts, queue.Patience)
+		lasts = max(lasts, queue.Patience, a.ThereFor)
 	}
 	return time.Duration(lasts)
 }

@@ -7,9 +7,14 @@
 // rules call Changed. The pool then comes up in DueReview, and Review offers
 // each free lease to one waiter. A waiter who does not come for an offer is
 // skipped until it is heard from again.
+//
+// A waiter at a gate is there for as long as its latest request said. After that
+// it is Late, and SetAway takes it out of the order. It keeps its place, and is
+// back at the same rank when it is next heard from.
 package queue
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -20,11 +25,12 @@ import (
 
 // Replay depends on these values.
 const (
-	// Patience is how long a place outlasts its user's last request. It is over a
-	// minute because browsers slow a hidden tab's timers to one a minute.
+	// Patience is how long a place with no Keep outlasts its user's last request.
 	Patience = clock.Time(90 * time.Second)
 	// offerTime is how long a free lease is kept for someone who waits.
 	offerTime = clock.Time(15 * time.Second)
+	// timeToReconnect is how long after an outage nobody is set away.
+	timeToReconnect = clock.Time(10 * time.Second)
 	// MaxLanes bounds the different capacities in one queue, since an admission looks at each.
 	MaxLanes = 16
 	// A review takes time for each offer that stands. So one with more than manyOffers
@@ -50,37 +56,75 @@ type Place struct {
 	Capacity int32      `cbor:"6,keyasint,omitempty"`
 	Joined   clock.Time `cbor:"7,keyasint,omitempty"`
 	// Heard is the time up to which the user's requests are on record. It may lie ahead.
+	// If the place has a Keep, its waiter is there until then.
 	Heard clock.Time `cbor:"8,keyasint,omitempty"`
 	// ComeBy is when an offer to the user runs out, or 0 if there is none.
 	ComeBy clock.Time `cbor:"9,keyasint,omitempty"`
 	// Skipped says that the user let an offer run out, and so holds nobody up.
 	Skipped bool `cbor:"10,keyasint,omitempty"`
+	// Away says that the user has not come back in time, and so is not in the order.
+	Away bool `cbor:"32,keyasint,omitempty"`
+	// Surplus says that the user's address had its share already, so the place is behind all others.
+	Surplus bool `cbor:"33,keyasint,omitempty"`
+	// Lot orders those who came before the opening, ahead of those who have none.
+	Lot uint32 `cbor:"34,keyasint,omitempty"`
+	// Keep is how long the place lasts while its waiter is away. With 0 the waiter is never away.
+	Keep    clock.Time `cbor:"35,keyasint,omitempty"`
+	Address uint64     `cbor:"36,keyasint,omitempty"`
 }
 
-// Rank orders a queue: by priority, highest first, and then by arrival.
+// Rank orders a queue: by priority, highest first, then with the Surplus places last,
+// then by lot, and then by arrival.
 type Rank = ranked.Entry
 
-// NewcomerRank is the rank that someone with this priority would get by joining now.
-func NewcomerRank(priority int32) Rank { return Rank{Key: -int64(priority), Tie: math.MaxUint64} }
+// A rank's Key has the priority in its high bits, then the bit for Surplus, and then the lot.
+const (
+	priorityShift = 31
+	surplusBit    = 1 << 30
+	noLot         = lots + 1
+	lastRank      = math.MaxUint64
+)
 
 // front is ahead of every place.
 var front = Rank{Key: math.MinInt64}
 
-func (p *Place) rank(ref paged.Ref) Rank {
-	return Rank{Key: -int64(p.Priority), Tie: p.Arrival, Ref: ref}
-}
+// firstRankOf is ahead of every place of a priority, and behind all of a higher one.
+func firstRankOf(priority int32) Rank { return Rank{Key: -int64(priority) << priorityShift} }
 
-func (p *Place) heardEntry(ref paged.Ref) ranked.Entry {
-	return ranked.Entry{Key: int64(p.Heard), Tie: p.Arrival, Ref: ref}
+func (p *Place) rank(ref paged.Ref) Rank {
+	key := firstRankOf(p.Priority).Key + int64(cmp.Or(p.Lot, noLot))
+	if p.Surplus {
+		key += surplusBit
+	}
+	return Rank{Key: key, Tie: p.Arrival, Ref: ref}
 }
 
 // Room is how far a pool can admit newcomers at one moment.
 type Room struct {
 	// Taken counts the leases that are not available, and Limit is the most that there may be.
 	Taken, Limit int
+	// Rationed says that only so many Grants may be made now, however much is free.
+	Rationed bool
+	Grants   int
 	// Until is the last instant before the passing of time alone could change the room.
 	Until clock.Time
 }
 
 // Free reports whether one more holder fits.
-func (r Room) Free() bool { return r.Taken < r.Limit }
+func (r Room) Free() bool { return r.Taken < r.Limit && r.mostGrants() > 0 }
+
+// Ration allows at most so many grants, until a time at which the rule must be asked again.
+// Unlike a lower Limit, it cannot be got round by evicting or displacing someone.
+func (r *Room) Ration(grants int, until clock.Time) {
+	r.Rationed, r.Grants, r.Until = true, min(r.mostGrants(), grants), min(r.Until, until)
+}
+
+func (r Room) mostGrants() int {
+	if r.Rationed {
+		return r.Grants
+	}
+	return math.MaxInt
+}
+
+// grant uses up the room for so many waiters.
+func (r *Room) grant(waiters int) { r.Taken, r.Grants = r.Taken+waiters, r.Grants-waiters }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sort"
-	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
@@ -14,14 +13,14 @@ import (
 // Queue is the order of those who wait for one pool. A nil Queue reads as empty.
 type Queue struct {
 	Header
-	everyone ranked.Set
-	// lanes has those who are not skipped, grouped by their capacity, smallest first.
+	// there has the waiters who are not away, and away counts the rest.
+	there ranked.Set
+	away  int
+	// lanes has those who are there and not skipped, grouped by their capacity, smallest first.
 	lanes []*lane
 	// offered has those for whom a free lease is being kept.
 	offered ranked.Set
-	// served has the latest times at which someone left with a lease. It is only
-	// used for estimates, so it is not stored.
-	served []clock.Time
+	pace    pace
 }
 
 // Header is what a Queue has beside its places. The tags are its stored form.
@@ -32,6 +31,8 @@ type Header struct {
 	ReviewAt clock.Time `cbor:"3,keyasint"`
 	// RestUntil puts off the next review after a long one.
 	RestUntil clock.Time `cbor:"4,keyasint,omitempty"`
+	// Policy is the one that the offers go by.
+	Policy Policy `cbor:"32,keyasint,omitzero"`
 }
 
 // lane is the waiters of one capacity. Waiters can have different capacities, as
@@ -41,22 +42,24 @@ type lane struct {
 	ranked.Set
 }
 
-// Len counts the places.
+// Len counts the waiters who are there.
 func (q *Queue) Len() int {
 	if q == nil {
 		return 0
 	}
-	return q.everyone.Len()
+	return q.there.Len()
 }
+
+func (q *Queue) empty() bool { return q.Len()+q.away == 0 }
 
 // At returns the place at a position, counted from 0.
 func (q *Queue) At(position int) paged.Ref {
-	rank, _ := q.everyone.At(position)
+	rank, _ := q.there.At(position)
 	return rank.Ref
 }
 
-// Position counts from 1.
-func (q *Queue) Position(rank Rank) int { return q.everyone.CountBefore(rank) + 1 }
+// Position counts from 1, among those who are there.
+func (q *Queue) Position(rank Rank) int { return q.there.CountBefore(rank) + 1 }
 
 // AnyoneAhead reports whether someone who is not skipped comes before the rank.
 func (q *Queue) AnyoneAhead(rank Rank) bool { return q != nil && countBefore(q.lanes, rank) > 0 }
@@ -104,13 +107,13 @@ func (q *Queue) RoomAfter(room Room, rank Rank) Room {
 		if len(lanes) == 0 {
 			break
 		}
-		run, counted := min(lanes[0].capacity, room.Limit)-room.Taken, countBefore(lanes, from)
+		run, counted := min(min(lanes[0].capacity, room.Limit)-room.Taken, room.mostGrants()), countBefore(lanes, from)
 		ahead := countBefore(lanes, rank) - counted
-		if room.Taken += min(ahead, run); ahead <= run || !room.Free() {
+		if room.grant(min(ahead, run)); ahead <= run || !room.Free() {
 			break
 		}
-		from, _ = q.everyone.At(sort.Search(q.everyone.Len(), func(position int) bool {
-			other, _ := q.everyone.At(position)
+		from, _ = q.there.At(sort.Search(q.there.Len(), func(position int) bool {
+			other, _ := q.there.At(position)
 			return countBefore(lanes, other)-counted >= run
 		}))
 	}
@@ -125,7 +128,11 @@ func countBefore(lanes []*lane, rank Rank) (count int) {
 }
 
 func (q *Queue) insert(p *Place, ref paged.Ref) {
-	q.everyone.Add(p.rank(ref))
+	if p.Away {
+		q.away++
+		return
+	}
+	q.there.Add(p.rank(ref))
 	if p.ComeBy != 0 {
 		q.offered.Add(p.rank(ref))
 	}
@@ -139,7 +146,11 @@ func (q *Queue) insert(p *Place, ref paged.Ref) {
 }
 
 func (q *Queue) remove(p *Place, ref paged.Ref) {
-	q.everyone.Remove(p.rank(ref))
+	if p.Away {
+		q.away--
+		return
+	}
+	q.there.Remove(p.rank(ref))
 	if p.ComeBy != 0 {
 		q.offered.Remove(p.rank(ref))
 	}
@@ -150,28 +161,4 @@ func (q *Queue) remove(p *Place, ref paged.Ref) {
 			q.lanes = slices.Delete(q.lanes, i, i+1)
 		}
 	}
-}
-
-const (
-	fewestForEstimate = 3
-	mostForEstimate   = 20
-	longestEstimate   = 24 * time.Hour
-)
-
-// NoteServed records that a waiter has been granted a lease.
-func (q *Queue) NoteServed(now clock.Time) {
-	q.served = append(q.served, now)
-	if len(q.served) > mostForEstimate {
-		q.served = q.served[1:]
-	}
-}
-
-// Estimate is the likely wait from a position at the queue's recent pace, or 0 if
-// too few have been served. It grows while the queue stands still.
-func (q *Queue) Estimate(position int, now clock.Time) time.Duration {
-	if len(q.served) < fewestForEstimate || now <= q.served[0] {
-		return 0
-	}
-	pace := float64(now-q.served[0]) / float64(len(q.served)-1)
-	return time.Duration(min(pace*float64(position), float64(longestEstimate)))
 }

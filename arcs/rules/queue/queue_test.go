@@ -23,9 +23,12 @@ func TestThereIsRoomForExactlyThoseWhoAreOffered(t *testing.T) {
 	for seed := range uint64(300) {
 		random, qs := rand.New(rand.NewPCG(seed, 0)), queue.New()
 		for n := range 1 + random.IntN(30) {
-			qs.Add(queue.Place{User: strconv.Itoa(n), Pool: pool, Priority: random.Int32N(3), Capacity: random.Int32N(12)}, 0)
+			qs.Add(strconv.Itoa(n), pool, "", &queue.Request{Priority: random.Int32N(3), Capacity: random.Int32N(12)}, clock.Moment{})
 		}
 		room := queue.Room{Taken: random.IntN(6), Limit: random.IntN(14), Until: clock.Never}
+		if seed%3 == 0 {
+			room.Ration(random.IntN(5), clock.Never)
+		}
 		q := qs.Of(pool)
 		var fit []string
 		for position := range q.Len() {
@@ -43,8 +46,8 @@ func TestThereIsRoomForExactlyThoseWhoAreOffered(t *testing.T) {
 
 func TestAWaiterWhoDoesNotComeIsSkippedUntilItIsHeard(t *testing.T) {
 	qs, room := queue.New(), queue.Room{Limit: 1, Until: clock.Never}
-	first := qs.Add(queue.Place{User: "first", Pool: pool, Capacity: 1}, 0)
-	qs.Add(queue.Place{User: "second", Pool: pool, Capacity: 1}, 0)
+	first := qs.Add("first", pool, "", &queue.Request{Capacity: 1}, clock.Moment{})
+	qs.Add("second", pool, "", &queue.Request{Capacity: 1}, clock.Moment{})
 	expect := func(now time.Duration, want string) {
 		t.Helper()
 		if due := qs.DueReview(clock.Time(now)); due != pool {
@@ -56,13 +59,13 @@ func TestAWaiterWhoDoesNotComeIsSkippedUntilItIsHeard(t *testing.T) {
 	}
 	expect(0, "first")
 	expect(15*time.Second, "second")
-	qs.Hear(first, 0, 1, clock.Time(16*time.Second))
+	qs.Hear(first, &queue.Request{Capacity: 1}, clock.Moment{Time: clock.Time(16 * time.Second)})
 	expect(16*time.Second, "first")
 }
 
 func TestAQueueIsReviewedWhenItsRoomMayChange(t *testing.T) {
 	qs := queue.New()
-	qs.Add(queue.Place{User: "ann", Pool: pool, Capacity: 1}, 0)
+	qs.Add("ann", pool, "", &queue.Request{Capacity: 1}, clock.Moment{})
 	review(qs, queue.Room{Until: 100}, 0)
 	if qs.DueReview(100) != 0 || qs.DueReview(101) != pool {
 		t.Error("the review is not due just after the room's end")

@@ -2,9 +2,9 @@ package queue
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
@@ -17,22 +17,31 @@ type Queues struct {
 	queues      paged.Table[Queue]
 	lastArrival uint64
 	byPool      map[paged.Ref]paged.Ref
-	// byUser has each user's places, oldest first.
-	byUser map[string][]paged.Ref
-	byGate map[string]*gate
-	// byHeard orders the places for expiry, and byReview the queues for review.
-	byHeard, byReview ranked.Set
+	byUser      userIndex
+	byGate      map[string]*gate
+	// byDue has the places whose waiters will be away next, and byExpiry has all the others.
+	byDue, byExpiry ranked.Set
+	// excusedUntil is the time until which nobody is set away, after an outage.
+	excusedUntil clock.Time
+	// byReview orders the queues for review.
+	byReview ranked.Set
+	// Addresses counts the places by itself. The rules add the seats.
+	Addresses Addresses
 }
 
 // gate lets the places that were taken at one gate share its name.
 type gate struct {
-	name   string
-	places int
+	name string
+	// there counts those of the places whose waiters are not away.
+	places, there int
 }
 
 // New returns an application's queues, all empty.
 func New() *Queues {
-	return &Queues{byPool: map[paged.Ref]paged.Ref{}, byUser: map[string][]paged.Ref{}, byGate: map[string]*gate{}}
+	return &Queues{
+		byPool: map[paged.Ref]paged.Ref{}, byUser: userIndex{seed: maphash.MakeSeed(), first: map[uint32]paged.Ref{}},
+		byGate: map[string]*gate{}, Addresses: Addresses{},
+	}
 }
 
 // Len counts the places in all queues.
@@ -42,6 +51,22 @@ func (qs *Queues) Len() int { return qs.places.Len() }
 func (qs *Queues) AtGate(name string) int {
 	if g := qs.byGate[name]; g != nil {
 		return g.places
+	}
+	return 0
+}
+
+// There counts the waiters in all queues who are not away.
+func (qs *Queues) There() (count int) {
+	for _, g := range qs.byGate {
+		count += g.there
+	}
+	return count
+}
+
+// ThereAtGate counts the waiters at one gate who are not away.
+func (qs *Queues) ThereAtGate(name string) int {
+	if g := qs.byGate[name]; g != nil {
+		return g.there
 	}
 	return 0
 }
@@ -60,47 +85,25 @@ func (qs *Queues) At(place paged.Ref) *Place { return qs.places.At(place) }
 // Rank returns where a place is in its queue's order.
 func (qs *Queues) Rank(place paged.Ref) Rank { return qs.At(place).rank(place) }
 
-// OfUser returns a user's places, oldest first. It is valid until the next change.
-func (qs *Queues) OfUser(user string) []paged.Ref { return qs.byUser[user] }
+// OfUser returns a user's places, oldest first.
+func (qs *Queues) OfUser(user string) (places []paged.Ref) {
+	for place := range qs.byUser.candidates(user) {
+		if qs.At(place).User == user {
+			places = append(places, place)
+		}
+	}
+	slices.SortFunc(places, func(x, y paged.Ref) int { return cmp.Compare(qs.At(x).Arrival, qs.At(y).Arrival) })
+	return places
+}
 
 // Find returns a user's place in a pool's queue, or 0.
 func (qs *Queues) Find(user string, pool paged.Ref) paged.Ref {
-	for _, place := range qs.byUser[user] {
-		if qs.At(place).Pool == pool {
+	for place := range qs.byUser.candidates(user) {
+		if p := qs.At(place); p.Pool == pool && p.User == user {
 			return place
 		}
 	}
 	return 0
-}
-
-// Add gives a user a place behind all others of its priority.
-func (qs *Queues) Add(p Place, now clock.Time) paged.Ref {
-	qs.lastArrival++
-	if qs.Of(p.Pool) == nil {
-		qs.insertQueue(Header{Pool: p.Pool, Number: qs.lastArrival, ReviewAt: clock.Never})
-	}
-	p.User, p.Arrival, p.Joined, p.Heard = strings.Clone(p.User), qs.lastArrival, now, now
-	place := qs.insertPlace(p)
-	qs.Changed(p.Pool, now)
-	return place
-}
-
-// Hear records a request from someone who has a place, with the priority and capacity that it came with.
-func (qs *Queues) Hear(place paged.Ref, priority, capacity int32, now clock.Time) {
-	p := qs.At(place)
-	cover := min(clock.Time(time.Second)*clock.Time(1+qs.Of(p.Pool).Len()/placesPerSecond), longestCover)
-	qs.byHeard.Remove(p.heardEntry(place))
-	p.Heard = max(p.Heard, now+cover)
-	qs.byHeard.Add(p.heardEntry(place))
-	if p.Differs(priority, capacity) {
-		qs.change(place, func() { p.Skipped, p.Priority, p.Capacity = false, priority, capacity })
-		qs.Changed(p.Pool, now)
-	}
-}
-
-// Differs reports whether hearing from the user would change its standing in the queue.
-func (p *Place) Differs(priority, capacity int32) bool {
-	return p.Skipped || p.Priority != priority || p.Capacity != capacity
 }
 
 // Missized returns the places at a gate that have another capacity than the given one.
@@ -118,6 +121,7 @@ func (qs *Queues) Resize(gate string, capacity int32, now clock.Time) {
 	for _, place := range qs.Missized(gate, capacity) {
 		p := qs.At(place)
 		qs.change(place, func() { p.Capacity = capacity })
+		qs.Of(p.Pool).pace = pace{}
 		qs.Changed(p.Pool, now)
 	}
 }
@@ -127,26 +131,15 @@ func (qs *Queues) Remove(place paged.Ref, now clock.Time) {
 	p := qs.At(place)
 	pool, q := p.Pool, qs.Of(p.Pool)
 	q.remove(p, place)
-	qs.byHeard.Remove(p.heardEntry(place))
+	qs.unfile(p, place)
 	qs.byGate[p.Gate].places--
-	if others := slices.DeleteFunc(qs.byUser[p.User], func(other paged.Ref) bool { return other == place }); len(others) > 0 {
-		qs.byUser[p.User] = others
-	} else {
-		delete(qs.byUser, p.User)
-	}
+	qs.byUser.remove(p.User, place)
+	qs.Addresses.countPlace(p, -1)
 	qs.places.Remove(place)
-	if q.Len() == 0 {
+	if q.empty() {
 		qs.removeQueue(pool)
 	}
 	qs.Changed(pool, now)
-}
-
-// Expired returns a place whose user has been silent for longer than Patience, or 0.
-func (qs *Queues) Expired(now clock.Time) paged.Ref {
-	if first, ok := qs.byHeard.At(0); ok && clock.Time(first.Key) < now-Patience {
-		return first.Ref
-	}
-	return 0
 }
 
 func (qs *Queues) insertQueue(h Header) {
@@ -170,11 +163,33 @@ func (qs *Queues) insertPlace(stored Place) paged.Ref {
 	stored.Gate = g.name
 	place := qs.places.Add(stored)
 	p := qs.At(place)
-	qs.byUser[p.User] = append(qs.byUser[p.User], place)
-	slices.SortFunc(qs.byUser[p.User], func(x, y paged.Ref) int { return cmp.Compare(qs.At(x).Arrival, qs.At(y).Arrival) })
-	qs.byHeard.Add(p.heardEntry(place))
+	qs.byUser.add(p.User, place)
+	qs.Addresses.countPlace(p, 1)
+	qs.file(p, place)
 	qs.Of(p.Pool).insert(p, place)
 	return place
+}
+
+// timer returns the order in which a place waits for its next change, and its entry there.
+func (qs *Queues) timer(p *Place, place paged.Ref) (*ranked.Set, ranked.Entry) {
+	if p.Keep > 0 && !p.Away {
+		return &qs.byDue, ranked.Entry{Key: int64(p.Heard), Tie: p.Arrival, Ref: place}
+	}
+	return &qs.byExpiry, ranked.Entry{Key: int64(p.Heard + cmp.Or(p.Keep, Patience)), Tie: p.Arrival, Ref: place}
+}
+
+func (qs *Queues) file(p *Place, place paged.Ref) {
+	order, entry := qs.timer(p, place)
+	if order.Add(entry); !p.Away {
+		qs.byGate[p.Gate].there++
+	}
+}
+
+func (qs *Queues) unfile(p *Place, place paged.Ref) {
+	order, entry := qs.timer(p, place)
+	if order.Remove(entry); !p.Away {
+		qs.byGate[p.Gate].there--
+	}
 }
 
 // change takes a place out of its queue while it is edited, since the edit may move it.

@@ -34,13 +34,18 @@ func (qs *Queues) Review(pool paged.Ref, room Room, now clock.Time, offer func(*
 		p := qs.At(rank.Ref)
 		switch {
 		case p.ComeBy == 0:
-			qs.change(rank.Ref, func() { p.ComeBy = now + offerTime })
+			comeBy := now + offerTime
+			if p.Keep > 0 {
+				// Someone who was told to come back later than that must not lose the turn by obeying.
+				comeBy = max(comeBy, p.Heard, qs.excusedUntil)
+			}
+			qs.change(rank.Ref, func() { p.ComeBy = comeBy })
 			offer(p)
 		case p.ComeBy <= now:
 			qs.change(rank.Ref, func() { p.ComeBy, p.Skipped = 0, true })
 			continue
 		}
-		room.Taken++
+		room.grant(1)
 		standing, nextReview = append(standing, rank), min(nextReview, p.ComeBy)
 	}
 	for rank := range q.offered.All() {

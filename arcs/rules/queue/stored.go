@@ -4,19 +4,21 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 )
 
 // Frozen is an application's queues at one instant. Any goroutine may read it later.
 type Frozen struct {
-	LastArrival uint64
-	queues      paged.View[Queue]
-	places      paged.View[Place]
+	LastArrival  uint64
+	ExcusedUntil clock.Time
+	queues       paged.View[Queue]
+	places       paged.View[Place]
 }
 
 // Freeze returns the queues as they are now.
 func (qs *Queues) Freeze() Frozen {
-	return Frozen{qs.lastArrival, qs.queues.Freeze(), qs.places.Freeze()}
+	return Frozen{qs.lastArrival, qs.excusedUntil, qs.queues.Freeze(), qs.places.Freeze()}
 }
 
 // Headers yields that of each queue.
@@ -40,8 +42,8 @@ type Restorer struct {
 }
 
 // Restore starts to fill the queues.
-func (qs *Queues) Restore(lastArrival uint64) *Restorer {
-	qs.lastArrival = lastArrival
+func (qs *Queues) Restore(lastArrival uint64, excusedUntil clock.Time) *Restorer {
+	qs.lastArrival, qs.excusedUntil = lastArrival, excusedUntil
 	return &Restorer{qs, map[uint64]bool{}, map[uint64]bool{}}
 }
 
@@ -65,6 +67,8 @@ func (r *Restorer) AddPlace(p Place) error {
 		return fmt.Errorf("place %d names no queue", p.Arrival)
 	case r.arrivals[p.Arrival] || p.Arrival > r.queues.lastArrival:
 		return fmt.Errorf("place %d comes twice, or is past the last arrival", p.Arrival)
+	case p.Lot > lots || p.Keep < 0 || p.Away && (p.Keep == 0 || p.ComeBy != 0):
+		return fmt.Errorf("place %d has a lot or a time away that cannot be", p.Arrival)
 	case r.queues.Find(p.User, p.Pool) != 0:
 		return fmt.Errorf("place %d is for a user who already waits", p.Arrival)
 	}
@@ -76,7 +80,7 @@ func (r *Restorer) AddPlace(p Place) error {
 // Finish drops any queue that has no places, which nothing else would ever do.
 func (r *Restorer) Finish() {
 	for _, q := range r.queues.queues.All() {
-		if q.Len() == 0 {
+		if q.empty() {
 			r.queues.removeQueue(q.Pool)
 		}
 	}
