@@ -47,6 +47,7 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //		threshold <duration>
 //		user <placeholder>
 //		whoami <url> json <field> | regexp <re> | header <name>
+//		nobody <regexp>
 //		anonymous refuse|pass
 //		fold_case
 //		passive <matcher>
@@ -106,6 +107,7 @@ func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 		"threshold":    duration(&g.Threshold),
 		"user":         word(&g.User, "{header.Remote-User}"),
 		"whoami":       g.readWhoami,
+		"nobody":       word(&g.Nobody, "`Log In`"),
 		"anonymous":    word(&g.Anonymous, pass),
 		"fold_case":    flag(&g.FoldCase),
 		"passive":      matcher(h, &g.PassiveRaw),

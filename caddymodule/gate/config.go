@@ -73,6 +73,10 @@ type Gate struct {
 	// Where to ask the app who is signed in, instead of User. They are tried in order.
 	Whoami []whoami.Source `json:"whoami,omitempty"`
 
+	// A regular expression for a reply to Whoami that means nobody. With it, a reply
+	// that neither matches nor has a name is an error.
+	Nobody string `json:"nobody,omitempty"`
+
 	// What happens to a request with no user: "refuse", or "pass", which lets it
 	// through uncounted. Default: "pass" with Whoami, and otherwise "refuse".
 	Anonymous string `json:"anonymous,omitempty"`
@@ -164,10 +168,8 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 	g.app.DeclareGate(declared)
 	traffic.Provision(ctx)
 
-	if len(g.Whoami) > 0 {
-		if g.whoami, err = whoami.New(g.Whoami, g.log); err != nil {
-			return err
-		}
+	if err := g.provisionWhoami(); err != nil {
+		return err
 	}
 	if g.Page != pageOff {
 		if g.pages, err = page.New(g.Page); err != nil {
@@ -225,10 +227,8 @@ func (g *Gate) compile() error {
 	if err := g.compileTemplates(); err != nil {
 		return err
 	}
-	for _, source := range g.Whoami {
-		if err := source.Check(); err != nil {
-			return err
-		}
+	if err := g.whoamiConfig().Check(); err != nil {
+		return err
 	}
 	switch {
 	case g.User != "" && len(g.Whoami) > 0:

@@ -16,12 +16,18 @@ import (
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if g.whoami != nil {
+		// The login page is often outside the gate's matcher.
+		next = g.whoami.WatchSignIn(r, next, g.tellOtherNodes)
+	}
 	if applies, err := g.applies(r); err != nil {
 		return err
 	} else if !applies {
 		return next.ServeHTTP(w, r)
 	}
 	v := g.newVisit(r)
+	v.stack.response = w
+	defer v.stack.finish()
 	if len(r.Header[actionHeader]) > 0 {
 		return v.control(w, r)
 	}
@@ -40,6 +46,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 		return next.ServeHTTP(w, r)
 	} else if err != nil {
 		return v.refuse(w, r, err)
+	}
+	if v.nameIsOld {
+		next = g.whoami.Recheck(next)
 	}
 	return v.serve(w, r, next)
 }

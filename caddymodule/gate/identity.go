@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
 )
 
 var (
@@ -107,26 +105,6 @@ func (v *visit) userByPlaceholder(*http.Request) (string, error) {
 	if line := g.log.Check(zap.WarnLevel, "request has no user"); line != nil {
 		line.Write(zap.String("placeholder", "{"+empty.key+"}"), zap.String("likely_cause", empty.likelyCause()))
 	}
-	return "", errAnonymous
-}
-
-func (v *visit) userByWhoami(r *http.Request) (string, error) {
-	g := v.gate
-	user, err := g.whoami.User(r)
-	switch user = strings.TrimSpace(user); {
-	case errors.Is(err, whoami.ErrUnnamed) && g.Anonymous == pass:
-		return "", errUncounted
-	case errors.Is(err, whoami.ErrUnnamed):
-		g.log.Error("whoami names nobody: check how it reads the name, or write `anonymous pass` if the app answers so when nobody is signed in", zap.Error(err))
-		return "", errUnavailable
-	case err != nil:
-		return "", errUnavailable
-	case user != "":
-		return user, nil
-	case g.Anonymous != refuse:
-		return "", errUncounted
-	}
-	g.log.Warn("request has no user", zap.String("likely_cause", "whoami says that nobody is signed in, and anonymous is refuse"))
 	return "", errAnonymous
 }
 

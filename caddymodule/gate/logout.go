@@ -72,6 +72,7 @@ func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyht
 	if g.whoami != nil {
 		// The app must have ended the session first, or it would name the user again.
 		defer g.whoami.Forget(r.Clone(r.Context()))
+		g.tellOtherNodes(r, w.Header())
 	}
 
 	var err error

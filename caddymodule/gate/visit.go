@@ -16,6 +16,8 @@ import (
 const (
 	stackVar   = "arcs.gates"
 	visitorKey = "arcs.visitor"
+	// loggedUserKey is what Caddy's access log shows as user_id.
+	loggedUserKey = "http.auth.user.id"
 )
 
 // visit is one request at one gate. It holds all that the request needs, so
@@ -32,6 +34,8 @@ type visit struct {
 	passive  bool
 	seated   bool
 	answered bool
+	// nameIsOld says that whoami should ask again, if the request gets to the app.
+	nameIsOld bool
 
 	stack   *stack
 	earlier *visit
@@ -41,14 +45,17 @@ type visit struct {
 
 // stack is what the gates of one request share.
 type stack struct {
-	request *http.Request
-	repl    *caddy.Replacer
+	request  *http.Request
+	response http.ResponseWriter
+	repl     *caddy.Replacer
 	// latest is the last visit that has a user.
 	latest *visit
 	// visitor is set once a gate that goes by the cookie has read it.
 	visitor string
 	// logout is set once a gate has taken the request for a logout.
 	logout *logoutRequest
+	// finished says that the request has been served.
+	finished bool
 }
 
 func (g *Gate) newVisit(r *http.Request) *visit {
@@ -56,7 +63,7 @@ func (g *Gate) newVisit(r *http.Request) *visit {
 	ctx := r.Context()
 	vars := ctx.Value(caddyhttp.VarsCtxKey).(map[string]any)
 	if shared, stacked := vars[stackVar].(*stack); stacked {
-		v.stack, v.earlier = shared, shared.latest
+		v.stack, v.earlier, shared.finished = shared, shared.latest, false
 		return v
 	}
 	v.stack = &v.ownStack
@@ -92,7 +99,7 @@ func (s *stack) placeholder(key string) (any, bool) {
 	case key == visitorKey:
 		return visitor.ID(s.request)
 	case v == nil:
-	case key == "arcs.user":
+	case key == "arcs.user", key == loggedUserKey && s.finished:
 		return v.user, true
 	case key == "arcs.resource" && v.resource != "":
 		return v.resource, true
@@ -105,6 +112,10 @@ func (s *stack) placeholder(key string) (any, bool) {
 	}
 	return nil, false
 }
+
+// finish lets the access log have the user, unless a login of Caddy's has named one. Any sooner,
+// and later handlers would take the name for proof of such a login.
+func (s *stack) finish() { s.finished = true }
 
 // String keeps the stack's insides out of {vars.*} and logs.
 func (*stack) String() string { return "" }

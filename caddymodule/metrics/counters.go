@@ -95,5 +95,5 @@ func (c *Counters) expect(application, group string) {
 }
 
 func (c *Counters) all() []prometheus.Collector {
-	return []prometheus.Collector{c.grants, c.refusals, c.evictions, c.waits, c.commits}
+	return []prometheus.Collector{c.grants, c.refusals, c.evictions, c.waits, c.commits, whoamiErrors}
 }

@@ -48,7 +48,7 @@ func outcome(user string, err error) string {
 
 func TestReadingAReply(t *testing.T) {
 	field, pattern := Source{JSON: "user.ids.1"}, Source{Regexp: `<b>(\w*)</b>(!)?`}
-	for _, test := range []struct {
+	for i, test := range []struct {
 		source     Source
 		status     int
 		body, want string
@@ -77,7 +77,7 @@ func TestReadingAReply(t *testing.T) {
 		{pattern, 429, "", "failure"},
 		{pattern, 500, `<b>ann</b>`, "failure"},
 	} {
-		test.source.URL = "http://app/me"
+		test.source.URL = fmt.Sprint("http://app/me", i)
 		r := newRig(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("X-User", "hal")
 			w.Header().Set("Location", "/login")
@@ -133,6 +133,7 @@ func TestHeadersSent(t *testing.T) {
 			"X-Real-Ip", "10.0.0.1", "If-None-Match", "*", "Range", "bytes=0-1", "User-Agent", "hop", "Connection", "close, user-agent")
 		vars := map[string]any{caddyhttp.TrustedProxyVarKey: trusted}
 		r.expect(sent.WithContext(context.WithValue(t.Context(), caddyhttp.VarsCtxKey, vars)), "ann")
+		r.Close()
 	}
 }
 

@@ -9,26 +9,27 @@ import (
 )
 
 const (
-	cacheBytes    = 16 << 20
-	cacheCounters = 1 << 18
+	cacheBytes    = 64 << 20
+	cacheCounters = 1 << 19
 	// entryBytes is about what an answer takes, apart from the name.
-	entryBytes = 160
+	entryBytes = 192
 )
 
 // answer is what the app said: a name, nobody, or an error.
 type answer struct {
 	user string
 	err  error
+	// rotated is nil unless the app replaced the cookies that it was asked about.
+	rotated *rotated
 }
 
 type entry struct {
 	answer
 	// key is whole here, since ristretto keeps only a part.
-	key     key
-	staleAt time.Time
+	key key
+	// asked is when the app was last asked, whether or not it answered.
+	asked, stored time.Time
 }
-
-func (e *entry) fresh() bool { return e != nil && time.Until(e.staleAt) > 0 }
 
 // cache is a ristretto cache that is safe to use during and after close, when
 // it keeps nothing.
@@ -46,7 +47,7 @@ func newCache() (*cache, error) {
 
 func (k key) short() uint64 { return binary.LittleEndian.Uint64(k[:]) }
 
-// get returns an entry, which may be stale, or nil.
+// get returns an entry, or nil.
 func (c *cache) get(k key) *entry {
 	c.closing.RLock()
 	defer c.closing.RUnlock()
@@ -57,11 +58,11 @@ func (c *cache) get(k key) *entry {
 }
 
 // put waits for ristretto's buffer, so that the next get sees the entry.
-func (c *cache) put(k key, a answer, freshFor, keepFor time.Duration) {
+func (c *cache) put(k key, a answer, asked time.Time, keepFor time.Duration) {
 	c.closing.RLock()
 	defer c.closing.RUnlock()
-	stored := &entry{answer: a, key: k, staleAt: time.Now().Add(freshFor)}
-	c.entries.SetWithTTL(k.short(), stored, int64(entryBytes+len(a.user)), keepFor)
+	stored := &entry{answer: a, key: k, asked: asked, stored: time.Now()}
+	c.entries.SetWithTTL(k.short(), stored, int64(entryBytes+len(a.user)+a.rotated.bytes()), keepFor)
 	c.entries.Wait()
 }
 

@@ -15,11 +15,11 @@ const (
 
 var errBusy = errors.New("too many whoami calls are waiting for the app")
 
-// A lane bounds calls. Credentials that lately named a user have their own, so
-// that a flood of invented cookies cannot lock out people who are working.
+// A lane bounds calls. Rechecks have their own, so that a flood of invented
+// cookies cannot put them off, and they cannot hold up someone who is signing in.
 type lane struct {
 	running chan struct{}
-	// calls counts those running and those waiting to. Client.mu guards it.
+	// calls counts those running and those waiting to. memory.mu guards it.
 	calls int
 }
 
@@ -30,8 +30,10 @@ type call struct {
 	credentials, key key
 	question         question
 	lane             *lane
+	// recheck says that no request waits for the call.
+	recheck bool
 
-	// Client.mu guards these.
+	// memory.mu guards these.
 	waiters      int
 	maybeSignsIn bool
 
@@ -41,13 +43,14 @@ type call struct {
 }
 
 // await joins or starts the call for a request's question.
-func (c *Client) await(r *http.Request, credentials, questionKey key, lane *lane) answer {
+func (c *Client) await(r *http.Request, credentials, questionKey key) answer {
+	lane := c.strangers
 	c.mu.Lock()
 	joined := c.calls[questionKey]
 	if joined == nil {
 		// A call may have ended since the caller looked.
 		for _, k := range []key{credentials, questionKey} {
-			if cached := c.cache.get(k); cached.fresh() {
+			if cached := c.cache.get(k); cached != nil {
 				c.mu.Unlock()
 				return cached.answer
 			}
@@ -76,6 +79,22 @@ func (c *Client) await(r *http.Request, credentials, questionKey key, lane *lane
 	}
 }
 
+// askAgain starts a call about a name that is old. The name counts as new from now on, so that
+// an app which is failing is not asked any more often.
+func (c *Client) askAgain(credentials key, q question) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	named := c.cache.get(credentials)
+	if named == nil || time.Since(named.asked) < recheckAfter || c.calls[credentials] != nil || c.rechecks.calls == maxCalls {
+		return
+	}
+	c.cache.put(credentials, named.answer, time.Now(), nameLife)
+	c.rechecks.calls++
+	started := &call{credentials: credentials, key: credentials, question: q, lane: c.rechecks, recheck: true, done: make(chan struct{})}
+	c.calls[credentials] = started
+	go c.run(started)
+}
+
 func (c *Client) run(call *call) {
 	select {
 	case call.lane.running <- struct{}{}:
@@ -100,10 +119,11 @@ func (c *Client) run(call *call) {
 func (c *Client) stillWanted(call *call) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if call.waiters == 0 {
+	wanted := call.recheck || call.waiters > 0
+	if !wanted {
 		c.withdraw(call)
 	}
-	return call.waiters > 0
+	return wanted
 }
 
 // withdraw closes a call to newcomers, and reports whether it was open.
@@ -117,5 +137,6 @@ func (c *Client) withdraw(call *call) bool {
 
 func (c *Client) busy() answer {
 	c.log.Error("too many whoami calls are waiting for the app")
+	c.countError(false)
 	return answer{err: errBusy}
 }

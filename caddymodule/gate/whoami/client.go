@@ -1,86 +1,132 @@
-// Package whoami asks an app who is signed in, and caches the answers briefly.
+// Package whoami asks an app who is signed in, as seldom as it can.
+//
+// Only the first request with some credentials waits for the app's answer. Later ones get the
+// remembered name at once from [Client.Identify]. When that name is a minute old, the gate hands
+// the request to [Client.Recheck], which asks again after the app has served it. So those who
+// only wait are never asked about, and a name outlasts the app's outages. A sign-in that keeps
+// the same cookie would then go unseen for a minute, so [Client.WatchSignIn] looks out for those.
 package whoami
 
 import (
 	"errors"
-	"maps"
+	"fmt"
 	"net/http"
-	"sync"
+	"regexp"
 	"sync/atomic"
 	"time"
 
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/rotation"
 )
 
 const (
-	nameLife = 3 * time.Second
+	// recheckAfter is the least time between two questions about the same credentials.
+	recheckAfter = time.Minute
+	// nameLife is how long a name is kept after its browser's last request.
+	nameLife = time.Hour
+	// addressLife is for a name that came with no credentials, which could have told two people apart.
+	addressLife = 3 * time.Second
 	// nobodyLife is short because such requests go uncounted, and some apps keep
 	// the same cookie when its owner signs in.
 	nobodyLife = 250 * time.Millisecond
-	// familiarLife is how long a stale name still earns the familiar lane.
-	familiarLife = 2 * time.Minute
 )
 
-// ErrUnnamed is wrapped when the app answers with success but no name is found.
-// That is a mistake in the Source, or the app's way of saying nobody. Only the
-// caller knows which, so it is not logged as a failure.
+// ErrUnnamed is wrapped when the app answers with success but no name is found, and there is no
+// pattern for nobody. That is a mistake in the Source, or the app's way of saying nobody.
 var ErrUnnamed = errors.New("the reply names nobody")
+
+// ErrUnrecognized is wrapped when a reply has neither a name nor the pattern for nobody.
+var ErrUnrecognized = errors.New("the reply has no name, and does not match nobody")
+
+// Config says whom to ask.
+type Config struct {
+	// Sources are tried in order.
+	Sources []Source
+	// Nobody is a regular expression for a reply that means nobody, or empty.
+	Nobody string
+}
+
+// Check reports a mistake in the config, and how to mend it.
+func (config Config) Check() error {
+	_, _, err := config.compile()
+	return err
+}
+
+func (config Config) compile() (sources []endpoint, nobody *regexp.Regexp, err error) {
+	for _, source := range config.Sources {
+		compiled, err := source.compile()
+		if err != nil {
+			return nil, nil, err
+		}
+		sources = append(sources, compiled)
+	}
+	if config.Nobody != "" {
+		if nobody, err = regexp.Compile(config.Nobody); err != nil {
+			return nil, nil, fmt.Errorf("the nobody regexp does not compile: %w: write it in RE2 syntax, between backticks", err)
+		}
+	}
+	return sources, nobody, nil
+}
 
 // Client finds the users of requests. It is safe for concurrent use.
 type Client struct {
+	*memory
 	sources   []endpoint
+	nobody    *regexp.Regexp
 	transport *http.Transport
-	cache     *cache
 	log       *zap.Logger
-	everNamed atomic.Bool
-
-	// mu also orders writes to the cache, so that none undoes a Forget.
-	mu                  sync.Mutex
-	calls               map[key]*call
-	familiar, strangers *lane
+	// countError is called for each question that a fault left without an answer.
+	countError func(unnamed bool)
+	everNamed  atomic.Bool
+	release    func()
 }
 
-// New returns a client that tries the sources in order. Clients can cause log
-// lines at will, so the logger should be throttled.
-func New(sources []Source, logger *zap.Logger) (*Client, error) {
-	if len(sources) == 0 {
-		return nil, errors.New("whoami has no URL to ask")
+// New returns a client, which shares its names with the others that have the same config.
+// Visitors can cause log lines at will, so the logger should be throttled.
+func New(config Config, logger *zap.Logger, countError func(unnamed bool)) (c *Client, err error) {
+	if len(config.Sources) == 0 {
+		return nil, errors.New("nobody describes a reply to whoami: add a whoami line, or remove it")
 	}
-	c := &Client{transport: newTransport(), log: logger, calls: map[key]*call{}, familiar: newLane(), strangers: newLane()}
-	for _, source := range sources {
-		compiled, err := source.compile()
-		if err != nil {
-			return nil, err
-		}
-		c.sources = append(c.sources, compiled)
+	c = &Client{transport: newTransport(), log: logger, countError: countError}
+	if c.sources, c.nobody, err = config.compile(); err != nil {
+		return nil, err
 	}
-	var err error
-	if c.cache, err = newCache(); err != nil {
+	if c.memory, c.release, err = sharedMemory(config); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// User returns who is signed in, or "" and nil for nobody.
-func (c *Client) User(r *http.Request) (string, error) {
+// Identity is who sent a request.
+type Identity struct {
+	// User is empty for nobody.
+	User string
+	// Old says that the request should go through Recheck if it is passed to the app.
+	Old bool
+}
+
+// Identify returns who is signed in. If the app has replaced the request's cookies while it
+// was asked, Identify puts the new ones in the request and in the reply.
+func (c *Client) Identify(w http.ResponseWriter, r *http.Request) (Identity, error) {
 	credentials := credentialsKey(r)
-	named := c.cache.get(credentials)
-	if named.fresh() {
-		return named.user, nil
-	}
-	question := questionKey(r, credentials)
-	if cached := c.cache.get(question); cached.fresh() {
-		if cached.user == "" && maybeSignsIn(r) {
-			c.cache.drop(question)
+	if named := c.cache.get(credentials); named != nil {
+		named.rotated.passOn(w, r)
+		if time.Since(named.stored) >= recheckAfter {
+			c.keep(credentials)
 		}
-		return cached.user, cached.err
+		return Identity{User: named.user, Old: time.Since(named.asked) >= recheckAfter}, nil
 	}
-	lane := c.strangers
-	if named != nil {
-		lane = c.familiar
+	var got answer
+	question := questionKey(r, credentials)
+	if cached := c.cache.get(question); cached == nil {
+		got = c.await(r, credentials, question)
+	} else if got = cached.answer; got.user == "" && maybeSignsIn(r) {
+		c.cache.drop(question)
 	}
-	got := c.await(r, credentials, question, lane)
-	return got.user, got.err
+	got.rotated.passOn(w, r)
+	return Identity{User: got.user}, got.err
 }
 
 // maybeSignsIn reports whether "nobody" may stop being true with this request.
@@ -88,39 +134,29 @@ func maybeSignsIn(r *http.Request) bool {
 	return r.Method != http.MethodGet && r.Method != http.MethodHead
 }
 
-// remember caches a name under the credentials that earned it. Any other answer
-// holds only for the very same question: else a client could earn a "nobody"
-// with, say, a false User-Agent, and then use it with the true one.
-func (c *Client) remember(call *call) {
-	switch got, q := call.answer, call.question; {
-	case got.failed():
-	case got.user == "":
-		c.cache.drop(call.credentials)
-		if !call.maybeSignsIn {
-			c.cache.put(call.key, got, nobodyLife, nobodyLife)
+// Recheck returns a handler that calls next, and then asks about the request's credentials in the
+// background. If it asked any sooner, the question and the request could both spend one cookie.
+func (c *Client) Recheck(next caddyhttp.Handler) caddyhttp.Handler {
+	return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		credentials, q := credentialsKey(r), newQuestion(r)
+		err := next.ServeHTTP(w, r)
+		if rotation.In(w.Header(), q.header, "") == nil {
+			c.askAgain(credentials, q)
 		}
-	case q.has("Cookie") || q.has("Authorization"):
-		c.cache.put(call.credentials, got, nameLife, familiarLife)
-	default:
-		c.cache.put(call.key, got, nameLife, nameLife)
-	}
+		return err
+	})
 }
 
 // Forget drops what is known of a request's credentials, with the answers of
 // calls in flight. Call it once the app has handled a logout.
 func (c *Client) Forget(r *http.Request) {
 	credentials := credentialsKey(r)
-	question := questionKey(r, credentials)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.DeleteFunc(c.calls, func(_ key, call *call) bool { return call.credentials == credentials })
-	c.cache.drop(credentials)
-	c.cache.drop(question)
+	c.forget(credentials, questionKey(r, credentials))
 }
 
-// Close frees the cache and idle connections. The client still works
-// afterwards, by asking every time.
+// Close frees the idle connections, and the names unless another client shares them. The client
+// still works afterwards, if need be by asking every time.
 func (c *Client) Close() {
-	c.cache.close()
+	c.release()
 	c.transport.CloseIdleConnections()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -34,11 +35,11 @@ func TestSigningInAndOutWithOneCookie(t *testing.T) {
 		r.expect(page, "")
 		app.user.Store("ann")
 		r.expect(page, "")
-		time.Sleep(nobodyLife)
+		time.Sleep(nobodyLife + 1)
 		r.expect(page, "ann")
 		app.user.Store("")
 		r.expect(page, "ann")
-		time.Sleep(time.Hour)
+		time.Sleep(nameLife + time.Second)
 		r.expectAsked(2)
 		r.expect(page, "")
 
@@ -53,7 +54,8 @@ func TestSigningInAndOutWithOneCookie(t *testing.T) {
 		app.user.Store("cy")
 		r.expect(page, "cy")
 		app.user.Store("")
-		time.Sleep(nameLife)
+		time.Sleep(recheckAfter)
+		r.click(page, "cy", anyPage)
 		r.expect(page, "")
 	})
 }
@@ -117,7 +119,7 @@ func TestInventedCookiesNeitherPileUpNorLockOut(t *testing.T) {
 			nameFromCookie(w, r)
 		}, byHeader)
 		r.expect(request("Cookie", "user=ann"), "ann")
-		time.Sleep(nameLife)
+		time.Sleep(recheckAfter)
 
 		flood, leave := context.WithCancel(t.Context())
 		var refused atomic.Int32
@@ -132,7 +134,7 @@ func TestInventedCookiesNeitherPileUpNorLockOut(t *testing.T) {
 		if got := refused.Load(); got != 10 {
 			t.Errorf("%d were refused, want 10", got)
 		}
-		r.expect(request("Cookie", "user=ann"), "ann")
+		r.click(request("Cookie", "user=ann"), "ann", anyPage)
 		leave()
 		time.Sleep(time.Minute)
 		r.expectAsked(2 + maxRunning)
@@ -164,7 +166,11 @@ func browserRequest() *http.Request {
 
 func TestCachedAnswerAllocatesNothing(t *testing.T) {
 	r, page := newRig(t, nameFromCookie, byHeader), browserRequest()
-	if allocations := testing.AllocsPerRun(1000, func() { _, _ = r.User(page) }); allocations > 0 {
+	w := httptest.NewRecorder()
+	if allocations := testing.AllocsPerRun(1000, func() {
+		r.WatchSignIn(page, nil, nil)
+		_, _ = r.Identify(w, page)
+	}); allocations > 0 {
 		t.Errorf("got %v allocations", allocations)
 	}
 }
@@ -173,8 +179,8 @@ func BenchmarkCachedAnswer(b *testing.B) {
 	r, page := newRig(b, nameFromCookie, byHeader), browserRequest()
 	b.ReportAllocs()
 	for b.Loop() {
-		if user, _ := r.User(page); user != "ann" {
-			b.Fatalf("got %q", user)
+		if identity, _ := r.Identify(nil, page); identity.User != "ann" {
+			b.Fatalf("got %+v", identity)
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/rotation"
 )
 
 var (
@@ -112,6 +114,21 @@ func keepLast(header http.Header, name, fallback string) {
 }
 
 func (q question) has(name string) bool { return len(q.header[name]) > 0 }
+
+func (q question) hasCredentials() bool { return q.has("Cookie") || q.has("Authorization") }
+
+func (q question) credentialsKey() key {
+	return credentialsKey(&http.Request{Host: q.host, Header: q.header})
+}
+
+// with returns the question of a browser that has got these cookies.
+func (q question) with(cookies rotation.Cookies) question {
+	if len(cookies) > 0 && q.has("Cookie") {
+		q.header = q.header.Clone()
+		cookies.ApplyTo(q.header)
+	}
+	return q
+}
 
 func (q question) without(name string) question {
 	q.header = q.header.Clone()

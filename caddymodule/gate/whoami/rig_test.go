@@ -2,12 +2,17 @@ package whoami
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 )
@@ -18,9 +23,10 @@ var byHeader = Source{URL: "http://app/me?secret=hush", Header: "X-User"}
 // bubble.
 type rig struct {
 	*Client
-	t     testing.TB
-	asked atomic.Int32
-	logs  *observer.ObservedLogs
+	t             testing.TB
+	asked, errors atomic.Int32
+	heldUp        time.Duration
+	logs          *observer.ObservedLogs
 }
 
 type pipeListener chan net.Conn
@@ -36,12 +42,18 @@ func (l pipeListener) Addr() net.Addr { return &net.UnixAddr{} }
 
 func newRig(t testing.TB, app http.HandlerFunc, sources ...Source) *rig {
 	t.Helper()
+	return newRigWith(t, app, Config{Sources: sources})
+}
+
+func newRigWith(t testing.TB, app http.HandlerFunc, config Config) *rig {
+	t.Helper()
 	core, logs := observer.New(zap.InfoLevel)
-	client, err := New(sources, zap.New(core))
+	r := &rig{t: t, logs: logs}
+	client, err := New(config, zap.New(core), func(bool) { r.errors.Add(1) })
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{Client: client, t: t, logs: logs}
+	r.Client = client
 	listener := make(pipeListener)
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.asked.Add(1)
@@ -88,3 +100,30 @@ func (r *rig) expectAsked(want int32) {
 		r.t.Errorf("the app was asked %d times, want %d", got, want)
 	}
 }
+
+func (r *rig) User(request *http.Request) (string, error) {
+	identity, err := r.Identify(httptest.NewRecorder(), request)
+	return identity.User, err
+}
+
+// click takes a request to the app as a gate does, and waits for any question that follows.
+func (r *rig) click(request *http.Request, want string, app http.HandlerFunc) http.Header {
+	r.t.Helper()
+	w, began := httptest.NewRecorder(), time.Now()
+	next := r.WatchSignIn(request, caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		app(w, r)
+		return nil
+	}), func(*http.Request, http.Header) {})
+	identity, err := r.Identify(w, request)
+	if identity.Old {
+		next = r.Recheck(next)
+	}
+	if err = errors.Join(err, next.ServeHTTP(w, request)); err != nil || identity.User != want {
+		r.t.Errorf("%s %v: got %q (error: %v), want %q", request.RequestURI, request.Header, identity.User, err, want)
+	}
+	r.heldUp += time.Since(began)
+	synctest.Wait()
+	return w.Header()
+}
+
+func anyPage(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }

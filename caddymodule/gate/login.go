@@ -1,0 +1,63 @@
+package gate
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
+)
+
+const signInCookie = "arcs_signin"
+
+var errUnrecognized = &refusal{http.StatusServiceUnavailable, page.Status{
+	State: page.Unavailable, Detail: "The app's reply to whoami has no name, and does not match nobody.",
+}}
+
+func (g *Gate) whoamiConfig() whoami.Config {
+	return whoami.Config{Sources: g.Whoami, Nobody: g.Nobody}
+}
+
+func (g *Gate) provisionWhoami() (err error) {
+	if len(g.Whoami) > 0 || g.Nobody != "" {
+		g.whoami, err = whoami.New(g.whoamiConfig(), g.log, metrics.WhoamiErrors(g.enter.Application))
+	}
+	return err
+}
+
+func (v *visit) userByWhoami(r *http.Request) (string, error) {
+	g := v.gate
+	identity, err := g.whoami.Identify(v.stack.response, r)
+	v.nameIsOld = identity.Old
+	switch user := strings.TrimSpace(identity.User); {
+	case errors.Is(err, whoami.ErrUnnamed) && g.Anonymous == pass:
+		return "", errUncounted
+	case errors.Is(err, whoami.ErrUnnamed):
+		g.log.Error("whoami names nobody: check how it reads the name, or add `nobody <regexp>` if the app answers so when nobody is signed in", zap.Error(err))
+		return "", errUnavailable
+	case errors.Is(err, whoami.ErrUnrecognized):
+		return "", errUnrecognized
+	case err != nil:
+		return "", errUnavailable
+	case user != "":
+		return user, nil
+	case g.Anonymous != refuse:
+		return "", errUncounted
+	}
+	g.log.Warn("request has no user", zap.String("likely_cause", "whoami says that nobody is signed in, and anonymous is refuse"))
+	return "", errAnonymous
+}
+
+// tellOtherNodes follows a sign-in or a sign-out. Each node of a cluster remembers a name by the
+// browser's cookies, which the app may have left as they were. A new cookie makes them all ask again.
+func (g *Gate) tellOtherNodes(r *http.Request, reply http.Header) {
+	if leases, err := g.app.Node(r.Context()); err == nil && leases.Clustered() && len(r.Header["Cookie"]) > 0 {
+		cookie := http.Cookie{Name: signInCookie, Value: rand.Text(), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
+		reply.Add("Set-Cookie", cookie.String())
+	}
+}

@@ -1,0 +1,126 @@
+package whoami
+
+import (
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+)
+
+// maxSignInBody is more than a login form takes.
+const maxSignInBody = 16 << 10
+
+var (
+	signInWords = []string{"login", "logon", "logout", "logoff", "signin", "signon", "signout", "callback", "impersonate", "sudo", "switchuser"}
+	// Pages poll URLs with these words, so they count only in a request that changes something.
+	signInWriteWords = []string{"auth", "authenticate", "session", "sessions", "sso", "saml", "switch"}
+	// signInField finds a credential's name, or an action such as do=login, in a form or in JSON.
+	signInField = regexp.MustCompile(`(?i)(pass(word|wd|code)?|pwd|otp|samlresponse|id_token)(%5d|\])?("|=)|=(log|sign)[-_]?(in|out)\b`)
+)
+
+// WatchSignIn returns a handler that calls next. If the request looks like a sign-in or a sign-out,
+// that handler forgets its user as the reply begins, and calls changed with the reply's header.
+// A wrong guess costs only one more question.
+func (c *Client) WatchSignIn(r *http.Request, next caddyhttp.Handler, changed func(*http.Request, http.Header)) caddyhttp.Handler {
+	writes := maybeSignsIn(r)
+	byURL := hasSignInWord(r.RequestURI, writes)
+	if !byURL && (!writes || r.ContentLength == 0 || r.ContentLength > maxSignInBody) {
+		return next
+	}
+	return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		credentials := credentialsKey(r)
+		question, body := questionKey(r, credentials), &signInBody{ReadCloser: r.Body}
+		if !byURL {
+			r.Body = body
+		}
+		watcher := &replyWatcher{ResponseWriterWrapper: caddyhttp.ResponseWriterWrapper{ResponseWriter: w}, begin: func() {
+			if byURL || body.signsIn() {
+				c.forget(credentials, question)
+				changed(r, w.Header())
+			}
+		}}
+		defer watcher.beginOnce()
+		return next.ServeHTTP(watcher, r)
+	})
+}
+
+// hasSignInWord reads sign_in and Sign-In as signin, and wp-login as login. It runs for every request, and so uses no regexp.
+func hasSignInWord(uri string, writes bool) bool {
+	var letters [24]byte
+	word, lastPart := letters[:0], 0
+	for i := 0; i <= len(uri); i++ {
+		character := byte('/')
+		if i < len(uri) {
+			character = uri[i]
+		}
+		switch lower := character | 0x20; {
+		case 'a' <= lower && lower <= 'z':
+			if len(word) < len(letters) {
+				word = append(word, lower)
+			}
+		case character == '-' || character == '_':
+			lastPart = len(word)
+		default:
+			if isSignInWord(word, writes) || lastPart > 0 && isSignInWord(word[lastPart:], writes) {
+				return true
+			}
+			word, lastPart = word[:0], 0
+		}
+	}
+	return false
+}
+
+func isSignInWord(word []byte, writes bool) bool {
+	return len(word) > 2 && (slices.Contains(signInWords, string(word)) || writes && slices.Contains(signInWriteWords, string(word)))
+}
+
+// signInBody keeps the start of a body as the app reads it. A proxy reads on a goroutine of its own.
+type signInBody struct {
+	io.ReadCloser
+	start atomic.Pointer[[]byte]
+}
+
+func (b *signInBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	var start []byte
+	if kept := b.start.Load(); kept != nil {
+		start = *kept
+	}
+	if n > 0 && len(start) < maxSignInBody {
+		b.start.Store(new(append(start, p[:n]...)))
+	}
+	return n, err
+}
+
+func (b *signInBody) signsIn() bool {
+	start := b.start.Load()
+	return start != nil && signInField.Match(*start)
+}
+
+// replyWatcher calls begin before the client can see anything of the final reply.
+type replyWatcher struct {
+	caddyhttp.ResponseWriterWrapper
+	begin func()
+}
+
+func (w *replyWatcher) beginOnce() {
+	if begin := w.begin; begin != nil {
+		w.begin = nil
+		begin()
+	}
+}
+
+func (w *replyWatcher) WriteHeader(status int) {
+	if status >= http.StatusOK {
+		w.beginOnce()
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *replyWatcher) Write(p []byte) (int, error) {
+	w.beginOnce()
+	return w.ResponseWriter.Write(p)
+}
