@@ -80,6 +80,7 @@ func (s *source) collect(metrics chan<- prometheus.Metric) {
 	}
 	for _, application := range s.app.Applications() {
 		totals, groups := s.read(application.ID)
+		WhoamiErrors(application.ID) // Its counters then show as 0.
 		send(users, float64(totals.Users), application.ID)
 		send(bindings, float64(totals.Bindings), application.ID)
 		for resource, group := range groups {
