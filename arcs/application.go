@@ -1,6 +1,7 @@
 package arcs
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
@@ -19,6 +20,7 @@ type application struct {
 	feed   events.Feed
 	mail   *messages.Service
 	work   *work.Service
+	secret string
 	// events is the State's list, which all its applications add to.
 	events *[]Event
 }
@@ -57,6 +59,7 @@ func (a *application) empty() bool {
 
 // inherit takes over what an empty application still has, when an import replaces it.
 func (a *application) inherit(old *application) {
+	a.secret = cmp.Or(old.secret, a.secret)
 	a.leases.RaiseFences(old.leases.LastFence())
 	a.mail.Box.Continue(old.mail.Box.LastID())
 	a.meter.History.Absorb(&old.meter.History)

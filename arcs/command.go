@@ -30,6 +30,8 @@ type Command struct {
 	Ceiling  int32        `cbor:"22,keyasint,omitempty"`
 	Node     uint64       `cbor:"23,keyasint,omitempty"`
 
+	Page *rules.PageArgs `cbor:"24,keyasint,omitempty"`
+
 	// These are for those who have no seat at a gate, and rules.Args describes them too.
 	Policy   *rules.Policy `cbor:"32,keyasint,omitempty"`
 	ThereFor clock.Time    `cbor:"33,keyasint,omitempty"`
@@ -51,6 +53,7 @@ func (c *Command) Args() *rules.Args {
 		Queue: c.Queue, Priority: c.Priority, Fence: c.Fence, At: c.At, Reason: c.Reason, Allow: c.Allow,
 		Token: c.Token, Ceiling: c.Ceiling, Node: c.Node,
 		Policy: c.Policy, ThereFor: c.ThereFor, Address: c.Address, Lot: c.Lot,
+		Page: c.Page,
 	}
 }
 

@@ -46,6 +46,9 @@ const (
 	Forget      Op = 28
 	Depart      Op = 29
 	Drained     Op = 30
+	NotePage    Op = 31
+	ClosePage   Op = 32
+	KeepSecret  Op = 33
 	KeepPlaces  Op = 39
 )
 
@@ -78,6 +81,10 @@ var operations = [...]operation{
 	KeepPlace:  {run: keepPlace},
 	Refuse:     {run: refuse},
 	KeepPlaces: {run: keepPlaces},
+
+	NotePage:   {run: onLeases((*rules.Leases).NotePage)},
+	ClosePage:  {run: onLeases((*rules.Leases).ClosePage)},
+	KeepSecret: {run: keepSecret},
 
 	Subscribe:   {run: onFeed((*events.Feed).ApplySubscribe)},
 	Unsubscribe: {run: onFeed((*events.Feed).ApplyUnsubscribe)},

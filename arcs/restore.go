@@ -49,6 +49,7 @@ func (r *Restorer) startApplication(header *storedApplication) error {
 	a := r.state.application(header.Name)
 	a.meter.History.RestoreClock(header.Usage)
 	a.mail.Box.Continue(header.LastRequest)
+	a.secret = header.Secret
 	r.leases = append(r.leases, a.leases.Restore(header.Counters))
 	return nil
 }

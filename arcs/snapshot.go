@@ -31,6 +31,7 @@ type storedApplication struct {
 	rules.Counters
 	Usage       usage.Clock `cbor:"5,keyasint,omitzero"`
 	LastRequest uint64      `cbor:"6,keyasint,omitempty"`
+	Secret      string      `cbor:"24,keyasint,omitempty"`
 }
 
 const (
@@ -72,7 +73,7 @@ type frozenApplication struct {
 
 func (a *application) freeze() frozenApplication {
 	leases, history := a.leases.Freeze(), a.meter.History.Freeze()
-	header := storedApplication{a.name, leases.Counters, history.Clock, a.mail.Box.LastID()}
+	header := storedApplication{a.name, leases.Counters, history.Clock, a.mail.Box.LastID(), a.secret}
 	return frozenApplication{header, leases, history, a.feed.Freeze(), a.mail.Box.Freeze(), a.work.Ledger.Freeze()}
 }
 

@@ -68,6 +68,7 @@ func (a author) useEverything() {
 	a.handOver()
 	a.runJobs()
 	a.useGates()
+	a.usePages()
 	a.useCeiling()
 	a.useWaitingRoom()
 	a.WallStep.Add(int64(time.Hour))

@@ -61,6 +61,8 @@ type Args struct {
 	ThereFor clock.Time
 	Address  uint64
 	Lot      uint32
+	// Page is nil unless the command is about one of the app's pages.
+	Page *PageArgs
 }
 
 // Policy is how a gate treats those who have no seat yet.

@@ -24,6 +24,8 @@ type seat struct {
 	nodes *servingNodes
 	// address is the one from which the seat was taken, if its gate counts addresses.
 	address uint64
+	// pages is nil until a page of the app has reported.
+	pages *openPages
 }
 
 func (s *seat) maxHoldEnd() clock.Time {

@@ -127,6 +127,7 @@ func (ls *Leases) recordTraffic(leaseRef ref, args *Args, newRequest bool) {
 	next.traffic.activeThrough(through, ls.now.Skew)
 	if was != nil {
 		next.taken, next.nodes, next.address = was.taken, was.nodes, was.address
+		next.pages = was.pages
 	}
 	next.nodes = next.nodes.withTraffic(args.Node, newRequest, now, through)
 	ls.gates.setSeat(leaseRef, next)

@@ -65,15 +65,16 @@ type storedSeat struct {
 	MaxHold  float64       `cbor:"6,keyasint,omitempty"`
 	Nodes    *servingNodes `cbor:"7,keyasint,omitempty"`
 	Address  uint64        `cbor:"32,keyasint,omitempty"`
+	Pages    *openPages    `cbor:"24,keyasint,omitempty"`
 }
 
 func (s *seat) stored() *storedSeat {
-	return &storedSeat{s.terms.Gate, s.terms.Capacity, s.traffic, s.taken, s.seen, s.terms.MaxHold, s.nodes, s.address}
+	return &storedSeat{s.terms.Gate, s.terms.Capacity, s.traffic, s.taken, s.seen, s.terms.MaxHold, s.nodes, s.address, s.pages}
 }
 
 func (s *storedSeat) restored(gs *gates) seat {
 	terms := Terms{Gate: s.Gate, Threshold: s.Traffic.Threshold, Capacity: s.Capacity, MaxHold: s.MaxHold}
-	return seat{gs.share(terms), s.Traffic, s.Taken, s.Seen, s.Nodes, s.Address}
+	return seat{gs.share(terms), s.Traffic, s.Taken, s.Seen, s.Nodes, s.Address, s.Pages}
 }
 
 // Frozen is an application's records at one instant. Any goroutine may read it later.
@@ -122,7 +123,7 @@ func (f Frozen) Store(into *Stored, added func(textBytes int) bool) bool {
 		}, len(b.data)
 		if l.seat != nil {
 			stored.Seat = l.seat.stored()
-			textBytes += len(stored.Seat.Gate)
+			textBytes += len(stored.Seat.Gate) + storedPageBytes*len(l.seat.openPages().IDs)
 		}
 		if into.Leases = append(into.Leases, stored); !added(textBytes) {
 			return false

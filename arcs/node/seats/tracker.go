@@ -25,6 +25,8 @@ type Tracker struct {
 	windows    windows
 	departures departures
 	losses     losses
+	// reports counts the reports about each seat's pages that are waiting for their commit.
+	reports underWay
 	// latestTerms has those of each gate's latest request, which its next is likely to share.
 	latestTerms map[capacity.Gate]*sharedTerms
 	// cutOff is nil unless the store of a cluster is failing.
@@ -34,6 +36,7 @@ type Tracker struct {
 // NewTracker starts to track an engine's seats. It calls refused for each request that finds no room.
 func NewTracker(e *engine.Engine, capacities *capacity.Table, refused func(application, group string)) *Tracker {
 	t := &Tracker{engine: e, capacities: capacities, refused: refused, polls: offers.New(e), latestTerms: map[capacity.Gate]*sharedTerms{}}
+	t.reports = underWay{}
 	t.seats.byHash = map[uint64]*seat{}
 	t.windows = windows{engine: e, timer: engine.IdleTimer(t.windows.endDue)}
 	t.departures = departures{engine: e, seats: &t.seats, entering: underWay{}, leaving: underWay{}, postponed: map[arcs.Key]arcs.Command{}}
@@ -99,6 +102,8 @@ func (t *Tracker) followCommand(tx engine.Tx, c *arcs.Command, result arcs.Resul
 		if s := t.seats.find(c.Key()); s != nil {
 			s.followTraffic(tx, c)
 		}
+	case arcs.ClosePage:
+		t.followClosedPage(tx, c)
 	case arcs.Leave, arcs.Depart, arcs.Drained:
 		// If Bind still holds the lease, the seat has ended with no event.
 		if s := t.seats.find(c.Key()); s != nil && result.Code == rules.Success {
