@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/alerts"
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/ledger"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
@@ -21,6 +23,8 @@ type application struct {
 	mail   *messages.Service
 	work   *work.Service
 	secret string
+	ledger *ledger.Ledger
+	alerts alerts.Watch
 	// events is the State's list, which all its applications add to.
 	events *[]Event
 }
@@ -29,6 +33,7 @@ func newApplication(name string, now clock.Moment, events *[]Event) *application
 	a := &application{name: name, events: events}
 	a.leases = rules.New(now, a)
 	a.meter = usage.NewMeter(a.leases)
+	a.ledger = ledger.New(a.leases)
 	a.mail = messages.NewService(a.leases, &a.feed, func(user string) { a.emit(rules.Event{Type: rules.Offered, User: user}, "") })
 	a.work = work.NewService(a.leases, &a.feed, func(job string) { a.emit(rules.Event{Type: rules.Offered, Resource: job}, "") })
 	return a
@@ -36,16 +41,18 @@ func newApplication(name string, now clock.Moment, events *[]Event) *application
 
 func (a *application) advance(now clock.Moment) {
 	a.meter.Advance(now)
+	a.ledger.Advance(now)
 	a.feed.Advance(time.Duration(now.Time))
 	if now.Outage {
 		a.mail.Box.Interrupt()
 	}
 	a.leases.Advance(now)
 	a.meter.Observe()
+	a.alerts.Check(a.leases.View(now), &a.feed)
 }
 
 func (a *application) due(at clock.Time) bool {
-	return a.leases.Due(at) || a.meter.History.Due(time.Duration(at)) || a.feed.Due(time.Duration(at))
+	return a.leases.Due(at) || a.meter.History.Due(time.Duration(at)) || a.feed.Due(time.Duration(at)) || a.alerts.Due(at)
 }
 
 func (a *application) timeMatters() bool {
@@ -64,4 +71,5 @@ func (a *application) inherit(old *application) {
 	a.mail.Box.Continue(old.mail.Box.LastID())
 	a.meter.History.Absorb(&old.meter.History)
 	a.feed.Inherit(&old.feed, time.Duration(a.leases.Now().Time-old.leases.Now().Time))
+	a.inheritOversight(old)
 }

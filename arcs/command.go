@@ -5,6 +5,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -17,6 +18,7 @@ type Command struct {
 	User     string `cbor:"3,keyasint"`
 	Resource string `cbor:"4,keyasint,omitempty"`
 	rules.Terms
+	rules.Reporting
 	Given    rules.Given  `cbor:"5,keyasint,omitempty"`
 	Data     string       `cbor:"8,keyasint,omitempty"`
 	Limits   rules.Limits `cbor:"9,keyasint,omitzero"`
@@ -44,11 +46,17 @@ type Command struct {
 	Feed *events.Args   `cbor:"19,keyasint,omitempty"`
 	Mail *messages.Args `cbor:"20,keyasint,omitempty"`
 	Work *work.Args     `cbor:"21,keyasint,omitempty"`
+
+	// Control is set in an operator's command, and Settings in a Configure.
+	Control  *controls.Args `cbor:"40,keyasint,omitempty"`
+	Settings *Settings      `cbor:"44,keyasint,omitempty"`
 }
 
 // Args returns the arguments that are for the lease rules.
 func (c *Command) Args() *rules.Args {
 	return &rules.Args{
+		Reporting: c.Reporting,
+
 		User: c.User, Resource: c.Resource, Terms: c.Terms, Given: c.Given, Data: c.Data, Limits: c.Limits,
 		Queue: c.Queue, Priority: c.Priority, Fence: c.Fence, At: c.At, Reason: c.Reason, Allow: c.Allow,
 		Token: c.Token, Ceiling: c.Ceiling, Node: c.Node,
@@ -61,6 +69,7 @@ func (c *Command) Args() *rules.Args {
 func (c *Command) StoredBytes() int {
 	const withoutText = 192
 	return withoutText + len(c.Application) + len(c.User) + len(c.Resource) + len(c.Gate) + len(c.Data) + len(c.Token) +
+		len(c.Group) + c.Control.Bytes() + c.Settings.bytes() +
 		c.Feed.Bytes() + c.Mail.Bytes() + c.Work.Bytes() + c.waitingBytes()
 }
 

@@ -14,6 +14,9 @@ import (
 func (a *application) Granted(to rules.Applicant, bound rules.Event) {
 	// The meter comes first, because it decides the resource's group.
 	a.meter.Granted(to, &bound)
+	if a.ledger.On() && !to.Anonymous {
+		a.ledger.Granted(&bound, to.Group, a.bookedAs(&bound))
+	}
 	if to.AtGate {
 		a.emit(bound, bound.Gate)
 	} else {
@@ -28,13 +31,20 @@ func (a *application) Changed(e rules.Event) {
 	}
 	a.emit(e, group)
 	if leaseEnds {
+		a.ledger.Ending(e.User, e.Resource)
 		a.work.LeaseEnding(&e)
+	} else if e.Type == rules.Queued {
+		a.alerts.Queued(e.Resource)
 	} else if e.Type == rules.Ended {
 		a.mail.UserLeft(e.User)
 	}
 }
 
 func (a *application) Refused(applicant rules.Applicant) {
+	// Someone who is banned is not demand that more seats would meet.
+	if a.leases.View(a.leases.Now()).Banned(applicant.User) {
+		return
+	}
 	first := a.meter.Refused(applicant)
 	// Visitors at a gate and Binds that wait ask again and again, so subscribers hear only of the first time.
 	if first || !applicant.AtGate && !applicant.Queue {
@@ -62,7 +72,7 @@ func (a *application) TextBytes() int { return a.mail.Box.Bytes() + a.work.Ledge
 
 // emit reports a change to the node, and to subscribers too unless only nodes need to know of it.
 func (a *application) emit(e rules.Event, group string) {
-	if e.Type != rules.Offered && e.Type != rules.Departing {
+	if e.Type != rules.Offered && e.Type != rules.Departing && e.Type != rules.Dismissed {
 		a.feed.Add(events.Event{
 			Time: int64(a.leases.Now().Wall), Type: string(e.Type), User: e.User, Resource: e.Resource,
 			Seat: e.Seat, Fence: e.Fence, Reason: string(e.Reason),

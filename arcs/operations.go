@@ -7,6 +7,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
@@ -50,6 +51,13 @@ const (
 	ClosePage   Op = 32
 	KeepSecret  Op = 33
 	KeepPlaces  Op = 39
+
+	Set       Op = 43
+	Pause     Op = 44
+	Reset     Op = 45
+	Ban       Op = 46
+	Unban     Op = 47
+	Configure Op = 48
 )
 
 // operation is all that there is to know about an Op.
@@ -65,9 +73,9 @@ type operation struct {
 var operations = [...]operation{
 	Begin:   {run: onLeases((*rules.Leases).Begin), needsToken: true},
 	Bind:    {run: onLeases((*rules.Leases).Bind), needsToken: true},
-	Release: {run: onLeases((*rules.Leases).Release), needsToken: true, givesUp: true},
+	Release: {run: orOperator(onLeases((*rules.Leases).Release), rules.Operator.Release), needsToken: true, givesUp: true},
 	CheckIn: {run: onLeases((*rules.Leases).CheckIn), needsToken: true},
-	End:     {run: onLeases((*rules.Leases).End), needsToken: true, givesUp: true},
+	End:     {run: orOperator(onLeases((*rules.Leases).End), rules.Operator.End), needsToken: true, givesUp: true},
 
 	Enter:      {run: onLeases((*rules.Leases).Enter)},
 	Renew:      {run: onLeases((*rules.Leases).Renew)},
@@ -85,6 +93,13 @@ var operations = [...]operation{
 	NotePage:   {run: onLeases((*rules.Leases).NotePage)},
 	ClosePage:  {run: onLeases((*rules.Leases).ClosePage)},
 	KeepSecret: {run: keepSecret},
+
+	Set:       {run: recordingCapacity(onOperator(rules.Operator.Set))},
+	Reset:     {run: recordingCapacity(onOperator(rules.Operator.Reset))},
+	Pause:     {run: onOperator(rules.Operator.Pause)},
+	Ban:       {run: onOperator(rules.Operator.Ban), givesUp: true},
+	Unban:     {run: onOperator(rules.Operator.Unban)},
+	Configure: {run: configure},
 
 	Subscribe:   {run: onFeed((*events.Feed).ApplySubscribe)},
 	Unsubscribe: {run: onFeed((*events.Feed).ApplyUnsubscribe)},
@@ -117,6 +132,9 @@ type arguments struct {
 	mail  *messages.Args
 	work  *work.Args
 	roll  *Roll
+
+	control  *controls.Args
+	settings *Settings
 }
 
 type runner func(*application, *arguments) Result

@@ -36,7 +36,7 @@ func (r *Restorer) Add(p *Part) error {
 		}
 		return r.state.applications[last].restoreExtensions(p)
 	}
-	if p.Counts() != (rules.Counts{}) || len(p.Queues)+len(p.Series)+len(p.Episodes)+len(p.Requests)+len(p.Work) > 0 {
+	if p.Counts() != (rules.Counts{}) || len(p.Queues)+len(p.Series)+len(p.Episodes)+len(p.Requests)+len(p.Work)+len(p.Controls)+len(p.Ledger.Entries) > 0 {
 		return errors.New("records come before any application")
 	}
 	return nil
@@ -65,7 +65,7 @@ func (a *application) restoreExtensions(p *Part) error {
 			return err
 		}
 	}
-	return errors.Join(a.meter.History.Restore(p.Series, p.Episodes), a.feed.Restore(&p.Feed))
+	return errors.Join(a.meter.History.Restore(p.Series, p.Episodes), a.feed.Restore(&p.Feed), a.restoreOversight(p))
 }
 
 // State returns what the parts stood for.

@@ -3,10 +3,13 @@ package arcs
 import (
 	"iter"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/alerts"
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/ledger"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
@@ -24,6 +27,10 @@ type Part struct {
 	Feed     events.Stored      `cbor:"10,keyasint,omitzero"`
 	Requests []messages.Request `cbor:"11,keyasint,omitempty"`
 	Work     []work.Item        `cbor:"12,keyasint,omitempty"`
+
+	Controls []controls.Control `cbor:"40,keyasint,omitempty"`
+	Ledger   ledger.Stored      `cbor:"41,keyasint,omitzero"`
+	Alerts   *alerts.Watch      `cbor:"42,keyasint,omitempty"`
 }
 
 type storedApplication struct {
@@ -63,25 +70,26 @@ func (s *State) Snapshot() iter.Seq[*Part] {
 }
 
 type frozenApplication struct {
-	header   storedApplication
-	leases   rules.Frozen
-	history  usage.Frozen
-	feed     events.Stored
-	requests iter.Seq2[uint64, messages.Request]
-	work     iter.Seq[work.Item]
+	header    storedApplication
+	oversight frozenOversight
+	leases    rules.Frozen
+	history   usage.Frozen
+	feed      events.Stored
+	requests  iter.Seq2[uint64, messages.Request]
+	work      iter.Seq[work.Item]
 }
 
 func (a *application) freeze() frozenApplication {
 	leases, history := a.leases.Freeze(), a.meter.History.Freeze()
 	header := storedApplication{a.name, leases.Counters, history.Clock, a.mail.Box.LastID(), a.secret}
-	return frozenApplication{header, leases, history, a.feed.Freeze(), a.mail.Box.Freeze(), a.work.Ledger.Freeze()}
+	return frozenApplication{header, a.freezeOversight(), leases, history, a.feed.Freeze(), a.mail.Box.Freeze(), a.work.Ledger.Freeze()}
 }
 
 // write and the methods below report whether the reader wants more.
 func (a *frozenApplication) write(yield func(*Part) bool) bool {
 	w := partWriter{part: Part{Application: &a.header}, yield: yield}
 	return a.leases.Store(&w.part.Stored, w.added) && w.writeUsage(&a.history) && a.feed.CopyTo(&w.part.Feed, w.added) &&
-		w.writeRequests(a.requests) && w.writeWork(a.work) && w.flush()
+		w.writeRequests(a.requests) && w.writeWork(a.work) && a.oversight.write(&w) && w.flush()
 }
 
 // partWriter cuts one application into parts.

@@ -47,7 +47,8 @@ func (s *State) Apply(c Command) (result Result) {
 	case !a.view(s.now).Authorizes(&c):
 		result.Code = rules.WrongToken
 	default:
-		s.arguments = arguments{*c.Args(), c.Feed, c.Mail, c.Work, c.Roll}
+		a.bookCommand(&c)
+		s.arguments = arguments{*c.Args(), c.Feed, c.Mail, c.Work, c.Roll, c.Control, c.Settings}
 		result = operations[c.Op].run(a, &s.arguments)
 		s.arguments = arguments{}
 	}

@@ -115,3 +115,11 @@ func (v View) Work() work.Reader { return &v.a.work.Ledger }
 
 // Feed reads the application's events and subscriptions.
 func (v View) Feed() events.Reader { return &v.a.feed }
+
+// GateOf returns the gate that first named a resource, or "" if that is not known.
+func (v View) GateOf(resource string) string {
+	if series := v.a.meter.History.Find(resource); series != nil {
+		return series.Gate
+	}
+	return ""
+}

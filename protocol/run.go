@@ -1,10 +1,12 @@
 package protocol
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // run makes a checked call.
@@ -33,7 +35,9 @@ func (e *Endpoint) run(w http.ResponseWriter, r *http.Request, c *call) (reply, 
 	if err != nil {
 		return reply{}, unavailable(err)
 	}
-	if c.answer.Err != nil {
+	if errors.Is(c.answer.Err, rules.ErrDismissed) {
+		return reply{}, &failure{status: http.StatusGone, cause: c.answer.Err.Error()}
+	} else if c.answer.Err != nil {
 		return reply{}, totalReached(c.answer.Err)
 	}
 	c.method.fill(&c.reply, &c.answer)

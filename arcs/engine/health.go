@@ -116,3 +116,10 @@ func (e *Engine) haltOnPanic(err *error) {
 	e.replica.state = arcs.NewState()
 	e.listeners.notify(tx, Halted)
 }
+
+// KnowsState is false until the store has been read once, and after a halt. The state is then
+// empty, which says nothing about the leases.
+func (e *Engine) KnowsState() bool {
+	defer e.Lock().Unlock()
+	return e.replica.next > 0 && e.health.halted == nil
+}

@@ -38,6 +38,8 @@ type Node struct {
 	Capacities *capacity.Table
 	// evictions has each application's latest, oldest first. The engine's lock guards it.
 	evictions map[string][]Eviction
+	// settings has each application's, and the same lock guards it.
+	settings map[string]arcs.Settings
 }
 
 // Open reads the store and starts serving, as engine.Open does.
@@ -50,6 +52,7 @@ func Open(ctx context.Context, s store.Store, observer Observer, options engine.
 	n.Seats = seats.NewTracker(e, n.Capacities, observer.Refused)
 	n.Calls = calls.NewService(e, n.Capacities, observer.Refused)
 	e.OnEvent(n.noteEviction)
+	e.OnNotice(n.keepSettings)
 	return n, nil
 }
 

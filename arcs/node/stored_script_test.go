@@ -70,6 +70,7 @@ func (a author) useEverything() {
 	a.useGates()
 	a.usePages()
 	a.useCeiling()
+	a.oversee()
 	a.useWaitingRoom()
 	a.WallStep.Add(int64(time.Hour))
 	outage(a.Rig)

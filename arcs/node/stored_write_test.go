@@ -54,6 +54,7 @@ func (d dataSet) write(t *testing.T) {
 	importAll(r, exportAll(r))
 	inSnapshot := author{r, "snapshot"}
 	inSnapshot.expect(rules.Refused, toFeed(arcs.Unsubscribe, events.Args{}))
+	author{r, "ledger"}.expect(rules.Success, arcs.Command{Op: arcs.Configure, Settings: &arcs.Settings{Ledger: true}})
 	setWall(r, openedAt.Add(-3*time.Hour).Truncate(time.Hour))
 
 	inSnapshot.useEverything()

@@ -37,6 +37,9 @@ func (ls *Leases) admissionOf(applicant Applicant, at clock.Moment) admission {
 
 // decide judges the applicant by the pool, and then by the application's limits.
 func (a *admission) decide() Decision {
+	if a.ls.View(a.at).Banned(a.User) {
+		return Decision{Err: ErrBanned}
+	}
 	if !a.fitsPool() {
 		return Decision{Code: Refused}
 	}
@@ -57,6 +60,9 @@ func (a *admission) fitsPool() bool {
 	}
 	if a.pool == 0 {
 		return a.ls.roomIn(a.Resource, nil, a.Limit, request.Policy, false, a.at).Free()
+	}
+	if a.staysThroughPause() {
+		return true
 	}
 	p, q := a.ls.pools.At(a.pool), a.ls.queues.Of(a.pool)
 	rank, place := a.ls.queues.NewcomerRank(a.pool, &request), a.ls.queues.Find(a.User, a.pool)

@@ -24,11 +24,23 @@ type Terms struct {
 	MaxHold float64 `cbor:"13,keyasint,omitempty"`
 }
 
+// Reporting says how a request for a lease appears in reports. The rules only pass it on to
+// their hooks. The tags are its stored form within a command.
+type Reporting struct {
+	// KeepsShown says that a refusal leaves the capacity that is shown for a pool with holders as it is.
+	KeepsShown bool `cbor:"41,keyasint,omitempty"`
+	// Group is the one to which the ledger books the lease.
+	Group string `cbor:"42,keyasint,omitempty"`
+	// Anonymous keeps the lease out of the ledger.
+	Anonymous bool `cbor:"43,keyasint,omitempty"`
+}
+
 // Args are the arguments of a command that the rules read. Their text has passed
 // CheckIdentifier and the size limits.
 type Args struct {
 	User, Resource string
 	Terms
+	Reporting
 	Limits Limits
 	// Given says which optional arguments of Begin and Bind are present.
 	Given Given

@@ -17,6 +17,8 @@ const (
 	Offered EventType = "offered"
 	// Departing tells a cluster's nodes that a seat is waiting for their requests to end.
 	Departing EventType = "departing"
+	// Dismissed tells the nodes that an operator is removing a place, so that its user is told.
+	Dismissed EventType = "dismissed"
 )
 
 // Reason says why a session or a lease ended. Replay depends on these values.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
 )
 
@@ -17,6 +18,7 @@ type Leases struct {
 	gates     gates
 	queues    *queue.Queues
 	rates     rates
+	controls  controls.Set
 	hooks     Hooks
 	// now is the moment of the latest batch.
 	now clock.Moment
@@ -48,6 +50,7 @@ func (ls *Leases) Advance(now clock.Moment) {
 	if now.Outage {
 		ls.excuseOutage()
 	}
+	ls.Operator().expire()
 	ls.eachDue(ls.gates.expired, func(leaseRef ref) { ls.dropSeat(leaseRef, Evicted, ReasonExpired) })
 	ls.eachDue(ls.gates.dueDeparture, func(leaseRef ref) {
 		ls.dropSeat(leaseRef, Released, ls.leases.At(leaseRef).seat.nodes.Reason)

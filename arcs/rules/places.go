@@ -17,7 +17,7 @@ func (ls *Leases) keepPlace(a Applicant) Decision {
 		ls.queues.Hear(place, &request, ls.now)
 		return Decision{Code: Success}
 	}
-	if _, leaseRef := ls.find(a.User, a.Resource); leaseRef != 0 || !a.Queue {
+	if _, leaseRef := ls.find(a.User, a.Resource); leaseRef != 0 || !a.Queue || ls.View(ls.now).Banned(a.User) {
 		return Decision{Code: Refused}
 	}
 	if err := ls.checkPlaceLimits(a); err != nil {
@@ -89,6 +89,7 @@ func (ls *Leases) Unqueue(args *Args) Decision {
 // Resize gives all who wait at a gate its new capacity.
 func (ls *Leases) Resize(args *Args) Decision {
 	ls.queues.Resize(args.Gate, args.Capacity, ls.now.Time)
+	ls.Operator().reapplyOverrides()
 	return Decision{Code: Success}
 }
 

@@ -17,6 +17,7 @@ import (
 // Until, so that the queue is reviewed then.
 // Those who hold a lease and are current never come here, so they are not affected.
 func (ls *Leases) roomIn(resource string, p *pool, limit int, policy queue.Policy, fromQueue bool, at clock.Moment) queue.Room {
+	limit = min(limit, ls.Operator().limit(resource, at.Wall))
 	room := queue.Room{Limit: limit, Until: clock.Never}
 	if p != nil {
 		// Overdue holders take no room, since they are evicted when it is needed.

@@ -10,6 +10,9 @@ import (
 // Begin starts a user's session, or changes the threshold of the one that it has.
 func (ls *Leases) Begin(args *Args) Decision {
 	userRef, now := ls.userByName.find(args.User), ls.now.Time
+	if ls.View(ls.now).Banned(args.User) {
+		return Decision{Code: Refused}
+	}
 	if userRef == 0 {
 		if err := ls.checkNames(args.User, args.Resource); err != nil {
 			return Decision{Err: err}

@@ -74,7 +74,14 @@ func (m *Meter) Granted(to rules.Applicant, bound *rules.Event) {
 
 // Refused records a refusal, and reports whether it is the first of an episode.
 func (m *Meter) Refused(a rules.Applicant) (first bool) {
-	return m.History.Refused(m.Track(a), a.User, a.Resource, demandLasts(a), a.Allow)
+	// Someone may be refused by a small capacity of its own, which says nothing of the pool's.
+	s := m.History.Find(a.Resource)
+	if s != nil && a.KeepsShown && m.leases.View(m.leases.Now()).PoolOf(a.Resource).Holders() > 0 {
+		m.noteChange(a.Resource, s)
+	} else {
+		s = m.Track(a)
+	}
+	return m.History.Refused(s, a.User, a.Resource, demandLasts(a), a.Allow)
 }
 
 // RefusalIsNews reports whether another refusal of the applicant is worth a write. Most are not.

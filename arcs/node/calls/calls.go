@@ -33,17 +33,27 @@ type Service struct {
 	waits atomic.Int64
 	// waitingBinds counts those that share each place. The engine's lock guards it.
 	waitingBinds map[arcs.Key]int
+	// dismissed has those of the places that an operator has removed, until their Binds have left.
+	dismissed map[arcs.Key]bool
 }
 
 // NewService returns the API of an engine. It calls refused for each Bind that finds no room.
 func NewService(e *engine.Engine, capacities *capacity.Table, refused func(application, group string)) *Service {
-	return &Service{
-		engine: e, capacities: capacities, offers: offers.New(e), waitingBinds: map[arcs.Key]int{},
+	s := &Service{
+		engine: e, capacities: capacities, offers: offers.New(e), waitingBinds: map[arcs.Key]int{}, dismissed: map[arcs.Key]bool{},
 		countRefusal: func(tx engine.Tx, bind *arcs.Command, result arcs.Result) {
 			if result.Code == rules.Refused {
 				refused(bind.Application, tx.View(bind.Application).Group(bind.Resource))
 			}
 		},
+	}
+	e.OnEvent(s.noteDismissal)
+	return s
+}
+
+func (s *Service) noteDismissal(_ engine.Tx, e *arcs.Event) {
+	if e.Type == rules.Dismissed && s.waitingBinds[e.Key()] > 0 {
+		s.dismissed[e.Key()] = true
 	}
 }
 

@@ -89,6 +89,11 @@ func (w *wait) repeatWhile(notYet func(arcs.Result) bool) (arcs.Result, error) {
 
 func (w *wait) commit(c arcs.Command) (arcs.Result, error) {
 	tx := w.engine.Lock()
+	// If the whole session was ended, the Bind goes on to learn that, and takes no place.
+	if _, begun := tx.View(c.Application).Session(c.User); begun && c.Op == arcs.Bind && w.dismissed[w.key] {
+		tx.Unlock()
+		return arcs.Result{Decision: rules.Decision{Err: rules.ErrDismissed}}, nil
+	}
 	w.capacities.Apply(tx, &c)
 	pending := tx.Submit(engine.Call{Command: c})
 	tx.Unlock()
@@ -143,6 +148,7 @@ func (w *wait) forLease() (arcs.Result, error) {
 	tx = w.engine.Lock()
 	if w.waitingBinds[w.key]--; w.waitingBinds[w.key] == 0 {
 		delete(w.waitingBinds, w.key)
+		delete(w.dismissed, w.key)
 	}
 	var undoing engine.Pending
 	left := context.Cause(w.caller)

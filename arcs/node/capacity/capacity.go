@@ -1,15 +1,18 @@
-// Package capacity knows the capacities of the config that is in force, and holds commands to them.
+// Package capacity knows which capacity is in force for each pool, and holds commands to it.
+// An operator's override comes first, then a gate's schedule, and then the config.
 //
-// A command carries its own capacity, since the log must be enough to replay it. But a
-// request that began under the old config may still be running after a reload, and a
-// program may ask for more than a gate allows. So a config gives its capacities to
-// [Table.Set], and each command goes through [Table.Apply] just before it is judged.
+// A command carries its own capacity, since the log must be enough to replay it. That is also
+// why no schedule or time zone is in the state machine. But a request that began under the old
+// config may still be running after a reload, and a program may ask for more than a gate allows.
+// So a config gives its [Plan] to [Table.Follow], and each command goes through [Table.Apply]
+// just before it is judged.
 package capacity
 
 import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 )
 
 // Gate names a gate as commands do.
@@ -21,70 +24,141 @@ type Pool struct{ Application, Resource string }
 // Varying stands for the capacity of a gate that has different ones for different requests.
 const Varying = -1
 
-// Config is the capacities of one config.
+// Config is the capacities of one config at one time.
 type Config struct {
 	Gates map[Gate]int32
 	// Ceilings limit every caller of a pool, except the gates that name it with no placeholder.
 	Ceilings map[Pool]int32
+	// largest has the largest fixed capacity among the gates of each name.
+	largest map[Gate]InForce
+}
+
+// Source says where a capacity comes from.
+type Source string
+
+// The sources, from the one that comes first.
+const (
+	FromOverride Source = "override"
+	FromSchedule Source = "schedule"
+	FromConfig   Source = "config"
+	// FromCallers means that Binds, or a gate's placeholder, give the capacity with each request.
+	FromCallers Source = "callers"
+)
+
+// InForce is a capacity and its source. The capacity is Varying if nobody has given one yet.
+type InForce struct {
+	Capacity int32
+	Source   Source
 }
 
 // Table is safe for concurrent use.
 type Table struct {
 	engine *engine.Engine
-	// config is guarded by the engine's lock.
+	// The engine's lock guards the rest.
+	plan   *Plan
 	config Config
 }
 
-// NewTable returns a table that changes no command until Set is called.
+// NewTable returns a table that knows of no config yet.
 func NewTable(e *engine.Engine) *Table { return &Table{engine: e} }
 
-// Set puts a config in force. Its capacities apply at once to those who wait too, or a
-// newcomer could take an added seat ahead of them.
+// Set puts capacities in force that have no schedule.
+func (t *Table) Set(config Config) error {
+	tx := t.engine.Lock()
+	t.plan = nil
+	resizes := t.use(tx, config)
+	tx.Unlock()
+	return waitFor(resizes)
+}
+
+// use applies new capacities to those who wait too, and in the same step, or a newcomer could
+// take an added seat ahead of them.
 //
 // If a gate's capacity is Varying, only a waiter's own next request can tell what it now
 // is. Until then, the waiter counts as one whom any free seat would admit.
-func (t *Table) Set(config Config) error {
-	tx := t.engine.Lock()
+func (t *Table) use(tx engine.Tx, config Config) (resizes []engine.Pending) {
 	t.config = config
-	tx.Unlock()
-	for gate, capacity := range config.Gates {
-		if capacity == Varying {
-			capacity = rules.Unlimited
-		}
-		if _, err := t.resize(gate, capacity).Wait(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (t *Table) resize(gate Gate, capacity int32) engine.Pending {
-	tx := t.engine.Lock()
-	defer tx.Unlock()
-	terms := rules.Terms{Gate: gate.Name, Capacity: capacity}
 	// A call that is under way may yet take a place at the old capacity.
-	if !tx.View(gate.Application).NeedsResize(terms) && !tx.CallsUnderWay() {
-		return engine.Pending{}
+	underWay := tx.CallsUnderWay()
+	for gate, capacity := range config.Gates {
+		terms := rules.Terms{Gate: gate.Name, Capacity: capacity}
+		if capacity == Varying {
+			terms.Capacity = rules.Unlimited
+		}
+		if underWay || tx.View(gate.Application).NeedsResize(terms) {
+			resizes = append(resizes, tx.Submit(engine.Call{Command: arcs.Command{Op: arcs.Resize, Application: gate.Application, Terms: terms}}))
+		}
 	}
-	return tx.Submit(engine.Call{Command: arcs.Command{Op: arcs.Resize, Application: gate.Application, Terms: terms}})
+	return resizes
 }
 
-// Apply holds a Bind, or a gate's Enter or Takeover, to the config. It leaves other commands alone.
-func (t *Table) Apply(_ engine.Tx, c *arcs.Command) {
-	if c.Op != arcs.Bind && c.Op != arcs.Enter && c.Op != arcs.Takeover {
-		return
-	}
-	ceiling, fixed := t.config.Ceilings[Pool{c.Application, c.Resource}]
-	if c.Op == arcs.Bind {
-		if fixed {
+// Apply gives a command the capacity that is in force. It leaves alone those that have none.
+func (t *Table) Apply(tx engine.Tx, c *arcs.Command) {
+	switch c.Op {
+	case arcs.Bind:
+		c.KeepsShown = true
+		if ceiling, fixed := t.ceiling(tx, c); fixed {
 			c.Given, c.Ceiling = c.Given|rules.GivenCeiling, ceiling
 		}
-		return
+	case arcs.Enter, arcs.Takeover:
+		c.KeepsShown, c.Capacity = true, t.atGate(tx, c)
+	case arcs.Set, arcs.Reset:
+		c.Ceiling = rules.Unlimited
+		if configured := t.configured(tx.View(c.Application), Pool{c.Application, c.Resource}); configured.Source != FromCallers {
+			c.Ceiling = configured.Capacity
+		}
 	}
-	if capacity, known := t.config.Gates[Gate{c.Application, c.Gate}]; known && capacity != Varying {
-		c.Capacity = capacity
+}
+
+func (t *Table) ceiling(tx engine.Tx, c *arcs.Command) (capacity int32, fixed bool) {
+	if override, found := tx.View(c.Application).Control(controls.Override, c.Resource); found {
+		return override.Capacity, true
 	}
-	if fixed && c.Gate != c.Resource {
-		c.Capacity = min(c.Capacity, ceiling)
+	capacity, fixed = t.config.Ceilings[Pool{c.Application, c.Resource}]
+	return capacity, fixed
+}
+
+func (t *Table) atGate(tx engine.Tx, c *arcs.Command) int32 {
+	if override, found := tx.View(c.Application).Control(controls.Override, c.Resource); found {
+		return override.Capacity
 	}
+	capacity := c.Capacity
+	if configured, known := t.config.Gates[Gate{c.Application, c.Gate}]; known && configured != Varying {
+		capacity = configured
+	}
+	if ceiling, fixed := t.config.Ceilings[Pool{c.Application, c.Resource}]; fixed && c.Gate != c.Resource {
+		return min(capacity, ceiling)
+	}
+	return capacity
+}
+
+// Of returns the capacity to show for a pool. The view is one that the engine's lock still covers.
+func (t *Table) Of(view arcs.View, pool Pool) InForce {
+	if override, found := view.Control(controls.Override, pool.Resource); found {
+		return InForce{override.Capacity, FromOverride}
+	}
+	return t.configured(view, pool)
+}
+
+// OfGate returns the capacity that each of a gate's pools has unless it is overridden. Call it under the engine's lock.
+func (t *Table) OfGate(gate Gate) InForce {
+	if largest, fixed := t.config.largest[gate]; fixed {
+		return largest
+	}
+	return InForce{Varying, FromCallers}
+}
+
+func (t *Table) configured(view arcs.View, pool Pool) InForce {
+	if own := t.OfGate(Gate{pool.Application, pool.Resource}); own.Source != FromCallers {
+		return own
+	}
+	// The pool may be one of many that a gate with placeholders names.
+	shared := t.OfGate(Gate{pool.Application, view.GateOf(pool.Resource)})
+	if ceiling, fixed := t.config.Ceilings[pool]; fixed && (shared.Source == FromCallers || ceiling < shared.Capacity) {
+		return InForce{ceiling, FromConfig}
+	}
+	if latest, known := view.Pool(pool.Resource); known && shared.Source == FromCallers {
+		shared.Capacity = int32(latest.Capacity)
+	}
+	return shared
 }

@@ -90,6 +90,10 @@ func (e *entry) attempt(upToDate bool) {
 
 func (e *entry) refuse(tx engine.Tx, o Outlook) {
 	e.decided, e.outlook = true, o
+	if o.KeepsOut() {
+		delete(e.dismissals, e.command.Key())
+		return
+	}
 	// The usage history hears of someone with a place through KeepPlace instead.
 	if c := e.command; o.Position == 0 && c.Fence == 0 && tx.View(c.Application).RefusalIsNews(&c) {
 		c.Op = arcs.Refuse

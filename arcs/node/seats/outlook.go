@@ -23,10 +23,11 @@ type Outlook struct {
 	Limit error
 	// Lost is why the user's last seat here was taken away, if that is known.
 	Lost rules.Reason
+	Notice
 }
 
 func (o *Outlook) needsPlace(c *arcs.Command) bool {
-	return c.Queue && !o.Holding && !o.Free && o.Position == 0 && o.Limit == nil
+	return c.Queue && !o.Holding && !o.Free && o.Position == 0 && o.Limit == nil && !o.KeepsOut()
 }
 
 // Look says where the user of an Enter command stands, and keeps its place in the queue.
@@ -52,7 +53,7 @@ func (t *Tracker) look(tx engine.Tx, c *arcs.Command, keepPlace bool) Outlook {
 		}
 	}
 	o := t.withoutSeat(tx, c, decision.Err)
-	o.Free = decision.Code == rules.Success
+	o.Free = decision.Code == rules.Success && !o.KeepsOut()
 	if o.needsPlace(c) {
 		o.Limit = view.MayQueue(args)
 	}
@@ -65,12 +66,13 @@ func (t *Tracker) look(tx engine.Tx, c *arcs.Command, keepPlace bool) Outlook {
 // withoutSeat is the outlook of a user who has no seat.
 func (t *Tracker) withoutSeat(tx engine.Tx, c *arcs.Command, limit error) Outlook {
 	place, _ := tx.View(c.Application).Place(c.Args())
-	return Outlook{Place: place, Limit: limit, Lost: t.losses.reason(c.Key())}
+	return Outlook{Place: place, Limit: limit, Lost: t.losses.reason(c.Key()), Notice: t.noticeFor(tx, c)}
 }
 
 // keepPlaceOf returns the KeepPlace that goes with an Enter. Only with join does it take a new place.
 func keepPlaceOf(enter *arcs.Command, join bool) arcs.Command {
 	c := enter.Key().Command(arcs.KeepPlace)
 	c.Terms, c.Priority, c.Limits, c.Queue = enter.Terms, enter.Priority, enter.Limits, join
+	c.KeepsShown = enter.KeepsShown
 	return c
 }

@@ -49,8 +49,8 @@ func (t *Tracker) Await(ctx context.Context, c *arcs.Command, position int) (Out
 	// A seat may be offered and yet not be free for this user, if a reload has changed the
 	// capacity of its place. A KeepPlace corrects that. It is put off until the look after next,
 	// because this poll may be the old config's, which will have been ended by then.
-	wasOffered := false
-	for err == nil && !o.Holding && !o.Free && o.Position == position && ctx.Err() == nil {
+	wasOffered, notice := false, o.Notice
+	for err == nil && !o.KeepsOut() && o.Notice == notice && !o.Holding && !o.Free && o.Position == position && ctx.Err() == nil {
 		// A poll past the limit has still kept its place, and heard of a free seat.
 		if allPolls > maxPolls || usersPolls > maxUserPolls {
 			return Outlook{}, errTooManyPolls

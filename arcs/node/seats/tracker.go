@@ -26,7 +26,8 @@ type Tracker struct {
 	departures departures
 	losses     losses
 	// reports counts the reports about each seat's pages that are waiting for their commit.
-	reports underWay
+	reports    underWay
+	dismissals dismissals
 	// latestTerms has those of each gate's latest request, which its next is likely to share.
 	latestTerms map[capacity.Gate]*sharedTerms
 	// cutOff is nil unless the store of a cluster is failing.
@@ -37,6 +38,7 @@ type Tracker struct {
 func NewTracker(e *engine.Engine, capacities *capacity.Table, refused func(application, group string)) *Tracker {
 	t := &Tracker{engine: e, capacities: capacities, refused: refused, polls: offers.New(e), latestTerms: map[capacity.Gate]*sharedTerms{}}
 	t.reports = underWay{}
+	t.dismissals = dismissals{}
 	t.seats.byHash = map[uint64]*seat{}
 	t.windows = windows{engine: e, timer: engine.IdleTimer(t.windows.endDue)}
 	t.departures = departures{engine: e, seats: &t.seats, entering: underWay{}, leaving: underWay{}, postponed: map[arcs.Key]arcs.Command{}}
@@ -80,6 +82,7 @@ func (t *Tracker) serves(tx engine.Tx, held rules.Seat) bool {
 
 func (t *Tracker) followEvent(tx engine.Tx, e *arcs.Event) {
 	t.losses.follow(e)
+	t.dismissals.follow(e, t.engine.Uptime())
 	switch {
 	case e.Type == rules.Departing:
 		t.departures.answer(tx, e.Key(), e.Reason)

@@ -31,7 +31,7 @@ func New(e *engine.Engine) *Watchers {
 }
 
 func (w *Watchers) wake(_ engine.Tx, e *arcs.Event) {
-	if e.Type != rules.Offered {
+	if e.Type != rules.Offered && e.Type != rules.Dismissed {
 		return
 	}
 	w.mu.Lock()

@@ -1,0 +1,26 @@
+package queue
+
+import (
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+)
+
+// ResizePool gives all who wait for one pool a new capacity.
+func (qs *Queues) ResizePool(pool paged.Ref, capacity int32, now clock.Time) {
+	if qs.Of(pool) == nil {
+		return
+	}
+	var missized []paged.Ref
+	for place, p := range qs.places.All() {
+		if p.Pool == pool && p.Capacity != capacity {
+			missized = append(missized, place)
+		}
+	}
+	for _, place := range missized {
+		qs.change(place, func() { qs.At(place).Capacity = capacity })
+	}
+	if len(missized) > 0 {
+		qs.Of(pool).pace = pace{}
+	}
+	qs.Changed(pool, now)
+}
