@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/alerts"
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/edits"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/ledger"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
@@ -22,6 +23,7 @@ type application struct {
 	feed   events.Feed
 	mail   *messages.Service
 	work   *work.Service
+	edits  edits.Records
 	secret string
 	ledger *ledger.Ledger
 	alerts alerts.Watch
@@ -43,6 +45,7 @@ func (a *application) advance(now clock.Moment) {
 	a.meter.Advance(now)
 	a.ledger.Advance(now)
 	a.feed.Advance(time.Duration(now.Time))
+	a.edits.Advance(now.Time)
 	if now.Outage {
 		a.mail.Box.Interrupt()
 	}

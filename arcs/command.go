@@ -2,6 +2,7 @@ package arcs
 
 import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/edits"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
@@ -46,6 +47,7 @@ type Command struct {
 	Feed *events.Args   `cbor:"19,keyasint,omitempty"`
 	Mail *messages.Args `cbor:"20,keyasint,omitempty"`
 	Work *work.Args     `cbor:"21,keyasint,omitempty"`
+	Edit *edits.Args    `cbor:"28,keyasint,omitempty"`
 
 	// Control is set in an operator's command, and Settings in a Configure.
 	Control  *controls.Args `cbor:"40,keyasint,omitempty"`

@@ -8,9 +8,9 @@
 // application. [State.Snapshot] cuts the whole state into parts, from which a [Restorer]
 // builds it again.
 //
-// Each application has its own lease rules (package rules) and four extensions: the
-// usage history (usage), the journal of events (events), requests between users
-// (messages), and saved state and jobs (work). The extensions know the rules, but the
+// Each application has its own lease rules (package rules) and its extensions: the
+// usage history (usage), the journal of events (events), requests between users (messages),
+// who opened and saved what (edits), and saved state and jobs (work). The extensions know the rules, but the
 // rules know only their own hooks, which hooks.go passes on.
 //
 // To add an operation, give it the next number and a row in the table in operations.go.

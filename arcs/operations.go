@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/edits"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
@@ -50,6 +51,9 @@ const (
 	NotePage    Op = 31
 	ClosePage   Op = 32
 	KeepSecret  Op = 33
+	Open        Op = 35
+	BeginSave   Op = 36
+	EndSave     Op = 37
 	KeepPlaces  Op = 39
 
 	Set       Op = 43
@@ -101,6 +105,10 @@ var operations = [...]operation{
 	Unban:     {run: onOperator(rules.Operator.Unban)},
 	Configure: {run: configure},
 
+	Open:      {run: onEdits(Open)},
+	BeginSave: {run: onEdits(BeginSave)},
+	EndSave:   {run: onEdits(EndSave)},
+
 	Subscribe:   {run: onFeed((*events.Feed).ApplySubscribe)},
 	Unsubscribe: {run: onFeed((*events.Feed).ApplyUnsubscribe)},
 	Publish:     {run: onFeed((*events.Feed).ApplyPublish)},
@@ -128,6 +136,7 @@ func (o Op) GivesUp() bool { return o.Known() && operations[o].givesUp }
 // arguments are a command's, divided among the packages that read them.
 type arguments struct {
 	lease rules.Args
+	edit  *edits.Args
 	feed  *events.Args
 	mail  *messages.Args
 	work  *work.Args

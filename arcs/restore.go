@@ -36,7 +36,7 @@ func (r *Restorer) Add(p *Part) error {
 		}
 		return r.state.applications[last].restoreExtensions(p)
 	}
-	if p.Counts() != (rules.Counts{}) || len(p.Queues)+len(p.Series)+len(p.Episodes)+len(p.Requests)+len(p.Work)+len(p.Controls)+len(p.Ledger.Entries) > 0 {
+	if p.Counts() != (rules.Counts{}) || len(p.Queues)+len(p.Series)+len(p.Episodes)+len(p.Requests)+len(p.Work)+len(p.Edits.Openings)+len(p.Edits.Histories)+len(p.Controls)+len(p.Ledger.Entries) > 0 {
 		return errors.New("records come before any application")
 	}
 	return nil
@@ -55,6 +55,7 @@ func (r *Restorer) startApplication(header *storedApplication) error {
 }
 
 func (a *application) restoreExtensions(p *Part) error {
+	a.edits.Restore(&p.Edits)
 	for _, request := range p.Requests {
 		if err := a.mail.Box.Restore(request); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/alerts"
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/edits"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/ledger"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
@@ -27,6 +28,7 @@ type Part struct {
 	Feed     events.Stored      `cbor:"10,keyasint,omitzero"`
 	Requests []messages.Request `cbor:"11,keyasint,omitempty"`
 	Work     []work.Item        `cbor:"12,keyasint,omitempty"`
+	Edits    edits.Stored       `cbor:"28,keyasint,omitzero"`
 
 	Controls []controls.Control `cbor:"40,keyasint,omitempty"`
 	Ledger   ledger.Stored      `cbor:"41,keyasint,omitzero"`
@@ -74,6 +76,7 @@ type frozenApplication struct {
 	oversight frozenOversight
 	leases    rules.Frozen
 	history   usage.Frozen
+	edits     edits.Frozen
 	feed      events.Stored
 	requests  iter.Seq2[uint64, messages.Request]
 	work      iter.Seq[work.Item]
@@ -82,14 +85,14 @@ type frozenApplication struct {
 func (a *application) freeze() frozenApplication {
 	leases, history := a.leases.Freeze(), a.meter.History.Freeze()
 	header := storedApplication{a.name, leases.Counters, history.Clock, a.mail.Box.LastID(), a.secret}
-	return frozenApplication{header, a.freezeOversight(), leases, history, a.feed.Freeze(), a.mail.Box.Freeze(), a.work.Ledger.Freeze()}
+	return frozenApplication{header, a.freezeOversight(), leases, history, a.edits.Freeze(), a.feed.Freeze(), a.mail.Box.Freeze(), a.work.Ledger.Freeze()}
 }
 
 // write and the methods below report whether the reader wants more.
 func (a *frozenApplication) write(yield func(*Part) bool) bool {
 	w := partWriter{part: Part{Application: &a.header}, yield: yield}
 	return a.leases.Store(&w.part.Stored, w.added) && w.writeUsage(&a.history) && a.feed.CopyTo(&w.part.Feed, w.added) &&
-		w.writeRequests(a.requests) && w.writeWork(a.work) && a.oversight.write(&w) && w.flush()
+		w.writeRequests(a.requests) && w.writeWork(a.work) && a.edits.CopyTo(&w.part.Edits, w.added) && a.oversight.write(&w) && w.flush()
 }
 
 // partWriter cuts one application into parts.

@@ -48,7 +48,7 @@ func (s *State) Apply(c Command) (result Result) {
 		result.Code = rules.WrongToken
 	default:
 		a.bookCommand(&c)
-		s.arguments = arguments{*c.Args(), c.Feed, c.Mail, c.Work, c.Roll, c.Control, c.Settings}
+		s.arguments = arguments{*c.Args(), c.Edit, c.Feed, c.Mail, c.Work, c.Roll, c.Control, c.Settings}
 		result = operations[c.Op].run(a, &s.arguments)
 		s.arguments = arguments{}
 	}

@@ -51,6 +51,7 @@ func describe(r *nodetest.Rig) (text string) {
 		all = append(all, d)
 		d.info()
 		r.Inspect(application, d.read)
+		r.Inspect(application, d.readEdits)
 		r.Inspect(application, d.oversight)
 		d.section("as time passes")
 	}

@@ -69,6 +69,7 @@ func (a author) useEverything() {
 	a.runJobs()
 	a.useGates()
 	a.usePages()
+	a.edit()
 	a.useCeiling()
 	a.oversee()
 	a.useWaitingRoom()
