@@ -31,6 +31,7 @@ type Command struct {
 	Allow    bool         `cbor:"17,keyasint,omitempty"`
 	Token    string       `cbor:"18,keyasint,omitempty"`
 	Ceiling  int32        `cbor:"22,keyasint,omitempty"`
+	Count    int32        `cbor:"46,keyasint,omitempty"`
 	Node     uint64       `cbor:"23,keyasint,omitempty"`
 
 	Page *rules.PageArgs `cbor:"24,keyasint,omitempty"`
@@ -61,7 +62,7 @@ func (c *Command) Args() *rules.Args {
 
 		User: c.User, Resource: c.Resource, Terms: c.Terms, Given: c.Given, Data: c.Data, Limits: c.Limits,
 		Queue: c.Queue, Priority: c.Priority, Fence: c.Fence, At: c.At, Reason: c.Reason, Allow: c.Allow,
-		Token: c.Token, Ceiling: c.Ceiling, Node: c.Node,
+		Token: c.Token, Ceiling: c.Ceiling, Count: c.Count, Node: c.Node,
 		Policy: c.Policy, ThereFor: c.ThereFor, Address: c.Address, Lot: c.Lot,
 		Page: c.Page,
 	}

@@ -114,6 +114,11 @@ func describeResult(r arcs.Result, withSeat bool) string {
 	if withSeat && (r.Fence != 0 || r.Seat != 0) {
 		text += fmt.Sprintf(" fence=%d seat=%d", r.Fence, r.Seat)
 	}
+	if withSeat && r.Units != nil && r.Code == rules.Success {
+		text += fmt.Sprint(" seats=", r.Units.Seats)
+	} else if withSeat && r.Units != nil {
+		text += fmt.Sprint(" capacity=", r.Units.Capacity)
+	}
 	return text
 }
 

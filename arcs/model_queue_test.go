@@ -2,6 +2,7 @@ package arcs_test
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ const second = clock.Time(time.Second)
 type modelPlace struct {
 	user, resource, gate string
 	priority, capacity   int32
+	units                int64
 	joined               clock.Time
 	heard, offeredAt     clock.Time
 	offered, skipped     bool
@@ -82,6 +84,7 @@ func (m *model) wait(c arcs.Command) (placed bool, err error) {
 	if p := m.place(c.User, c.Resource); p != nil {
 		slack := min(30, 1+clock.Time(len(m.line(c.Resource))/100)) * second
 		p.heard, p.skipped, p.priority, p.capacity = max(p.heard, m.now+slack), false, c.Priority, c.Capacity
+		p.units = wanted(c.Count)
 		return true, nil
 	}
 	if !c.Queue || m.binding(c.User, c.Resource) != nil {
@@ -93,7 +96,7 @@ func (m *model) wait(c arcs.Command) (placed bool, err error) {
 		return false, rules.ErrLimit
 	}
 	m.places = append(m.places, modelPlace{
-		user: c.User, resource: c.Resource, gate: c.Gate, priority: c.Priority, capacity: c.Capacity, joined: m.now, heard: m.now,
+		user: c.User, resource: c.Resource, gate: c.Gate, priority: c.Priority, capacity: c.Capacity, units: wanted(c.Count), joined: m.now, heard: m.now,
 	})
 	m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Queued, User: c.User, Resource: c.Resource}, Application: m.name, Group: c.Gate})
 	return true, nil
@@ -121,7 +124,7 @@ func (m *model) agePlaces() {
 // offer looks at every place afresh.
 func (m *model) offer() {
 	for i, p := range m.places {
-		c := arcs.Command{Op: arcs.Enter, User: p.user, Resource: p.resource, Priority: p.priority, Terms: rules.Terms{Capacity: p.capacity}}
+		c := arcs.Command{Op: arcs.Enter, User: p.user, Resource: p.resource, Priority: p.priority, Count: int32(p.units), Terms: rules.Terms{Capacity: p.capacity}}
 		admitted := !p.skipped && m.admits(c)
 		if admitted && !p.offered {
 			m.places[i].offeredAt = m.now
@@ -133,21 +136,27 @@ func (m *model) offer() {
 
 // admits says whether the caller fits, behind the current holders and those ahead.
 func (m *model) admits(c arcs.Command) bool {
-	holders := m.rivals(c)
-	limit, taken := ownCapacity(c, holders), int64(0)
+	holders := m.matching("", c.Resource)
+	imposed, taken, needed := int64(math.MaxInt64), int64(0), wanted(c.Count)
 	yielding := m.yielding(c)
 	for _, b := range holders {
 		if m.now <= m.bindingDeadline(b) && !slices.Contains(yielding, b) {
-			taken++
-			limit = min(limit, cmp.Or(b.imposes(), limit))
+			taken += b.units()
+			imposed = min(imposed, cmp.Or(b.imposes(), imposed))
+			if b.User == c.User {
+				needed -= b.units()
+			}
 		}
 	}
 	for _, p := range m.ahead(c) {
-		if int64(p.capacity) > taken {
-			taken++
+		switch limit := min(int64(p.capacity), imposed); {
+		case taken+p.units <= limit:
+			taken += p.units
+		case p.units > 1 && p.units <= limit:
+			return false
 		}
 	}
-	return taken < limit
+	return taken+needed <= min(ownCapacity(c, holders), imposed)
 }
 
 // yielding lists the current holders whose turn is over, earliest first, if

@@ -73,23 +73,27 @@ func (m *model) freeSlot(c arcs.Command) bool {
 	if !m.admits(c) {
 		return false
 	}
-	holders := m.rivals(c)
+	holders, all := m.rivals(c), m.matching("", c.Resource)
 	fitsWithout := func(gone []modelBinding) bool {
-		limit, staying := ownCapacity(c, holders), int64(0)
-		for _, b := range holders {
+		limit, staying := ownCapacity(c, all), wanted(c.Count)
+		for _, b := range all {
 			if !slices.Contains(gone, b) {
-				staying++
+				if b.User != c.User {
+					staying += b.units()
+				}
 				limit = min(limit, cmp.Or(b.imposes(), limit))
 			}
 		}
-		return staying < limit
+		return staying <= limit
 	}
 
+	// No current holder goes while an overdue one stays.
 	var victims []modelBinding
-	for late := append(overdue(holders, m.now, m.bindingDeadline), m.yielding(c)...); !fitsWithout(victims); late = late[1:] {
+	displaces := !fitsWithout(overdue(holders, m.now, m.bindingDeadline))
+	for late := append(overdue(holders, m.now, m.bindingDeadline), m.yielding(c)...); len(late) > 0 && !fitsWithout(victims); late = late[1:] {
 		victims = append(victims, late[0])
 	}
-	for i := len(victims) - 1; i >= 0; i-- {
+	for i := len(victims) - 1; i >= 0 && !displaces; i-- {
 		if fewer := slices.Delete(slices.Clone(victims), i, i+1); fitsWithout(fewer) {
 			victims = fewer
 		}
@@ -148,14 +152,10 @@ func (m *model) grant(c arcs.Command, total int) bool {
 
 	// A user that only gates know may just have ended with its last binding.
 	m.addUser(c.User)
-	seat, holders := 0, m.matching("", c.Resource)
-	for slices.ContainsFunc(holders, func(b modelBinding) bool { return b.seat == seat }) {
-		seat++
-	}
 	m.fence++
 	b := modelBinding{
 		BindingRow: rules.BindingRow{User: c.User, Resource: c.Resource, Initial: m.wall.Time()},
-		fence:      m.fence, seat: seat,
+		fence:      m.fence, seat: m.lowestSeat(c.Resource),
 	}
 	m.bindings = append(m.bindings, b)
 	m.meet(c)
@@ -179,16 +179,20 @@ func (m *model) meet(c arcs.Command) {
 }
 
 func (m *model) dataFits(c arcs.Command) bool {
-	growth := len(c.Data)
+	var held modelBinding
 	if b := m.binding(c.User, c.Resource); b != nil {
-		growth -= len(b.Data)
+		held = *b
 	}
-	if !c.Given.Has(rules.GivenData) || growth <= 0 {
+	growth := 4 * int(max(wanted(c.Count)-held.units(), 0))
+	if c.Given.Has(rules.GivenData) {
+		growth += len(c.Data) - len(held.Data)
+	}
+	if growth <= 0 {
 		return true
 	}
 	total := growth
 	for _, b := range m.bindings {
-		total += len(b.Data)
+		total += len(b.Data) + 4*int(b.units()-1)
 	}
 	return total <= c.Limits.DataBytes
 }
@@ -202,7 +206,7 @@ func (m *model) wipeOut(user string) {
 			continue
 		}
 		kept := m.binding(user, b.Resource)
-		kept.byAPI, kept.Data, kept.Capacity = false, "", b.gateShows
+		kept.byAPI, kept.Data, kept.more, kept.Capacity = false, "", "", b.gateShows
 		// Info goes back to the threshold of the gate with the latest traffic.
 		if b.gate.since >= latest {
 			latest, m.user(user).Threshold = b.gate.since, b.gate.threshold

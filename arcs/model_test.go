@@ -39,6 +39,8 @@ type modelBinding struct {
 	rules.BindingRow
 	fence uint64
 	seat  int
+	// more has the seat number of each further unit, as the runes of a string, so that bindings can be compared.
+	more  string
 	byAPI bool
 	gate  lease
 	// gateShows is the capacity that Info shows while only a gate holds it.
@@ -240,6 +242,9 @@ func (m *model) apply(c arcs.Command) arcs.Result {
 	switch c.Op {
 	case arcs.Bind:
 		return m.bind(c)
+	case arcs.CheckIn:
+		b := m.binding(c.User, c.Resource)
+		return codeOf(c.Resource == "" || b != nil && cmp.Or(c.Fence, b.fence) == b.fence)
 	case arcs.Ask:
 		if c.Mail.ID != 0 {
 			return m.listen(c.User, c.Mail)
@@ -284,37 +289,6 @@ func (m *model) begin(c arcs.Command) arcs.Result {
 	}
 	u.Activity, u.Threshold = m.wall.Time(), u.session.threshold
 	return arcs.Result{Decision: rules.Decision{Code: rules.Success}}
-}
-
-func (m *model) bind(c arcs.Command) arcs.Result {
-	var failure error
-	if !m.allOrNothing(func() bool {
-		isNew, before := m.binding(c.User, c.Resource) == nil, m.clone()
-		if isNew && !m.freeSlot(c) {
-			return false
-		}
-		if !m.dataFits(c) || isNew && (!m.ownRoom(c, &before) || !m.grant(c, len(before.bindings))) {
-			failure = rules.ErrLimit
-		}
-		return failure == nil
-	}) {
-		if failure == nil {
-			m.meet(c)
-		}
-		return arcs.Result{Decision: rules.Decision{Code: rules.Refused, Err: failure}}
-	}
-	b := m.binding(c.User, c.Resource)
-	if !b.byAPI {
-		b.byAPI, b.Capacity = true, 1
-	}
-	if c.Given.Has(rules.GivenCapacity) {
-		b.Capacity = c.Capacity
-	}
-	if c.Given.Has(rules.GivenData) {
-		b.Data = c.Data
-	}
-	b.Update = m.wall.Time()
-	return arcs.Result{Decision: rules.Decision{Code: rules.Success, Fence: b.fence, Seat: b.seat}}
 }
 
 // allOrNothing undoes the evictions of a step that fails in the end.

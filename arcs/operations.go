@@ -78,7 +78,7 @@ var operations = [...]operation{
 	Begin:   {run: onLeases((*rules.Leases).Begin), needsToken: true},
 	Bind:    {run: onLeases((*rules.Leases).Bind), needsToken: true},
 	Release: {run: orOperator(onLeases((*rules.Leases).Release), rules.Operator.Release), needsToken: true, givesUp: true},
-	CheckIn: {run: onLeases((*rules.Leases).CheckIn), needsToken: true},
+	CheckIn: {run: onLeases((*rules.Leases).Confirm), needsToken: true},
 	End:     {run: orOperator(onLeases((*rules.Leases).End), rules.Operator.End), needsToken: true, givesUp: true},
 
 	Enter:      {run: onLeases((*rules.Leases).Enter)},

@@ -54,7 +54,7 @@ func (h *history) drawGateOptions(t *rapid.T, m *model, c *arcs.Command) {
 // compareQueueReads checks the reads with which a gate avoids a write.
 func (h *history) compareQueueReads(t *rapid.T, m *model, c arcs.Command, when clock.Time) {
 	p := m.place(c.User, c.Resource)
-	stale := p != nil && (p.heard < when || p.skipped || p.priority != c.Priority || p.capacity != c.Capacity)
+	stale := p != nil && (p.heard < when || p.skipped || p.priority != c.Priority || p.capacity != c.Capacity || p.units > 1)
 	if got, _ := placeOf(h.questioned, c, when); got.Stale != stale {
 		t.Fatalf("Place(%+v, %d) = %+v for %+v", c, when, got, p)
 	}

@@ -32,6 +32,9 @@ func TestRulesMatchModel(t *testing.T) {
 		"several queues":     {applications: 2, users: 4, resources: 2, queueing: true},
 		"queues at limits":   {applications: 1, users: 6, resources: 3, queueing: true, limited: true},
 		"queues of hoarders": {applications: 1, users: 4, resources: 18, queueing: true, hoarding: true},
+		"units":              {applications: 1, users: 6, resources: 1, counting: true},
+		"units in queues":    {applications: 1, users: 7, resources: 1, counting: true, queueing: true},
+		"units at limits":    {applications: 1, users: 4, resources: 2, counting: true, queueing: true, limited: true},
 		"jobs":               {applications: 1, users: 3, working: true},
 		"jobs with queues":   {applications: 1, users: 4, working: true, queueing: true},
 		"requests":           {applications: 1, users: 3, resources: 1, asking: true},
@@ -60,6 +63,8 @@ type world struct {
 	hoarding bool
 	// queueing uses all of a gate's operations and options.
 	queueing bool
+	// counting gives Binds a Count and a Wait, and CheckIns a resource and a fence.
+	counting bool
 	// working makes the resources chunks, and asking lets users ask each other.
 	working, asking bool
 }
@@ -196,6 +201,8 @@ func (h *history) drawCommand(t *rapid.T, m *model) arcs.Command {
 	}
 	c := arcs.Command{Op: choice.Draw(t, "op"), Application: m.name, User: rapid.SampledFrom(h.userNames).Draw(t, "user"), Limits: h.limits}
 	switch {
+	case h.counting && rapid.Bool().Draw(t, "about units"):
+		return h.drawUnits(t, m, c)
 	case (h.working || h.asking) && m.user(c.User) == nil && rapid.Bool().Draw(t, "begins"):
 		return begin(c.User, h.threshold(t))
 	case h.working && rapid.IntRange(0, 3).Draw(t, "a lease's command if 3") < 3:

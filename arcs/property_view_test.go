@@ -80,6 +80,11 @@ func comparePool(t *rapid.T, v arcs.View, resource string, members []rules.Membe
 	for state, counted := range map[rules.Membership]int{rules.Current: pool.Current, rules.Overdue: pool.Overdue, rules.Waiting: pool.Waiting} {
 		want := slices.DeleteFunc(slices.Clone(members), func(member rules.Member) bool { return member.State != state })
 		got := append(v.PoolOf(resource).Members(state, 0, 2), v.PoolOf(resource).Members(state, 2, 100)...)
+		for _, member := range want {
+			if state != rules.Waiting {
+				counted -= max(member.Count-1, 0)
+			}
+		}
 		// The order of current holders may trail their latest activity.
 		if counted != len(want) || !sameMembers(got, want) || state != rules.Current && !slices.Equal(got, want) {
 			t.Fatalf("%s has %d %s:\n%+v, want\n%+v", resource, counted, state, got, want)
@@ -103,7 +108,7 @@ func (m *model) members(when clock.Moment) (members []rules.Member) {
 	for _, b := range holders {
 		member := rules.Member{
 			User: b.User, Resource: b.Resource, State: rules.Current, Since: b.Initial, Idle: when.Wall.Time().Sub(b.Update),
-			Seat: b.seat, Fence: b.fence, ByAPI: b.byAPI, ByGate: b.gate.held,
+			Count: shownCount(b.units()), Seat: b.seat, Fence: b.fence, ByAPI: b.byAPI, ByGate: b.gate.held,
 		}
 		if b.byAPI {
 			member.Idle = min(member.Idle, when.Wall.Time().Sub(m.user(b.User).Activity))
@@ -115,7 +120,7 @@ func (m *model) members(when clock.Moment) (members []rules.Member) {
 	}
 	for _, p := range m.places {
 		members = append(members, rules.Member{
-			User: p.user, Resource: p.resource, State: rules.Waiting, Position: m.position(p.user, p.resource), Priority: int(p.priority),
+			User: p.user, Resource: p.resource, State: rules.Waiting, Count: shownCount(p.units), Position: m.position(p.user, p.resource), Priority: int(p.priority),
 			Since: when.Wall.Time().Add(time.Duration(p.joined - when.Time)).Truncate(time.Millisecond),
 		})
 	}

@@ -157,7 +157,7 @@ func (p *player) command(op arcs.Op, args []string) arcs.Command {
 	var seenAt string
 	fields := map[string]any{
 		"threshold": &c.Threshold, "capacity": &c.Capacity, "data": &c.Data, "gate": &c.Gate, "queue": &c.Queue,
-		"priority": &c.Priority, "max_hold": &c.MaxHold, "fence": &c.Fence, "reason": &c.Reason, "at": &seenAt,
+		"priority": &c.Priority, "max_hold": &c.MaxHold, "fence": &c.Fence, "count": &c.Count, "reason": &c.Reason, "at": &seenAt,
 	}
 	given := map[string]rules.Given{"threshold": rules.GivenThreshold, "capacity": rules.GivenCapacity, "data": rules.GivenData}
 	for _, arg := range args {

@@ -92,7 +92,7 @@ func (cd codec) read(w http.ResponseWriter, r *http.Request, c *call) error {
 	if err := cd.decode(request{body: body, charset: parameters["charset"], boundary: parameters["boundary"]}, c); err != nil {
 		return err
 	}
-	if err := refuseExtrasInURL(r.URL); err != nil {
+	if err := c.refuseExtrasInURL(r.URL); err != nil {
 		return err
 	}
 	if err := c.setHeaders(r.Header); err != nil || c.array != nil {

@@ -48,6 +48,13 @@ func storeFence(c *call, value string) error {
 	return nil
 }
 
+func checkFenceHasResource(c *call) error {
+	if c.command.Fence != 0 && c.command.Resource == "" {
+		return errors.New("a Fence needs the ResourceID that it was granted for")
+	}
+	return nil
+}
+
 // setHeaders takes extra arguments from headers. It does so in every protocol,
 // since to ignore a Token or a Fence would drop a guard that the caller asked for.
 func (c *call) setHeaders(header http.Header) error {
@@ -59,7 +66,7 @@ func (c *call) setHeaders(header http.Header) error {
 		if c.array != nil {
 			return fmt.Errorf("an array takes no header %s: give each call its own arguments", quote(key))
 		}
-		position := slices.IndexFunc(c.method.Arguments, func(a argument) bool { return a.header && a.Name == name })
+		position := slices.IndexFunc(c.method.Arguments, func(a argument) bool { return a.header && strings.EqualFold(a.Name, name) })
 		if position < 0 {
 			return fmt.Errorf("%s takes no header %s", c.method.Name, quote(key))
 		}
@@ -76,17 +83,19 @@ func (c *call) setHeaders(header http.Header) error {
 	return nil
 }
 
-// refuseExtrasInURL keeps a guard from being dropped unseen. Any other query is ignored.
-func refuseExtrasInURL(u *url.URL) error {
+// refuseExtrasInURL keeps a guard from being dropped unseen. It looks for the extras that
+// several methods share, and for the call's own. Any other query is ignored.
+func (c *call) refuseExtrasInURL(u *url.URL) error {
 	if u.RawQuery == "" {
 		return nil
 	}
-	query := u.Query()
-	for _, m := range methods {
-		for _, a := range m.Arguments {
-			if a.header && query.Has(a.Name) {
-				return fmt.Errorf("%s goes in the call or in the header %s%[1]s, not in the URL", a.Name, headerPrefix)
-			}
+	query, arguments := u.Query(), []argument{token, wait, fence}
+	if c.method != nil {
+		arguments = append(arguments, c.method.Arguments...)
+	}
+	for _, a := range arguments {
+		if a.header && query.Has(a.Name) {
+			return fmt.Errorf("%s goes in the call or in the header %s%[1]s, not in the URL", a.Name, headerPrefix)
 		}
 	}
 	return nil
@@ -94,7 +103,9 @@ func refuseExtrasInURL(u *url.URL) error {
 
 // setExtraHeaders gives the extra results of a protocol whose body has no room for them.
 func setExtraHeaders(w http.ResponseWriter, m *method, content reply) {
-	for i := range content.extras {
-		w.Header()[headerPrefix+m.extraResults[i].Name] = content.extras[i : i+1 : i+1]
+	for i, value := range content.extras {
+		if value != "" {
+			w.Header()[headerPrefix+m.extraResults[i].Name] = content.extras[i : i+1 : i+1]
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package protocol_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ func TestExtraArguments(t *testing.T) {
 		{"FormPost", formType, "Token=" + secret + "&Fence=17&Method=Release&UserID=ann&ResourceID=doc", release},
 		{"JSON", jsonType, `{"Token":"` + secret + `","Fence":17,"Method":"Release","UserID":"ann","ResourceID":"doc"}`, release},
 		{"SOAP, among positions", soap11Type, envelope("<Release><Token>" + secret + "</Token><c-gensym3>ann</c-gensym3><Fence>17</Fence><c-gensym5>doc</c-gensym5></Release>"), release},
+		{"CheckIn", formType, "Method=CheckIn&UserID=ann&ResourceID=doc&Fence=17", arcs.Command{Op: arcs.CheckIn, User: "ann", Resource: "doc", Fence: 17}},
 		{"Info", formType, "Method=Info&UserID=ann&Token=" + secret, arcs.Command{User: "ann", Token: hash}},
 	})
 	testBadCalls(t, []badCall{
@@ -26,6 +28,11 @@ func TestExtraArguments(t *testing.T) {
 		{"long Token", formType, formBind + "&Token=" + strings.Repeat(secret, 257), 413, "Token is too large"},
 		{"long Wait", formType, formBind + "&Wait=300.1", 400, "from 0 to 300"},
 		{"negative Wait", formType, formBind + "&Wait=-1", 400, "from 0 to 300"},
+		{"no units", formType, formBind + "&Count=0", 400, "from 1 to 1000"},
+		{"half a unit", formType, formBind + "&Count=1.5", 400, "from 1 to 1000"},
+		{"too many units", formType, formBind + "&Count=1001", 400, "from 1 to 1000"},
+		{"Fence alone", formType, "Method=CheckIn&UserID=ann&Fence=1", 400, "a Fence needs the ResourceID"},
+		{"no line for CheckIn's resource", plainType, "CheckIn\nann\ndoc", 400, "CheckIn takes only UserID"},
 		{"Fence on Bind", formType, formBind + "&Fence=1", 400, `unknown Bind argument "Fence"`},
 		{"Fence of no grant", formType, "Method=Release&UserID=ann&ResourceID=doc&Fence=0", 400, "from 1 up"},
 	})
@@ -54,8 +61,26 @@ func TestExtraHeaders(t *testing.T) {
 	}
 }
 
+func TestUnitsInReplies(t *testing.T) {
+	for _, c := range []struct {
+		decision      rules.Decision
+		json, headers string
+	}{
+		{rules.Decision{Code: rules.Success, Fence: 17, Seat: 1, Units: &rules.Units{Seats: []int32{1, 3}}}, `{"Success":1,"Fence":17,"Seat":1,"Seats":[1,3]}`, "[17] [1,3] []"},
+		{rules.Decision{Code: rules.Refused, Units: &rules.Units{Capacity: 4}}, `{"Success":0,"Capacity":4}`, "[] [] [4]"},
+	} {
+		service := newService()
+		service.result.Decision = c.decision
+		expectBody(t, service.post(jsonType, jsonBind("")), c.json)
+		header := service.post(plainType, "Bind\nann\ndoc").Header()
+		if got := fmt.Sprint(header["Arcs-Fence"], header["Arcs-Seats"], header["Arcs-Capacity"]); got != c.headers {
+			t.Errorf("got the headers %s, want %s", got, c.headers)
+		}
+	}
+}
+
 func TestExtrasInTheURLAreRefused(t *testing.T) {
-	for query, wantCalls := range map[string]int{"Token=s3cret": 0, "a=1&Fence=2": 0, "trace=1": 1} {
+	for query, wantCalls := range map[string]int{"Token=s3cret": 0, "a=1&Fence=2": 0, "trace=1": 1, "ResourceID=doc": 1} {
 		service, r := newService(), newPost(plainType, "Begin\nann")
 		r.URL.RawQuery = query
 		w := service.answer(r)

@@ -55,9 +55,12 @@ func writeMembers(out *output, before string, fields []field, values []string) {
 		text = append(text, f.Name...)
 		text = append(text, `":`...)
 		before = ","
-		if f.Type.json == typeString.json {
+		switch {
+		case f.Type.json == typeString.json:
 			text = appendQuoted(text, value)
-		} else {
+		case f.Type == typeNumbers:
+			text = append(append(append(text, '['), value...), ']')
+		default:
 			text = append(text, value...)
 		}
 	}

@@ -20,6 +20,13 @@ func fillGrant(r *reply, answer *arcs.Answer) {
 	if answer.Code == rules.Success {
 		r.extras = append(r.extras, strconv.FormatUint(answer.Fence, 10), strconv.Itoa(answer.Seat))
 	}
+	switch units := answer.Units; {
+	case units == nil:
+	case answer.Code == rules.Success:
+		r.extras = append(r.extras, joinSeats(units.Seats))
+	default:
+		r.extras = append(r.extras, "", "", "", strconv.Itoa(units.Capacity))
+	}
 }
 
 func fillReport(r *reply, answer *arcs.Answer) {

@@ -64,9 +64,9 @@ func TestWSDL(t *testing.T) {
 
 	want := map[string]string{
 		"Begin":        "UserID xsd:string, Threshold? xsd:double, Token? xsd:string",
-		"Bind":         "UserID xsd:string, ResourceID xsd:string, Capacity? xsd:int, Data? xsd:string, Wait? xsd:double, Token? xsd:string",
+		"Bind":         "UserID xsd:string, ResourceID xsd:string, Capacity? xsd:int, Data? xsd:string, Wait? xsd:double, Token? xsd:string, Count? xsd:int",
 		"Release":      "UserID xsd:string, ResourceID xsd:string, Fence? xsd:long, Token? xsd:string",
-		"CheckIn":      "UserID xsd:string, Token? xsd:string",
+		"CheckIn":      "UserID xsd:string, Token? xsd:string, ResourceID? xsd:string, Fence? xsd:long",
 		"End":          "UserID xsd:string, Token? xsd:string",
 		"Info":         "UserID? xsd:string, ResourceID? xsd:string, Token? xsd:string",
 		"InfoResponse": "SystemTimestamp xsd:dateTime, Users tns:UserList, Resources tns:ResourceList",

@@ -126,6 +126,9 @@ func (d *description) read(v arcs.View) {
 		} else {
 			d.line("%s: %s is %s in seat %d, fence %d%s", m.Resource, m.User, m.State, m.Seat, m.Fence, labelled("by Bind", m.ByAPI, "by a gate", m.ByGate))
 		}
+		if m.Count > 0 {
+			d.line("%s: that is for %d units", m.Resource, m.Count)
+		}
 	}
 	d.section("subscriptions")
 	for _, s := range v.Feed().Subscriptions() {

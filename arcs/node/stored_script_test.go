@@ -71,6 +71,7 @@ func (a author) useEverything() {
 	a.usePages()
 	a.edit()
 	a.useCeiling()
+	a.useUnits()
 	a.oversee()
 	a.useWaitingRoom()
 	a.WallStep.Add(int64(time.Hour))

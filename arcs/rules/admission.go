@@ -15,7 +15,8 @@ type admission struct {
 	Applicant
 	at clock.Moment
 	// Each of these is 0 if there is none yet. own is the applicant's overdue seat in
-	// this pool, which it keeps only if a newcomer would be admitted.
+	// this pool, which it keeps only if a newcomer would be admitted, or the lease that a
+	// Bind wants more units for.
 	user, pool, own ref
 
 	// overdue are the pool's overdue leases that must go.
@@ -33,6 +34,14 @@ func (ls *Leases) admissionOf(applicant Applicant, at clock.Moment) admission {
 	a.user, a.pool = ls.userByName.find(applicant.User), ls.poolByName.find(applicant.Resource)
 	a.own = ls.leaseIn(a.user, a.pool)
 	return a
+}
+
+// ownUnits counts the units that the applicant already has in the pool.
+func (a *admission) ownUnits() int {
+	if a.own == 0 {
+		return 0
+	}
+	return a.ls.leases.At(a.own).units()
 }
 
 // decide judges the applicant by the pool, and then by the application's limits.
@@ -59,7 +68,7 @@ func (a *admission) fitsPool() bool {
 		request.Policy = queue.Policy{}
 	}
 	if a.pool == 0 {
-		return a.ls.roomIn(a.Resource, nil, a.Limit, request.Policy, false, a.at).Free()
+		return a.ls.roomIn(a.Resource, nil, a.Limit, request.Policy, false, a.at).Fits(a.count())
 	}
 	if a.staysThroughPause() {
 		return true
@@ -69,29 +78,38 @@ func (a *admission) fitsPool() bool {
 	if place != 0 {
 		rank = a.ls.queues.RankOnReturn(place, &request, a.at)
 	}
-	room := a.ls.roomIn(a.Resource, p, a.Limit, request.Policy, place != 0, a.at)
+	// Whether a large waiter holds others up does not depend on the capacity of whoever asks.
+	widest := a.Limit
+	if q.HasLargeWaiters() {
+		widest = Unlimited
+	}
+	room := a.ls.roomIn(a.Resource, p, widest, request.Policy, place != 0, a.at)
+	limit, needed := min(room.Limit, a.Limit), a.count()
+	if a.own != 0 && a.ls.leaseDeadline(a.ls.leases.At(a.own)) >= a.at.Time {
+		needed -= a.ownUnits()
+	}
 	pastMaxHold := place != 0 && p.countPastMaxHold(a.at.Time) > 0
-	takesOver := a.Takeover && !room.Free() && !pastMaxHold && !q.AnyoneAhead(rank)
+	takesOver := a.Takeover && !room.Within(limit).Free() && !pastMaxHold && !q.AnyoneAhead(rank)
 	if takesOver {
 		room.Taken--
 	}
 	switch {
-	case !q.RoomAfter(room, rank).Free():
+	case !q.RoomAfter(room, rank).Within(limit).Fits(needed):
 		return false
 	case takesOver:
-		return a.displace(p, room.Limit, p.byIdleness(a.ls.records), ReasonTakeover)
-	case pastMaxHold && a.ls.deadlines.countCurrent(p, a.at.Time) >= room.Limit:
-		return a.displace(p, room.Limit, &p.displaceable.byGivingWay, ReasonMaxHold)
+		return a.displace(p, limit, p.byIdleness(a.ls.records), ReasonTakeover)
+	case pastMaxHold && a.ls.deadlines.countCurrent(p, a.at.Time)+needed > limit:
+		return a.displace(p, limit, &p.displaceable.byGivingWay, ReasonMaxHold)
 	}
 	a.chooseOverdue(p)
 	return true
 }
 
 // displace chooses the first current seats among the candidates, as many as must go for
-// one more to fit within the limit, and reports whether there are enough. No current
+// the applicant to fit within the limit, and reports whether there are enough. No current
 // holder may go while an overdue one stays, so all of those are chosen too.
 func (a *admission) displace(p *pool, limit int, candidates *ranked.Set, why Reason) bool {
-	needed := a.ls.deadlines.countCurrent(p, a.at.Time) - limit + 1
+	needed := a.ls.deadlines.countCurrent(p, a.at.Time) - limit + a.count()
 	a.displacedFor = why
 	for e := range candidates.All() {
 		if a.ls.leaseDeadline(a.ls.leases.At(e.Ref)) >= a.at.Time {
@@ -110,10 +128,8 @@ func (a *admission) displace(p *pool, limit int, candidates *ranked.Set, why Rea
 
 // chooseOverdue chooses the longest overdue holders, until the applicant fits beside those who stay.
 func (a *admission) chooseOverdue(p *pool) {
-	staying := p.holders.Len()
-	if a.own != 0 {
-		staying--
-	}
+	// This counts the units that there will be, with the applicant's among them.
+	staying := p.units() - a.ownUnits() + a.count()
 	// An overdue holder's imposed capacity counts for as long as that holder stays.
 	strictest, imposed := p.imposed.At(0)
 	limit := func() int {
@@ -122,7 +138,7 @@ func (a *admission) chooseOverdue(p *pool) {
 		}
 		return a.Limit
 	}
-	if staying < limit() {
+	if staying <= limit() {
 		return
 	}
 	for e := range a.ls.deadlines.overdueHolders(p, a.at.Time) {
@@ -130,12 +146,12 @@ func (a *admission) chooseOverdue(p *pool) {
 			continue
 		}
 		a.overdue = append(a.overdue, e.Ref)
-		staying--
+		staying -= a.ls.leases.At(e.Ref).units()
 		// Every holder up to e has been chosen, so pass over what those impose.
-		for imposed && ranked.Compare(a.ls.leases.At(strictest.Ref).holderEntry(strictest.Ref), e) <= 0 {
+		for imposed && strictest.Ref != a.own && ranked.Compare(a.ls.leases.At(strictest.Ref).holderEntry(strictest.Ref), e) <= 0 {
 			strictest, imposed = p.imposed.After(strictest)
 		}
-		if staying < limit() {
+		if staying <= limit() {
 			break
 		}
 	}
@@ -143,11 +159,12 @@ func (a *admission) chooseOverdue(p *pool) {
 }
 
 // spareOverdue lets chosen holders stay after all, if the applicant fits even so. That
-// happens when a holder who was chosen later had imposed a small capacity.
+// happens when a holder who was chosen later had imposed a small capacity, or had many units.
 func (a *admission) spareOverdue(staying, limit int) {
 	for i, leaseRef := range slices.Backward(a.overdue) {
-		if limitWith := min(limit, a.ls.leases.At(leaseRef).imposes()); staying+1 < limitWith {
-			a.overdue[i], staying, limit = 0, staying+1, limitWith
+		l := a.ls.leases.At(leaseRef)
+		if limitWith := min(limit, l.imposes()); staying+l.units() <= limitWith {
+			a.overdue[i], staying, limit = 0, staying+l.units(), limitWith
 		}
 	}
 	a.overdue = slices.DeleteFunc(a.overdue, func(leaseRef ref) bool { return leaseRef == 0 })

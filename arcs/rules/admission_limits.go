@@ -86,7 +86,7 @@ func (a *admission) dataFreed() (bytes int) {
 	for _, victim := range a.overdue {
 		if l := a.ls.leases.At(victim); l.isBound() {
 			for _, leaseRef := range a.ls.users.At(l.user).leases() {
-				bytes += len(a.ls.leases.At(leaseRef).bindingOrPlain().data)
+				bytes += a.ls.leases.At(leaseRef).bindingOrPlain().bytes()
 			}
 		}
 	}

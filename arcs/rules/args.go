@@ -48,6 +48,8 @@ type Args struct {
 	Data string
 	// Ceiling is the capacity that the config fixes for a Bind's resource.
 	Ceiling int32
+	// Count is how many units of the capacity a Bind takes. With 0 it takes one, and its Decision has no Units.
+	Count int32
 	// Token is from HashToken. Begin sets it for a session that has none.
 	Token string
 	// Queue gives a user who is refused a place. In a Bind it also says that the
@@ -111,6 +113,9 @@ type Decision struct {
 	// Fence and Seat are the lease's fence and seat number, after a successful Bind or Enter.
 	Fence uint64
 	Seat  int
+	// Units is nil unless a Bind has a Count, or its lease has several units. It is also
+	// nil after a refusal that waiting may change.
+	Units *Units
 	// WalkedIn says that an Enter took its seat just now, without queueing for it.
 	WalkedIn bool
 	// Err wraps ErrLimit when one of the Limits stopped the command. Code is then Refused.

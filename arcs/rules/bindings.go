@@ -12,7 +12,15 @@ func (ls *Leases) Bind(args *Args) Decision {
 
 	applicant := Applicant{Args: args, Limit: bindLimit(args, ls.poolOf(args.Resource))}
 	a := ls.admissionOf(applicant, ls.now)
-	if a.own == 0 {
+	held := a.ownUnits()
+	switch {
+	case held == 0 && args.Count > 1 && a.count() > a.Limit:
+		ls.hooks.Refused(applicant)
+		return Decision{Code: Refused, Units: &Units{Capacity: a.Limit}}
+	case held > 0 && a.count() > held && !a.fitsPool():
+		// A holder never waits for more units. Two who did could each wait for the other's.
+		return Decision{Code: Refused, Units: &Units{Capacity: a.Limit}}
+	case held == 0:
 		switch decision := a.decide(); {
 		case decision.Err != nil:
 			return decision
@@ -27,14 +35,18 @@ func (ls *Leases) Bind(args *Args) Decision {
 	if err := a.checkData(); err != nil {
 		return Decision{Err: err}
 	}
+	if a.count() > held {
+		a.makeRoom()
+	}
 	leaseRef := a.own
 	if leaseRef == 0 {
-		a.makeRoom()
 		leaseRef = ls.grant(userRef, applicant)
 	}
 
 	l := ls.leases.At(leaseRef)
 	capacity, b := l.bindingAfter(args)
+	// A binding never shrinks, or a late repeat of an older Bind could free units that are in use.
+	b.units = ls.pools.At(l.pool).seatsAfter(l, a.count())
 	ls.clearBinding(leaseRef)
 	ls.setBinding(leaseRef, capacity, b)
 	l.update = ls.now.Wall
@@ -44,10 +56,14 @@ func (ls *Leases) Bind(args *Args) Decision {
 	if a.own != 0 && args.Given.Has(GivenCapacity) {
 		ls.hooks.CapacityChanged(applicant)
 	}
-	return l.granted()
+	decision := l.granted()
+	if decision.Units = b.units; b.units == nil && args.Count != 0 {
+		decision.Units = &Units{Seats: []int32{l.seatNumber}}
+	}
+	return decision
 }
 
-// bindLimit is the most holders that a Bind's own capacity allows. The pool may be nil.
+// bindLimit is the most units that a Bind's own capacity allows. The pool may be nil.
 func bindLimit(args *Args, p *pool) int {
 	limit := Unlimited
 	switch {
@@ -72,8 +88,8 @@ func bindLimit(args *Args, p *pool) int {
 
 // checkData judges the application's text as it will be once the chosen holders are evicted.
 func (a *admission) checkData() error {
-	growth := len(a.Data)
-	if a.own != 0 {
+	growth := len(a.Data) + bytesPerUnit*max(a.count()-max(a.ownUnits(), 1), 0)
+	if a.own != 0 && a.Given.Has(GivenData) {
 		growth -= len(a.ls.leases.At(a.own).bindingOrPlain().data)
 	}
 	room := a.ls.TextRoom(a.Limits)
@@ -130,7 +146,7 @@ func (ls *Leases) Release(args *Args) Decision {
 func (l *lease) undoWait() bool {
 	b := l.bindingOrPlain()
 	if b.waits > 1 {
-		l.binding = &binding{b.data, b.waits - 1}
+		l.binding = &binding{b.data, b.waits - 1, b.units}
 	}
 	return b.waits == 1 && l.seat == nil
 }

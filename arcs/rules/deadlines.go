@@ -74,12 +74,16 @@ func (d *deadlines) updateUser(userRef ref, slack clock.Time) bool {
 func (d *deadlines) addLease(leaseRef ref) {
 	l := d.leases.At(leaseRef)
 	l.indexedAt = d.leaseDeadline(l)
-	d.pools.At(l.pool).holders.Add(l.holderEntry(leaseRef))
+	p := d.pools.At(l.pool)
+	p.holders.Add(l.holderEntry(leaseRef))
+	p.changeExtraUnits(l, leaseRef, (*ranked.Set).Add)
 }
 
 func (d *deadlines) removeLease(leaseRef ref) {
 	l := d.leases.At(leaseRef)
-	d.pools.At(l.pool).holders.Remove(l.holderEntry(leaseRef))
+	p := d.pools.At(l.pool)
+	p.holders.Remove(l.holderEntry(leaseRef))
+	p.changeExtraUnits(l, leaseRef, (*ranked.Set).Remove)
 }
 
 // updateLease moves a lease's entry if it is misplaced, and reports whether it was.
@@ -117,7 +121,7 @@ func (d *deadlines) note(i idleness) {
 func (d *deadlines) rebuild() {
 	*d = deadlines{records: d.records}
 	for _, p := range d.pools.All() {
-		p.holders, p.exactBefore = ranked.Set{}, 0
+		p.holders, p.extraUnits, p.exactBefore = ranked.Set{}, nil, 0
 	}
 	for leaseRef, l := range d.leases.All() {
 		d.addLease(leaseRef)
@@ -149,7 +153,7 @@ func (d *deadlines) overdueHolders(p *pool, now clock.Time) iter.Seq[ranked.Entr
 	return overdueIn(&p.holders, now, d.updateLease)
 }
 
-// countCurrent counts a pool's holders that are not overdue.
+// countCurrent counts the units of a pool's holders that are not overdue.
 func (d *deadlines) countCurrent(p *pool, now clock.Time) int {
 	d.countedAt = max(d.countedAt, now)
 	e, ok := p.holders.After(boundaryAt(p.exactBefore))
@@ -157,7 +161,7 @@ func (d *deadlines) countCurrent(p *pool, now clock.Time) int {
 		d.updateLease(e.Ref, 0)
 	}
 	p.exactBefore = max(p.exactBefore, now)
-	return p.holders.Len() - p.holders.CountBefore(boundaryAt(now))
+	return p.unitsFrom(boundaryAt(now))
 }
 
 // next is the earliest deadline among a pool's current holders.

@@ -34,6 +34,8 @@ type binding struct {
 	// waits counts the waiting Binds that were given this lease. If all of them leave
 	// before they hear of it, it is undone. It is 0 once any other call has been given it.
 	waits int
+	// units is nil unless the lease has several.
+	units *Units
 }
 
 var plainBinding = new(binding)

@@ -146,7 +146,7 @@ func (o Operator) limit(resource string, now clock.Wall) int {
 func (a *admission) staysThroughPause() bool {
 	view := a.ls.View(a.at)
 	_, paused := view.Control(controls.Pause, a.Resource)
-	return paused && a.own != 0 && view.PoolOf(a.Resource).Current() < a.ls.imposedByCurrent(a.ls.pools.At(a.pool), a.Limit, a.at.Time)
+	return paused && a.AtGate && a.own != 0 && view.PoolOf(a.Resource).Current() < a.ls.imposedByCurrent(a.ls.pools.At(a.pool), a.Limit, a.at.Time)
 }
 
 // Control returns an override, a pause or a ban that is in force.

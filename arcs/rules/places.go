@@ -31,6 +31,9 @@ func (ls *Leases) keepPlace(a Applicant) Decision {
 // request returns what the queue needs to know of an applicant.
 func (a Applicant) request() queue.Request {
 	r := queue.Request{Priority: a.Priority, Capacity: int32(a.Limit)}
+	if a.Count > 1 {
+		r.Count = a.Count
+	}
 	if a.Policy != nil {
 		r.Policy, r.ThereFor, r.Address, r.Lot = *a.Policy, a.ThereFor, a.Address, a.Lot
 	}
@@ -62,12 +65,15 @@ func (ls *Leases) waitToBind(a Applicant) error {
 	if place == 0 {
 		return ls.keepPlace(a).Err
 	}
-	p, capacity := ls.queues.At(place), int32(a.Limit)
+	p, capacity, count := ls.queues.At(place), int32(a.Limit), a.request().Count
+	if p.Gate != "" {
+		count = 0
+	}
 	// A Bind cannot change the capacity of a place that was taken at a gate, or add a lane past the limit.
 	if p.Gate != "" || !ls.queues.Of(p.Pool).HasLaneFor(capacity) {
 		capacity = p.Capacity
 	}
-	ls.queues.Hear(place, &queue.Request{Priority: p.Priority, Capacity: capacity}, ls.now)
+	ls.queues.Hear(place, &queue.Request{Priority: p.Priority, Capacity: capacity, Count: count}, ls.now)
 	return nil
 }
 

@@ -14,6 +14,8 @@ type pool struct {
 	// exactBefore says how far that order is exact. A lease that is indexed before it
 	// is indexed at its true deadline.
 	exactBefore clock.Time
+	// extraUnits is nil until a lease has several units.
+	extraUnits *extraUnits
 	// imposed has the leases with a negative capacity, smallest limit first.
 	imposed *ranked.Set
 	// displaceable is nil until the pool has a max_hold or a takeover.

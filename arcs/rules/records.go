@@ -25,7 +25,7 @@ type records struct {
 	userByName, poolByName nameIndex
 	// leaseByHolding has the leases of those users who have more than fewLeases.
 	leaseByHolding map[holding]ref
-	// dataBytes is the size of all the bindings' Data.
+	// dataBytes is the size of all the bindings' Data and extra seat numbers.
 	dataBytes int
 }
 
@@ -133,7 +133,11 @@ func (r *records) setBinding(leaseRef ref, capacity int32, b binding) {
 	if b != *plainBinding {
 		l.binding = new(b)
 	}
-	r.dataBytes += len(b.data)
+	r.dataBytes += b.bytes()
+	for _, number := range b.extraSeats() {
+		p.seatNumbers.Take(number)
+	}
+	p.changeExtraUnits(l, leaseRef, (*ranked.Set).Add)
 	if capacity < 0 {
 		if p.imposed == nil {
 			p.imposed = new(ranked.Set)
@@ -148,7 +152,11 @@ func (r *records) clearBinding(leaseRef ref) {
 		return
 	}
 	p := r.pools.At(l.pool)
-	r.dataBytes -= len(l.binding.data)
+	r.dataBytes -= l.binding.bytes()
+	for _, number := range l.binding.extraSeats() {
+		p.seatNumbers.Free(number)
+	}
+	p.changeExtraUnits(l, leaseRef, (*ranked.Set).Remove)
 	if l.capacity < 0 {
 		p.imposed.Remove(l.imposedEntry(leaseRef))
 	}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
 )
@@ -95,12 +96,29 @@ func (r *Restorer) addLease(l *storedLease) error {
 		holding: holding{l.User, l.Resource}, fence: l.Fence, seatNumber: l.SeatNumber, initial: l.Initial, update: l.Update,
 	})
 	if l.Bound {
-		ls.setBinding(leaseRef, l.Capacity, binding{l.Data, l.Waits})
+		units, err := l.restoredUnits(ls.pools.At(l.Resource))
+		if err != nil {
+			return err
+		}
+		ls.setBinding(leaseRef, l.Capacity, binding{l.Data, l.Waits, units})
 	}
 	if l.Seat != nil {
 		ls.gates.setSeat(leaseRef, l.Seat.restored(&ls.gates))
 	}
 	return nil
+}
+
+// restoredUnits checks the seat numbers of a lease whose first is already taken.
+func (l *storedLease) restoredUnits(p *pool) (units *Units, err error) {
+	for i, number := range l.ExtraSeats {
+		if i+1 >= MaxCount || number < 0 || !p.seatNumbers.IsFree(number) || slices.Contains(l.ExtraSeats[:i], number) {
+			return nil, fmt.Errorf("lease %d repeats a seat number, or has too many", l.Fence)
+		}
+	}
+	if len(l.ExtraSeats) > 0 {
+		units = &Units{Seats: slices.Concat([]int32{l.SeatNumber}, l.ExtraSeats)}
+	}
+	return units, nil
 }
 
 // Finish must follow the last Add. It drops any pool that nobody holds or waits for,

@@ -8,7 +8,7 @@ import (
 )
 
 // roomIn is the admission rule. It says how far a pool can take new holders at a
-// moment, for an applicant whose own capacity allows at most limit holders. The pool is
+// moment, for an applicant whose own capacity allows at most limit units. The pool is
 // nil if nobody holds the resource or waits for it. The policy is the applicant's gate's.
 //
 // Both ways in ask here: an admission does for someone who comes, and a review does

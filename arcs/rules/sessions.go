@@ -52,6 +52,14 @@ func (ls *Leases) CheckIn(args *Args) Decision {
 	return Decision{Code: Success}
 }
 
+// Confirm is the API's CheckIn. If it names a resource, it also says whether the user still has that lease.
+func (ls *Leases) Confirm(args *Args) Decision {
+	if decision := ls.CheckIn(args); decision.Code != Success || args.Resource == "" {
+		return decision
+	}
+	return SuccessIf(ls.View(ls.now).Holds(args.User, args.Resource, args.Fence))
+}
+
 // End ends a user's session, leases and places.
 func (ls *Leases) End(args *Args) Decision {
 	waited := ls.Unqueue(args).Code == Success

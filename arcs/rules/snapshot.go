@@ -54,6 +54,7 @@ type storedLease struct {
 	Data       string      `cbor:"9,keyasint,omitempty"`
 	Seat       *storedSeat `cbor:"10,keyasint,omitempty"`
 	Waits      int         `cbor:"11,keyasint,omitempty"`
+	ExtraSeats []int32     `cbor:"46,keyasint,omitempty"`
 }
 
 type storedSeat struct {
@@ -95,6 +96,9 @@ func (ls *Leases) Freeze() Frozen {
 	return Frozen{counters, ls.users.Freeze(), ls.leases.Freeze(), ls.pools.Freeze(), queues, ls.rates.table.Freeze()}
 }
 
+// maxNumberBytes is the most that a seat number takes in its stored form.
+const maxNumberBytes = 5
+
 // Store appends the records to into, one by one. After each it calls added with the
 // size of the record's text. That may empty into, or return false to stop.
 func (f Frozen) Store(into *Stored, added func(textBytes int) bool) bool {
@@ -120,7 +124,8 @@ func (f Frozen) Store(into *Stored, added func(textBytes int) bool) bool {
 		stored, textBytes := storedLease{
 			User: userPosition[l.user], Resource: poolPosition[l.pool], Fence: l.fence, SeatNumber: l.seatNumber,
 			Initial: l.initial, Update: l.update, Bound: l.isBound(), Capacity: l.capacity, Data: b.data, Waits: b.waits,
-		}, len(b.data)
+			ExtraSeats: b.extraSeats(),
+		}, len(b.data)+maxNumberBytes*len(b.extraSeats())
 		if l.seat != nil {
 			stored.Seat = l.seat.stored()
 			textBytes += len(stored.Seat.Gate) + storedPageBytes*len(l.seat.openPages().IDs)

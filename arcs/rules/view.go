@@ -30,6 +30,12 @@ func (v View) Counts() Counts {
 // HasUser reports whether someone has a session or a lease.
 func (v View) HasUser(name string) bool { return v.ls.userByName.find(name) != 0 }
 
+// Holds reports whether a user has a lease of a resource, and under this fence unless that is 0.
+func (v View) Holds(userName, resource string, fence uint64) bool {
+	_, leaseRef := v.ls.find(userName, resource)
+	return leaseRef != 0 && (fence == 0 || fence == v.ls.leases.At(leaseRef).fence)
+}
+
 // InUse reports whether anyone holds a resource or waits for it.
 func (v View) InUse(resource string) bool { return v.ls.poolByName.find(resource) != 0 }
 
@@ -44,7 +50,7 @@ func (v View) ResourcesInUse() iter.Seq[string] {
 	}
 }
 
-// Occupancy counts those who hold or wait.
+// Occupancy counts the units that are held, and those who wait.
 type Occupancy struct{ Current, Overdue, Waiting int }
 
 // GateLoad sums the seats and places of all the pools of one gate.

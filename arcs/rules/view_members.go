@@ -18,6 +18,8 @@ type Member struct {
 	State          Membership
 	// Since is when the user got the lease or the place.
 	Since time.Time
+	// Count is the units that the user has or waits for, if that is more than one.
+	Count int
 	// Idle, Seat, Fence and the ways of holding are a holder's.
 	Idle          time.Duration
 	Seat          int
@@ -70,8 +72,12 @@ func (v View) holder(leaseRef ref) Member {
 	if v.ls.leaseDeadline(l) < v.at.Time {
 		state = Overdue
 	}
+	var count int
+	if l.units() > 1 {
+		count = l.units()
+	}
 	return Member{
-		User: u.name, Resource: v.ls.pools.At(l.pool).name, State: state, Since: l.initial.Time(),
+		User: u.name, Resource: v.ls.pools.At(l.pool).name, State: state, Count: count, Since: l.initial.Time(),
 		Idle: time.Duration(max(v.at.Wall-active, 0)) * time.Millisecond,
 		Seat: int(l.seatNumber), Fence: l.fence, ByAPI: l.isBound(), ByGate: l.seat != nil,
 	}
@@ -80,7 +86,7 @@ func (v View) holder(leaseRef ref) Member {
 func (v View) waiter(place ref) Member {
 	p := v.ls.queues.At(place)
 	return Member{
-		User: p.User, Resource: v.ls.pools.At(p.Pool).name, State: Waiting,
+		User: p.User, Resource: v.ls.pools.At(p.Pool).name, State: Waiting, Count: int(p.Count),
 		Since:    v.at.Wall.Time().Add(-time.Duration(v.at.Time - p.Joined)).Truncate(time.Millisecond),
 		Position: v.ls.queues.Of(p.Pool).Position(v.ls.queues.Rank(place)), Priority: int(p.Priority),
 	}

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
@@ -29,7 +30,7 @@ var noPool pool
 // Holders counts the holders, whether current or overdue.
 func (p PoolView) Holders() int { return p.pool.holders.Len() }
 
-// Current counts the holders that are not overdue.
+// Current counts the units of the holders that are not overdue.
 func (p PoolView) Current() int {
 	if p.ref == 0 {
 		return 0
@@ -37,17 +38,32 @@ func (p PoolView) Current() int {
 	return p.view.ls.deadlines.countCurrent(p.pool, p.view.at.Time)
 }
 
-// Occupancy counts those who hold or wait.
+// Occupancy counts the units that are held, and those who wait.
 func (p PoolView) Occupancy() Occupancy {
 	current := p.Current()
-	return Occupancy{current, p.Holders() - current, p.view.ls.queues.Of(p.ref).Len()}
+	return Occupancy{current, p.pool.units() - current, p.view.ls.queues.Of(p.ref).Len()}
 }
 
-// CurrentThrough is for use just after Current. If that found at least n holders, it
+// Headcount is Occupancy with each holder counted once, however many units it has.
+func (p PoolView) Headcount() Occupancy {
+	count := p.Occupancy()
+	count.Overdue = p.pool.holders.CountBefore(boundaryAt(p.view.at.Time))
+	count.Current = p.Holders() - count.Overdue
+	return count
+}
+
+// CurrentThrough is for use just after Current. If that found at least n units, it
 // returns a time through which there will still be n, unless the pool changes. If it
 // found fewer, it returns when there last were n. It returns 0 if there are not n at all.
 func (p PoolView) CurrentThrough(n int) clock.Time {
-	if nthLatest, ok := p.pool.holders.At(p.Holders() - n); ok {
+	position := p.Holders() - n
+	if p.pool.extraUnits != nil {
+		position = sort.Search(p.Holders(), func(i int) bool {
+			e, _ := p.pool.holders.At(i)
+			return p.pool.unitsFrom(e) < n
+		}) - 1
+	}
+	if nthLatest, ok := p.pool.holders.At(position); ok {
 		return clock.Time(nthLatest.Key)
 	}
 	return 0
@@ -109,7 +125,7 @@ func (p PoolView) Members(state Membership, skip, most int) (members []Member) {
 	if skip < 0 {
 		return nil
 	}
-	count, from, to := p.Occupancy(), 0, 0
+	count, from, to := p.Headcount(), 0, 0
 	switch state {
 	case Overdue:
 		to = count.Overdue

@@ -30,6 +30,8 @@ type Episode struct {
 	Lapsed bool          `cbor:"5,keyasint,omitempty"`
 	// Counted says that the resource has a series of its own, whose demand this adds to.
 	Counted bool `cbor:"6,keyasint,omitempty"`
+	// ExtraUnits is how many the person wants beyond the first.
+	ExtraUnits int32 `cbor:"46,keyasint,omitempty"`
 }
 
 func (e *Episode) entry(ref paged.Ref) ranked.Entry {
@@ -58,17 +60,17 @@ func (d *demand) hasRoom(user string) bool {
 // Refused records that a person wants a resource, and reports whether that begins an episode. The
 // person counts as demand for the given time from now. Passed says that the gate let them in
 // without a seat. The caller then calls Observe for the pool.
-func (h *History) Refused(s *Series, user, resource string, lasting time.Duration, passed bool) (began bool) {
+func (h *History) Refused(s *Series, user, resource string, extraUnits int32, lasting time.Duration, passed bool) (began bool) {
 	until := h.clock.Now + lasting
 	if ref := h.find(user, resource); ref != 0 {
-		h.changeEpisode(ref, func(e *Episode) { e.Until, e.Lapsed, e.Counted = until, false, !s.Rest })
+		h.changeEpisode(ref, func(e *Episode) { e.Until, e.Lapsed, e.Counted, e.ExtraUnits = until, false, !s.Rest, extraUnits })
 	} else if h.hasRoom(user) {
 		s.Open.Refused++
 		if passed {
 			s.Open.Passed++
 		}
 		h.clock.LastEpisode++
-		h.insertEpisode(Episode{User: strings.Clone(user), Resource: strings.Clone(resource), Number: h.clock.LastEpisode, Until: until, Counted: !s.Rest})
+		h.insertEpisode(Episode{User: strings.Clone(user), Resource: strings.Clone(resource), Number: h.clock.LastEpisode, Until: until, Counted: !s.Rest, ExtraUnits: extraUnits})
 		return true
 	}
 	return false
@@ -149,7 +151,7 @@ func (h *History) index(ref paged.Ref) {
 	e := h.episodes.At(ref)
 	h.byUntil.Add(e.entry(ref))
 	if s := h.Find(e.Resource); s != nil && e.Counted && !e.Lapsed {
-		s.wanting++
+		s.wanting += 1 + e.ExtraUnits
 	}
 }
 
@@ -157,6 +159,6 @@ func (h *History) unindex(ref paged.Ref) {
 	e := h.episodes.At(ref)
 	h.byUntil.Remove(e.entry(ref))
 	if s := h.Find(e.Resource); s != nil && e.Counted && !e.Lapsed {
-		s.wanting--
+		s.wanting -= 1 + e.ExtraUnits
 	}
 }

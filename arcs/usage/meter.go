@@ -81,7 +81,7 @@ func (m *Meter) Refused(a rules.Applicant) (first bool) {
 	} else {
 		s = m.Track(a)
 	}
-	return m.History.Refused(s, a.User, a.Resource, demandLasts(a), a.Allow)
+	return m.History.Refused(s, a.User, a.Resource, max(a.Count-1, 0), demandLasts(a), a.Allow)
 }
 
 // RefusalIsNews reports whether another refusal of the applicant is worth a write. Most are not.

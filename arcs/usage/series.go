@@ -97,7 +97,7 @@ type Series struct {
 	Fine  []bucket `cbor:"12,keyasint,omitempty"`
 	Hours []bucket `cbor:"13,keyasint,omitempty"`
 
-	// wanting counts the people who were refused and still count as demand.
+	// wanting counts the units of the people who were refused and still count as demand.
 	wanting int32
 	// fullThrough is a time until which the pool is certain to stay full, so that most batches need
 	// not count its holders.

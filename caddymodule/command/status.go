@@ -131,6 +131,9 @@ func (v statusView) printMembers(pools []manage.Pool) {
 			} else if m.Waiter != nil {
 				state += " #" + strconv.Itoa(m.Position)
 			}
+			if m.Count > 0 {
+				state += fmt.Sprintf(" (%d units)", m.Count)
+			}
 			rows = append(rows, []string{manage.VisibleName(p.Resource), manage.VisibleName(m.User), state, idle, seat, via, timeText(m.Since)})
 		}
 	}

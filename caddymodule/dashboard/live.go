@@ -87,12 +87,12 @@ func (h *Handler) firstInUse(leases *node.Node) string {
 func (l *live) showPool(desk *manage.Desk, resource string, query url.Values) error {
 	pool := desk.Pool(resource, 0)
 	l.Pool, l.Pages = &pool, map[rules.Membership]int{}
-	for state, length := range map[rules.Membership]int{rules.Current: pool.Current, rules.Overdue: pool.Overdue, rules.Waiting: pool.Waiting} {
+	for _, state := range []rules.Membership{rules.Current, rules.Overdue, rules.Waiting} {
 		number, err := strconv.Atoi(cmp.Or(query.Get(string(state)), "0"))
 		if err != nil || number < 0 {
 			return fmt.Errorf("%w: %s must be the number of a page, from 0", errBadRequest, state)
 		}
-		l.Pages[state] = min(number, max(length-1, 0)/pageSize)
+		l.Pages[state] = min(number, max(pool.Length(state)-1, 0)/pageSize)
 		pool.Members = append(pool.Members, desk.Members(resource, state, l.Pages[state]*pageSize, pageSize)...)
 	}
 	return nil

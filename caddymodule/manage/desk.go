@@ -100,14 +100,18 @@ func (d *Desk) Overview(pools, members int) Application {
 func (d *Desk) Pool(resource string, members int) Pool {
 	gate, _ := d.gateOf(resource)
 	var pool arcs.Pool
+	var holders *Holders
 	var listed []rules.Member
 	d.leases.Inspect(d.id, func(v arcs.View) {
 		pool = gate.Pool(v)
+		if heads := v.PoolOf(resource).Headcount(); heads != pool.Occupancy {
+			holders = &Holders{heads.Current, heads.Overdue}
+		}
 		for _, state := range []rules.Membership{rules.Current, rules.Overdue, rules.Waiting} {
 			listed = append(listed, v.PoolOf(resource).Members(state, 0, min(members, MaxListed))...)
 		}
 	})
-	return Pool{resource, limited(pool.Capacity), pool.Current, pool.Overdue, pool.Waiting, d.present(listed)}
+	return Pool{resource, limited(pool.Capacity), pool.Current, pool.Overdue, pool.Waiting, holders, d.present(listed)}
 }
 
 // Members reads part of one of a pool's lists: holders by how soon they are
@@ -122,7 +126,7 @@ func (d *Desk) present(listed []rules.Member) []Member {
 	d.leases.Seats.RefreshIdle(d.id, listed)
 	members := make([]Member, len(listed))
 	for i, m := range listed {
-		members[i] = Member{User: m.User, Resource: m.Resource, State: m.State, Since: m.Since}
+		members[i] = Member{User: m.User, Resource: m.Resource, State: m.State, Since: m.Since, Count: m.Count}
 		if m.State == rules.Waiting {
 			members[i].Waiter = &Waiter{m.Position, m.Priority}
 			continue

@@ -86,8 +86,8 @@ func (d *Desk) listMembers(status *Status, s Selection) {
 			}
 			room, status.Cut = room-most, status.Cut || most < wanted
 		}
-		list(rules.Current, pool.Current)
-		list(rules.Overdue, pool.Overdue)
+		list(rules.Current, pool.Length(rules.Current))
+		list(rules.Overdue, pool.Length(rules.Overdue))
 		list(rules.Waiting, pool.Waiting)
 	}
 }

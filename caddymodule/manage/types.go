@@ -4,6 +4,7 @@
 package manage
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
@@ -33,15 +34,30 @@ type Pool struct {
 	Resource string `json:"resource"`
 	// Capacity is null if it is unlimited or not known yet.
 	Capacity *int `json:"capacity"`
-	Current  int  `json:"current"`
-	Overdue  int  `json:"overdue"`
-	Waiting  int  `json:"waiting"`
+	// Current and Overdue count units.
+	Current int `json:"current"`
+	Overdue int `json:"overdue"`
+	Waiting int `json:"waiting"`
+	// Holders counts the users who have those units. It is left out if each has one.
+	Holders *Holders `json:"holders,omitempty"`
 	// Members has as many of each state as were asked for.
 	Members []Member `json:"members"`
 }
 
+// Holders counts a pool's holders, each once.
+type Holders struct {
+	Current int `json:"current"`
+	Overdue int `json:"overdue"`
+}
+
+// Length counts the pool's members of one state, listed or not.
+func (p Pool) Length(state rules.Membership) int {
+	holders := cmp.Or(p.Holders, &Holders{p.Current, p.Overdue})
+	return map[rules.Membership]int{rules.Current: holders.Current, rules.Overdue: holders.Overdue, rules.Waiting: p.Waiting}[state]
+}
+
 // Size counts all who hold the pool or wait for it, listed or not.
-func (p Pool) Size() int { return p.Current + p.Overdue + p.Waiting }
+func (p Pool) Size() int { return p.Length(rules.Current) + p.Length(rules.Overdue) + p.Waiting }
 
 // Member is one user who holds or waits for one resource.
 type Member struct {
@@ -49,6 +65,8 @@ type Member struct {
 	Resource string           `json:"resource"`
 	State    rules.Membership `json:"state"`
 	Since    time.Time        `json:"since"`
+	// Count is the units that the user has or waits for, if that is more than one.
+	Count int `json:"count,omitempty"`
 	*Holder
 	*Waiter
 }

@@ -20,8 +20,8 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	holders  = gauge("holders", "Holders that are not overdue.", poolLabels...)
-	overdue  = gauge("overdue", "Overdue holders, whose slots anyone can have.", poolLabels...)
+	holders  = gauge("holders", "Holders that are not overdue, each counted by its units.", poolLabels...)
+	overdue  = gauge("overdue", "Overdue holders, whose slots anyone can have, each counted by its units.", poolLabels...)
 	waiting  = gauge("waiting", "Places in the queue.", poolLabels...)
 	capacity = gauge("capacity", "Seats in the pool, or in each of a gate's pools; +Inf if unlimited.", poolLabels...)
 	users    = gauge("users", "Users, overdue ones included.", "application")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -75,7 +76,13 @@ func TestLinearizabilityCheckCatchesAFalseGrant(t *testing.T) {
 				if err != nil {
 					t.Error(err)
 				}
-				reply, err := server.TrySend(h.Request{Method: r.Method, Path: r.URL.Path, Body: string(call)})
+				extras := h.Header{}
+				for name := range r.Header {
+					if strings.HasPrefix(name, "Arcs-") {
+						extras[name] = r.Header.Get(name)
+					}
+				}
+				reply, err := server.TrySend(h.Request{Method: r.Method, Path: r.URL.Path, Header: extras, Body: string(call)})
 				if err != nil {
 					t.Error(err)
 				}
@@ -83,6 +90,7 @@ func TestLinearizabilityCheckCatchesAFalseGrant(t *testing.T) {
 				if lies && vaultRefused && lied.CompareAndSwap(false, true) {
 					reply.Body = "1"
 				}
+				w.Header()["Arcs-Seats"] = reply.Header["Arcs-Seats"]
 				fmt.Fprint(w, reply.Body)
 			})))
 

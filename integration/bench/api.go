@@ -28,8 +28,8 @@ var (
 
 // jsonCall is harness.Call as JSON.
 type jsonCall struct {
-	Method                                        string
-	UserID, ResourceID, Threshold, Capacity, Data string `json:",omitempty"`
+	Method                                               string
+	UserID, ResourceID, Threshold, Capacity, Data, Count string `json:",omitempty"`
 }
 
 // apiServer has the API at /default, and a bare handler for other paths.

@@ -11,6 +11,8 @@ import (
 // Call is one call of the ARCS API. An empty argument is absent.
 type Call struct {
 	Method, UserID, ResourceID, Threshold, Capacity, Data string
+	// Count is an extra, which Basic sends as a header. So is a CheckIn's ResourceID.
+	Count string
 }
 
 // Begin makes a call of that method.
@@ -37,6 +39,12 @@ func End(user string) Call { return Call{Method: "End", UserID: user} }
 // WithData returns the call with its Data set.
 func (c Call) WithData(data string) Call {
 	c.Data = data
+	return c
+}
+
+// WithCount returns the call with its Count set.
+func (c Call) WithCount(count string) Call {
+	c.Count = count
 	return c
 }
 
@@ -110,16 +118,29 @@ func (s *Server) API(path string) API { return API{Path: path, Protocol: Basic, 
 func (a API) Request(call Call) Request {
 	header := Header{"Content-Type": a.Protocol.ContentType}
 	maps.Copy(header, a.Header)
+	if a.Protocol.Name == Basic.Name && call.Count != "" {
+		header["Arcs-Count"] = call.Count
+	}
+	if a.Protocol.Name == Basic.Name && call.Method == "CheckIn" && call.ResourceID != "" {
+		header["Arcs-ResourceID"], call.ResourceID = call.ResourceID, ""
+	}
 	return Request{Method: http.MethodPost, Path: a.Path, Header: header, Body: a.Protocol.encode(call)}
 }
 
 // Try makes a call and returns its result code.
 func (a API) Try(call Call) (int, error) {
+	code, _, err := a.TrySeats(call)
+	return code, err
+}
+
+// TrySeats makes a call, and returns its result code and its result Seats.
+func (a API) TrySeats(call Call) (code int, seats string, err error) {
 	reply, err := a.server.TrySend(a.Request(call))
 	if err != nil {
-		return 0, err
+		return 0, "", err
 	}
-	return reply.Code(call.Method)
+	code, err = reply.Code(call.Method)
+	return code, reply.Header.Get("Arcs-Seats"), err
 }
 
 // Call is Try, but stops the test at an error.

@@ -41,7 +41,7 @@ func (c Call) arguments() []argument {
 	var given []argument
 	for _, a := range []argument{
 		{"UserID", c.UserID}, {"ResourceID", c.ResourceID},
-		{"Threshold", c.Threshold}, {"Capacity", c.Capacity}, {"Data", c.Data},
+		{"Threshold", c.Threshold}, {"Capacity", c.Capacity}, {"Data", c.Data}, {"Count", c.Count},
 	} {
 		if a.value != "" {
 			given = append(given, a)

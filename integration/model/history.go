@@ -23,11 +23,11 @@ func RandomCall(random *rand.Rand) h.Call {
 	case "Begin":
 		return h.Begin(user, "")
 	case "Bind":
-		return h.Bind(user, resource, pick("1", "2", "2", "0", "-1", "-2")).WithData(pick("", "x", "y"))
+		return h.Bind(user, resource, pick("1", "2", "4", "4", "0", "-1", "-3")).WithData(pick("", "x", "y")).WithCount(pick("", "", "1", "2", "3"))
 	case "Release":
 		return h.Release(user, resource)
 	case "CheckIn":
-		return h.CheckIn(user)
+		return h.Call{Method: "CheckIn", UserID: user, ResourceID: pick("", resource)}
 	case "End":
 		return h.End(user)
 	default:
@@ -67,8 +67,8 @@ func perform(api h.API, call h.Call) (outcome, error) {
 		info, err := api.TryInfo(call.UserID, call.ResourceID)
 		return outcome{rows: info.Rows()}, err
 	}
-	code, err := api.Try(call)
-	return outcome{code: code}, err
+	code, seats, err := api.TrySeats(call)
+	return outcome{code: code, seats: seats}, err
 }
 
 // Size counts the calls that were answered, and those in doubt.
@@ -110,7 +110,7 @@ var leaseModel = porcupine.NondeterministicModel{
 		switch got, answered := output.(outcome); {
 		case !answered:
 			return []any{state, next}
-		case got.code == want.code && slices.Equal(got.rows, want.rows):
+		case got.code == want.code && got.seats == want.seats && slices.Equal(got.rows, want.rows):
 			return []any{next}
 		}
 		return nil

@@ -3,8 +3,10 @@ package model
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strconv"
+	"strings"
 
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
@@ -22,12 +24,15 @@ type leases struct {
 type lease struct {
 	user, resource, data string
 	capacity             int
+	// seats has a byte for each unit, which is its number.
+	seats string
 }
 
-// outcome is a call's result code, or Info's rows.
+// outcome is a call's result code and Seats, or Info's rows.
 type outcome struct {
-	code int
-	rows []string
+	code  int
+	seats string
+	rows  []string
 }
 
 func (s leases) apply(call h.Call) (leases, outcome) {
@@ -36,6 +41,9 @@ func (s leases) apply(call h.Call) (leases, outcome) {
 	}
 	next := leases{slices.Clone(s.users), slices.Clone(s.bindings)}
 	code := next.change(call)
+	if call.Method == "Bind" && code == 1 {
+		return next, outcome{code: code, seats: next.seatsResult(call)}
+	}
 	return next, outcome{code: code}
 }
 
@@ -53,6 +61,10 @@ func (s *leases) change(call h.Call) int {
 	switch call.Method {
 	case "Bind":
 		return s.bind(call)
+	case "CheckIn":
+		if call.ResourceID != "" && s.find(user, call.ResourceID) < 0 {
+			return 0
+		}
 	case "Release":
 		held := s.find(user, call.ResourceID)
 		if held < 0 {
@@ -68,28 +80,56 @@ func (s *leases) change(call h.Call) int {
 
 // bind needs the call to give its capacity.
 func (s *leases) bind(call h.Call) int {
-	capacity, err := strconv.Atoi(call.Capacity)
+	capacity, count := number(call.Capacity), number(cmp.Or(call.Count, "1"))
+	held := s.find(call.UserID, call.ResourceID)
+	bound := lease{user: call.UserID, resource: call.ResourceID}
+	if held >= 0 {
+		bound = s.bindings[held]
+	}
+
+	var taken uint64
+	limits := []int{max(capacity, -capacity)}
+	for _, b := range s.bindings {
+		if b.resource == call.ResourceID {
+			limits = append(limits, -b.capacity)
+			for _, seat := range []byte(b.seats) {
+				taken |= 1 << seat
+			}
+		}
+	}
+	for len(bound.seats) < count {
+		if slices.ContainsFunc(limits, func(limit int) bool { return limit > 0 && bits.OnesCount64(taken) >= limit }) {
+			return 0
+		}
+		seat := bits.TrailingZeros64(^taken)
+		bound.seats, taken = bound.seats+string(rune(seat)), taken|1<<seat
+	}
+	if bound.capacity, bound.data = capacity, cmp.Or(call.Data, bound.data); held >= 0 {
+		s.bindings[held] = bound
+	} else {
+		s.bindings = append(s.bindings, bound)
+	}
+	return 1
+}
+
+func number(text string) int {
+	n, err := strconv.Atoi(text)
 	if err != nil {
 		panic(err)
 	}
-	if held := s.find(call.UserID, call.ResourceID); held >= 0 {
-		s.bindings[held].capacity = capacity
-		s.bindings[held].data = cmp.Or(call.Data, s.bindings[held].data)
-		return 1
-	}
+	return n
+}
 
-	holders, limits := 0, []int{max(capacity, -capacity)}
-	for _, b := range s.bindings {
-		if b.resource == call.ResourceID {
-			holders++
-			limits = append(limits, -b.capacity)
-		}
+// seatsResult is the result Seats of a Bind that has just been granted.
+func (s leases) seatsResult(bind h.Call) string {
+	var seats []string
+	for _, seat := range []byte(s.bindings[s.find(bind.UserID, bind.ResourceID)].seats) {
+		seats = append(seats, strconv.Itoa(int(seat)))
 	}
-	if slices.ContainsFunc(limits, func(limit int) bool { return limit > 0 && holders >= limit }) {
-		return 0
+	if bind.Count == "" && len(seats) == 1 {
+		return ""
 	}
-	s.bindings = append(s.bindings, lease{call.UserID, call.ResourceID, call.Data, capacity})
-	return 1
+	return strings.Join(seats, ",")
 }
 
 func (s leases) find(user, resource string) int {

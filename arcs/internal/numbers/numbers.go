@@ -26,6 +26,23 @@ func (s *Set) LowestFree() int32 {
 	return s.end
 }
 
+// Lowest returns the first so many numbers that are not taken.
+func (s *Set) Lowest(count int) []int32 {
+	free := make([]int32, 0, count)
+	for run := range s.gaps.All() {
+		for n := int32(run.Ref); n < int32(run.Key); n++ {
+			if len(free) == count {
+				return free
+			}
+			free = append(free, n)
+		}
+	}
+	for n := s.end; len(free) < count; n++ {
+		free = append(free, n)
+	}
+	return free
+}
+
 // IsFree reports whether n may be taken.
 func (s *Set) IsFree(n int32) bool {
 	around, ok := s.gaps.After(gap(0, n))

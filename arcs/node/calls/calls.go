@@ -3,8 +3,8 @@
 //
 // [Service.Do] makes one call, and [Service.Run] an array of them in one commit.
 // [Service.Wait] repeats a call until it has a useful answer, such as a Bind until the
-// resource is free. Each returns only once its effect is durable, except that a CheckIn
-// is answered from memory where that is safe.
+// resource is free. Each returns only once its effect is durable, except that a CheckIn,
+// or an array of nothing else, is answered from memory where that is safe.
 package calls
 
 import (
@@ -61,9 +61,11 @@ func (s *Service) noteDismissal(_ engine.Tx, e *arcs.Event) {
 func (s *Service) Do(_ context.Context, c arcs.Command) (arcs.Result, error) {
 	tx := s.engine.Lock()
 	// In a cluster a CheckIn goes through the log, since another node may just have ended the session.
-	if c.Op == arcs.CheckIn && !s.engine.Clustered() && checkInAhead(tx, &c) {
-		tx.Unlock()
-		return arcs.Result{Decision: rules.SuccessIf(true)}, nil
+	if c.Op == arcs.CheckIn && !s.engine.Clustered() {
+		if decision, safe := checkInAhead(tx, &c); safe {
+			tx.Unlock()
+			return arcs.Result{Decision: decision}, nil
+		}
 	}
 	// However busy the store is, those who are working must be able to stay current.
 	if err := tx.CheckBacklog(); err != nil && c.Op != arcs.CheckIn {
@@ -84,25 +86,18 @@ func (s *Service) callOf(c *arcs.Command) engine.Call {
 	return engine.Call{Command: *c}
 }
 
-// checkInAhead takes a CheckIn without waiting for its commit, and reports whether that was safe.
-func checkInAhead(tx engine.Tx, c *arcs.Command) bool {
-	view := tx.View(c.Application)
-	session, begun := view.Session(c.User)
-	if !begun || !view.Authorizes(c) || !tx.MayRunAhead(c.Key(), session) {
-		return false
-	}
-	tx.Record(*c, 0)
-	return true
-}
-
 // spareCalls saves the lists that arrays are queued in, which are most of what an array allocates.
 var spareCalls = sync.Pool{New: func() any { return new([]engine.Call) }}
 
 // Run makes calls in order, in one commit unless they are very large. An Info reads after
 // every earlier call, and then counts as its user's activity.
 func (s *Service) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, error) {
+	answers, checkIns := make([]arcs.Answer, len(calls)), onlyCheckIns(calls)
+	if checkIns && s.checkInAllAhead(calls, answers) {
+		return answers, nil
+	}
 	spare := spareCalls.Get().(*[]engine.Call)
-	answers, queued := make([]arcs.Answer, len(calls)), slices.Grow(*spare, len(calls))[:len(calls)]
+	queued := slices.Grow(*spare, len(calls))[:len(calls)]
 	for i := range calls {
 		queued[i] = s.arrayCallOf(&calls[i], &answers[i])
 	}
@@ -114,7 +109,10 @@ func (s *Service) Run(_ context.Context, calls []arcs.Call) ([]arcs.Answer, erro
 	for i := range queued {
 		s.capacities.Apply(tx, &queued[i].Command)
 	}
-	err := cmp.Or(tx.Err(), tx.CheckBacklog())
+	err := tx.Err()
+	if !checkIns {
+		err = cmp.Or(err, tx.CheckBacklog())
+	}
 	if err == nil {
 		err = tx.SubmitArray(array)
 	}
@@ -155,8 +153,10 @@ func (s *Service) readWhileFailing(reading *engine.Call) bool {
 	}
 	// If the reading is also a session's activity, it can be answered only if that activity counts.
 	checkIn, view := &reading.Command, tx.View(reading.Command.Application)
-	if _, begun := view.Session(checkIn.User); begun && view.Authorizes(checkIn) && !checkInAhead(tx, checkIn) {
-		return false
+	if _, begun := view.Session(checkIn.User); begun && view.Authorizes(checkIn) {
+		if _, safe := checkInAhead(tx, checkIn); !safe {
+			return false
+		}
 	}
 	reading.Before(tx)
 	return true

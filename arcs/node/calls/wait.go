@@ -143,7 +143,7 @@ func (w *wait) forLease() (arcs.Result, error) {
 	tx := w.engine.Lock()
 	w.waitingBinds[w.key]++
 	tx.Unlock()
-	result, err := w.repeatWhile(func(r arcs.Result) bool { return r.Code == rules.Refused })
+	result, err := w.repeatWhile(func(r arcs.Result) bool { return r.Code == rules.Refused && r.Units == nil })
 
 	tx = w.engine.Lock()
 	if w.waitingBinds[w.key]--; w.waitingBinds[w.key] == 0 {

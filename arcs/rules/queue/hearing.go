@@ -38,7 +38,7 @@ func (qs *Queues) Add(user string, pool paged.Ref, gate string, r *Request, at c
 	}
 	qs.Of(pool).follow(r)
 	p := Place{
-		User: strings.Clone(user), Pool: pool, Gate: gate, Arrival: qs.lastArrival, Priority: r.Priority, Capacity: r.Capacity,
+		User: strings.Clone(user), Pool: pool, Gate: gate, Arrival: qs.lastArrival, Priority: r.Priority, Capacity: r.Capacity, Count: r.Count,
 		Joined: at.Time, Heard: at.Time + r.ThereFor, Lot: r.draw(at),
 		Address: r.Address, Surplus: qs.Addresses.hasItsShare(pool, r.Address, r.Policy),
 	}
@@ -75,7 +75,7 @@ func (qs *Queues) Hear(place paged.Ref, r *Request, at clock.Moment) {
 // Differs reports whether hearing a request would change more than how long the place lasts.
 func (qs *Queues) Differs(place paged.Ref, r *Request, at clock.Moment) bool {
 	p := qs.At(place)
-	return p.Skipped || p.Away || p.Priority != r.Priority || p.Capacity != r.Capacity ||
+	return p.Skipped || p.Away || p.Priority != r.Priority || p.Capacity != r.Capacity || p.Count != r.Count ||
 		p.Lot == 0 && r.Policy.Closed(at) || qs.mayPromote(p, r) || qs.Of(p.Pool).wouldFollow(r)
 }
 
@@ -103,7 +103,7 @@ func (qs *Queues) restate(p *Place, r *Request, at clock.Moment) {
 	if p.Lot == 0 {
 		p.Lot = r.draw(at)
 	}
-	p.Skipped, p.Away, p.Priority, p.Capacity = false, false, r.Priority, r.Capacity
+	p.Skipped, p.Away, p.Priority, p.Capacity, p.Count = false, false, r.Priority, r.Capacity, r.Count
 }
 
 // wouldFollow reports whether a request would change the policy that the queue's offers go by.

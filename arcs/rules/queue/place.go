@@ -6,7 +6,8 @@
 // left once those ahead have had theirs. When a pool may have gained room, the
 // rules call Changed. The pool then comes up in DueReview, and Review offers
 // each free lease to one waiter. A waiter who does not come for an offer is
-// skipped until it is heard from again.
+// skipped until it is heard from again. A waiter who wants several units holds up
+// those behind it until enough are free, as large.go explains.
 //
 // A waiter at a gate is there for as long as its latest request said. After that
 // it is Late, and SetAway takes it out of the order. It keeps its place, and is
@@ -47,6 +48,8 @@ const (
 type Place struct {
 	User string    `cbor:"1,keyasint"`
 	Pool paged.Ref `cbor:"2,keyasint"`
+	// Count is the units that the user wants, if that is more than one.
+	Count int32 `cbor:"46,keyasint,omitempty"`
 	// Gate is empty for a Bind that waits.
 	Gate string `cbor:"3,keyasint,omitempty"`
 	// Arrival numbers the places of an application in the order in which they were taken.
@@ -101,7 +104,7 @@ func (p *Place) rank(ref paged.Ref) Rank {
 
 // Room is how far a pool can admit newcomers at one moment.
 type Room struct {
-	// Taken counts the leases that are not available, and Limit is the most that there may be.
+	// Taken counts the units that are not available, and Limit is the most that there may be.
 	Taken, Limit int
 	// Rationed says that only so many Grants may be made now, however much is free.
 	Rationed bool
@@ -110,8 +113,17 @@ type Room struct {
 	Until clock.Time
 }
 
-// Free reports whether one more holder fits.
-func (r Room) Free() bool { return r.Taken < r.Limit && r.mostGrants() > 0 }
+// Free reports whether one more unit fits.
+func (r Room) Free() bool { return r.Fits(1) }
+
+// Fits reports whether a grant of so many units fits.
+func (r Room) Fits(units int) bool { return r.Taken <= r.Limit-units && r.mostGrants() > 0 }
+
+// Within returns the room for someone whose own capacity is the limit.
+func (r Room) Within(limit int) Room {
+	r.Limit = min(r.Limit, limit)
+	return r
+}
 
 // Ration allows at most so many grants, until a time at which the rule must be asked again.
 // Unlike a lower Limit, it cannot be got round by evicting or displacing someone.
@@ -128,3 +140,6 @@ func (r Room) mostGrants() int {
 
 // grant uses up the room for so many waiters.
 func (r *Room) grant(waiters int) { r.Taken, r.Grants = r.Taken+waiters, r.Grants-waiters }
+
+// grantUnits uses up the room for one waiter.
+func (r *Room) grantUnits(units int) { r.Taken, r.Grants = r.Taken+units, r.Grants-1 }

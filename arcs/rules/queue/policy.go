@@ -22,6 +22,8 @@ func (p Policy) Closed(at clock.Moment) bool { return p.Opens != 0 && at.Wall < 
 // Request is what one request says about its user, who waits or is about to.
 type Request struct {
 	Priority, Capacity int32
+	// Count is the units that a Bind wants, if that is more than one.
+	Count int32
 	// Policy is zero for a Bind.
 	Policy Policy
 	// ThereFor is how long the user counts as there from now. With 0, which a Bind gives,

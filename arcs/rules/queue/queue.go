@@ -18,6 +18,8 @@ type Queue struct {
 	away  int
 	// lanes has those who are there and not skipped, grouped by their capacity, smallest first.
 	lanes []*lane
+	// large has those who would be in a lane, but want several units.
+	large largeWaiters
 	// offered has those for whom a free lease is being kept.
 	offered ranked.Set
 	pace    pace
@@ -62,7 +64,9 @@ func (q *Queue) At(position int) paged.Ref {
 func (q *Queue) Position(rank Rank) int { return q.there.CountBefore(rank) + 1 }
 
 // AnyoneAhead reports whether someone who is not skipped comes before the rank.
-func (q *Queue) AnyoneAhead(rank Rank) bool { return q != nil && countBefore(q.lanes, rank) > 0 }
+func (q *Queue) AnyoneAhead(rank Rank) bool {
+	return q != nil && countBefore(q.lanes, rank)+q.large.CountBefore(rank) > 0
+}
 
 // HasLaneFor reports whether a waiter of this capacity would stay within MaxLanes.
 func (q *Queue) HasLaneFor(capacity int32) bool {
@@ -96,13 +100,13 @@ func (q *Queue) nextAdmitted(room Room, after Rank) (next Rank, found bool) {
 	return next, found
 }
 
-// RoomAfter returns the room that is left once all who are ahead of the rank, and
-// fit, have had a lease.
+// roomAfterLanes returns the room that is left once all in the lanes between two ranks,
+// who fit, have had a lease.
 //
 // Walking the queue would take too long, so it counts them in runs. Until the pool
 // reaches the smallest capacity that still fits, every admitted lane stays admitted.
-func (q *Queue) RoomAfter(room Room, rank Rank) Room {
-	for from := front; q != nil; {
+func (q *Queue) roomAfterLanes(room Room, from, rank Rank) Room {
+	for q != nil {
 		lanes := q.admitted(room)
 		if len(lanes) == 0 {
 			break
@@ -136,7 +140,9 @@ func (q *Queue) insert(p *Place, ref paged.Ref) {
 	if p.ComeBy != 0 {
 		q.offered.Add(p.rank(ref))
 	}
-	if !p.Skipped {
+	if !p.Skipped && p.Count > 1 {
+		q.large.add(p, ref)
+	} else if !p.Skipped {
 		i, found := q.findLane(int(p.Capacity))
 		if !found {
 			q.lanes = slices.Insert(q.lanes, i, &lane{capacity: int(p.Capacity)})
@@ -154,7 +160,9 @@ func (q *Queue) remove(p *Place, ref paged.Ref) {
 	if p.ComeBy != 0 {
 		q.offered.Remove(p.rank(ref))
 	}
-	if !p.Skipped {
+	if !p.Skipped && p.Count > 1 {
+		q.large.remove(p, ref)
+	} else if !p.Skipped {
 		i, _ := q.findLane(int(p.Capacity))
 		q.lanes[i].Remove(p.rank(ref))
 		if q.lanes[i].Len() == 0 {

@@ -30,7 +30,7 @@ func (qs *Queues) DueReview(now clock.Time) paged.Ref {
 func (qs *Queues) Review(pool paged.Ref, room Room, now clock.Time, offer func(*Place)) {
 	q, nextReview := qs.Of(pool), min(room.Until, clock.Never-1)+1
 	var standing []Rank
-	for rank, ok := q.nextAdmitted(room, front); ok; rank, ok = q.nextAdmitted(room, rank) {
+	for rank, ok := q.nextServed(room, front); ok; rank, ok = q.nextServed(room, rank) {
 		p := qs.At(rank.Ref)
 		switch {
 		case p.ComeBy == 0:
@@ -45,7 +45,7 @@ func (qs *Queues) Review(pool paged.Ref, room Room, now clock.Time, offer func(*
 			qs.change(rank.Ref, func() { p.ComeBy, p.Skipped = 0, true })
 			continue
 		}
-		room.grant(1)
+		room.grantUnits(max(int(p.Count), 1))
 		standing, nextReview = append(standing, rank), min(nextReview, p.ComeBy)
 	}
 	for rank := range q.offered.All() {

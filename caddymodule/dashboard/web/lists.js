@@ -28,10 +28,12 @@ function fillMember(row, member, found) {
 	release.ariaLabel = `Release ${user} from ${visible(member.resource)}`;
 	setText(since, moment(member.since));
 	setText(time, waits ? `No. ${number(member.position)}` : duration(member.idle_seconds));
+	const units = member.count ? `${number(member.count)} units` : "";
 	if (found) {
-		setText(detail, `${visible(member.resource)} · ${member.state}`);
+		setText(detail, `${visible(member.resource)} · ${member.state}${units && ` · ${units}`}`);
 		setText(place, waits ? "" : number(member.seat));
 	} else {
+		setText(detail, units);
 		setText(place, number(waits ? member.priority : member.seat));
 	}
 	place.title = waits ? "" : `Held through ${member.via}, with fence ${member.fence}`;

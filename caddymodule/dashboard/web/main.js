@@ -49,7 +49,7 @@ function showPool(pool, held) {
 	return Object.entries(lists).map(([state, show]) => {
 		setText(byId(`figure-${state}`), number(pool[state]));
 		const members = pool.members.filter(member => member.state === state);
-		return show(members, {held, total: pool[state], page: live.pages[state], size: live.page_size});
+		return show(members, {held, total: pool.holders?.[state] ?? pool[state], page: live.pages[state], size: live.page_size});
 	});
 }
 

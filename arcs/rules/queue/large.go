@@ -1,0 +1,80 @@
+package queue
+
+import (
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/ranked"
+)
+
+// largeWaiters are those who want several units, and are neither away nor skipped.
+//
+// Units come free one at a time. If small requests could take each, a large one would
+// never find enough. So a large waiter who does not fit yet holds up all who are behind it.
+type largeWaiters struct {
+	ranked.Set
+	needs map[paged.Ref]need
+}
+
+// need is a large waiter's Count and Capacity.
+type need struct{ count, capacity int }
+
+func (w *largeWaiters) add(p *Place, ref paged.Ref) {
+	if w.needs == nil {
+		w.needs = map[paged.Ref]need{}
+	}
+	w.needs[ref] = need{int(p.Count), int(p.Capacity)}
+	w.Add(p.rank(ref))
+}
+
+func (w *largeWaiters) remove(p *Place, ref paged.Ref) {
+	delete(w.needs, ref)
+	w.Remove(p.rank(ref))
+}
+
+// next returns the first waiter after the rank for whom the pool is large enough. One
+// who would not fit even if every unit were free holds nobody up.
+func (w *largeWaiters) next(room Room, after Rank) (Rank, bool) {
+	rank, ok := w.After(after)
+	for ok && w.needs[rank.Ref].count > min(w.needs[rank.Ref].capacity, room.Limit) {
+		rank, ok = w.After(rank)
+	}
+	return rank, ok
+}
+
+// fitsNow reports whether all the units that a waiter wants are free.
+func (w *largeWaiters) fitsNow(room Room, rank Rank) bool {
+	n := w.needs[rank.Ref]
+	return room.Within(n.capacity).Fits(n.count)
+}
+
+// HasLargeWaiters reports whether anyone who wants several units may be holding others up.
+func (q *Queue) HasLargeWaiters() bool { return q != nil && q.large.Len() > 0 }
+
+// RoomAfter returns the room that is left once all who are ahead of the rank, and fit, have
+// had a lease. If the queue has large waiters, the room's Limit must be the one for everybody.
+func (q *Queue) RoomAfter(room Room, rank Rank) Room {
+	from := front
+	for q.HasLargeWaiters() && room.Free() {
+		large, ok := q.large.next(room, from)
+		if !ok || ranked.Compare(large, rank) >= 0 {
+			break
+		}
+		if room, from = q.roomAfterLanes(room, from, large), large; q.large.fitsNow(room, large) {
+			room.grantUnits(q.large.needs[large.Ref].count)
+		} else {
+			room.Ration(0, room.Until)
+		}
+	}
+	return q.roomAfterLanes(room, from, rank)
+}
+
+// nextServed returns the first waiter after the rank who fits in the room, unless a large one holds it up.
+func (q *Queue) nextServed(room Room, after Rank) (Rank, bool) {
+	small, found := q.nextAdmitted(room, after)
+	if !room.Free() {
+		return small, found
+	}
+	if large, ok := q.large.next(room, after); ok && (!found || ranked.Compare(large, small) < 0) {
+		return large, q.large.fitsNow(room, large)
+	}
+	return small, found
+}
