@@ -21,6 +21,8 @@ const (
 type Options struct {
 	// Capacity is Bind's: the most holders, 0 for no limit, or negative to impose it.
 	Capacity *int
+	// Count is how many units of the capacity to take, all or none. The default is 1.
+	Count int
 	// Wait is how long to stay in the resource's queue.
 	Wait time.Duration
 	// Data is kept with the binding, and shown by Info.
@@ -29,36 +31,41 @@ type Options struct {
 
 // Acquire returns a lease on the resource, or ErrFull. ctx bounds only this call.
 func (s *Session) Acquire(ctx context.Context, resource string, options Options) (*Lease, error) {
-	resource = strings.TrimSpace(resource) // as Info will name it
+	resource = strings.TrimSpace(resource) // as the server will name it
 	ctx, cancel := s.within(ctx)
 	defer cancel()
 	if err := s.reserve(ctx, resource, 0); err != nil {
 		return nil, err
 	}
-	bind := call{Method: "Bind", ResourceID: resource, Capacity: options.Capacity, Data: options.Data}
+	bind := call{Method: "Bind", ResourceID: resource, Capacity: options.Capacity, Count: options.Count, Data: options.Data}
 	lease, err := s.bind(ctx, bind, time.Now().Add(options.Wait))
-	s.keep(resource, lease, func() {
-		if !errors.Is(err, ErrFull) {
-			s.undo(bind)
-		}
-	})
+	switch {
+	case err == nil:
+		s.keep(lease)
+	case errors.Is(err, ErrFull):
+		s.unreserve(resource)
+	default:
+		s.unreserveAfter(resource, func() { s.undo(resource) })
+	}
 	return lease, err
 }
 
-// bind ends every wait with a Bind that does not wait. That one dates the lease,
-// and reads the time of the grant in the same step as its fence.
+// bind ends every wait with a Bind that does not wait. A lease counts from the sending of
+// the call that proved it, and a call that waited may have been sent long ago.
 func (s *Session) bind(ctx context.Context, bind call, until time.Time) (*Lease, error) {
 	for {
-		results, sent, err := s.retry(ctx, bind, call{Method: "Info", ResourceID: bind.ResourceID})
+		r, sent, err := s.retry(ctx, bind)
 		waits := time.Now().Before(until)
 		switch {
 		case err != nil && (!waits || !errors.Is(err, ErrUnreachable)):
 			return nil, err
 		case err != nil:
-		case s.endedBy(results[0]):
+		case s.endedBy(r):
 			return nil, context.Cause(s.ctx)
-		case results[0].Success == done:
-			return s.newLease(bind.ResourceID, results[0], results[1], sent)
+		case r.Success == done:
+			return s.newLease(bind.ResourceID, r, sent)
+		case r.Capacity != nil:
+			return nil, neverFits(bind.ResourceID, bind.Count, *r.Capacity)
 		case !waits:
 			return nil, fmt.Errorf("%w in %q", ErrFull, bind.ResourceID)
 		default:
@@ -67,6 +74,10 @@ func (s *Session) bind(ctx context.Context, bind call, until time.Time) (*Lease,
 			}
 		}
 	}
+}
+
+func neverFits(resource string, count, capacity int) error {
+	return fmt.Errorf("%w in %q for a count of %d, and waiting would not help: its capacity is %d", ErrFull, resource, count, capacity)
 }
 
 // queue returns when the wait has ended, for whatever reason. It lets every

@@ -19,11 +19,11 @@ func (s *Session) Holders(ctx context.Context, resource string) (users []string,
 	if strings.TrimSpace(resource) == "" {
 		return nil, fmt.Errorf("%w: the resource is empty", ErrConfig)
 	}
-	results, _, err := s.retry(ctx, call{Method: "Info", ResourceID: resource, anonymous: true})
+	r, _, err := s.retry(ctx, call{Method: "Info", ResourceID: resource, anonymous: true})
 	if err != nil {
 		return nil, err
 	}
-	for _, binding := range results[0].Resources {
+	for _, binding := range r.Resources {
 		users = append(users, binding.UserID)
 	}
 	return users, nil
@@ -35,9 +35,9 @@ func (s *Session) Holders(ctx context.Context, resource string) (users []string,
 func (s *Session) Ask(ctx context.Context, user, text string, wait time.Duration) (reply string, err error) {
 	ctx, cancel := s.within(ctx)
 	defer cancel()
-	r, err := s.await(ctx, time.Now().Add(wait), func(wait float64) ([]result, error) {
+	r, err := s.await(ctx, time.Now().Add(wait), func(wait float64) (*result, error) {
 		return s.send(ctx, call{Method: "Ask", ToUserID: user, Text: text, Wait: wait})
-	}, func(r result) bool { return r.Success == refused })
+	}, func(r *result) bool { return r.Success == refused })
 	switch {
 	case err != nil:
 		return "", err
@@ -47,11 +47,11 @@ func (s *Session) Ask(ctx context.Context, user, text string, wait time.Duration
 		return "", fmt.Errorf("%w from %q", ErrNoReply, user)
 	}
 	// The code does not say which of the two users is unknown.
-	results, _, err := s.retry(ctx, call{Method: "CheckIn"})
+	r, _, err = s.retry(ctx, call{Method: "CheckIn"})
 	if err != nil {
 		return "", err
 	}
-	if s.endedBy(results[0]) {
+	if s.endedBy(r) {
 		return "", context.Cause(s.ctx)
 	}
 	return "", fmt.Errorf("%w: %q", ErrNoUser, user)
@@ -62,13 +62,16 @@ func (s *Session) Ask(ctx context.Context, user, text string, wait time.Duration
 func (s *Session) Requests(ctx context.Context, wait time.Duration) ([]Request, error) {
 	ctx, cancel := s.within(ctx)
 	defer cancel()
-	r, err := s.await(ctx, time.Now().Add(wait), func(wait float64) ([]result, error) {
+	r, err := s.await(ctx, time.Now().Add(wait), func(wait float64) (*result, error) {
 		return s.send(ctx, call{Method: "Requests", Wait: wait})
-	}, func(r result) bool { return r.Success == done && len(r.Requests) == 0 })
+	}, func(r *result) bool { return r.Success == done && len(r.Requests) == 0 })
+	if err != nil {
+		return nil, err
+	}
 	if s.endedBy(r) {
 		return nil, context.Cause(s.ctx)
 	}
-	return r.Requests, err
+	return r.Requests, nil
 }
 
 // Reply answers a request, and reports whether its asker was still waiting.

@@ -1,92 +1,88 @@
 package client
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
+	"errors"
 	"net/http"
 	"time"
 )
 
-// longestReply has room for a user's 10,000 bindings with all the Data allowed.
-const longestReply = 512 << 20
-
 func (s *Session) attemptTimeout() time.Duration { return max(s.config.Threshold/4, time.Second) }
 
-func (s *Session) newHTTPClient() *http.Client {
-	transport := s.config.Transport
-	if transport == nil {
-		transport = &http.Transport{
-			Proxy:           http.ProxyFromEnvironment,
-			IdleConnTimeout: time.Minute,
-			// Without pings, every retry would reuse a dead HTTP/2 connection.
-			HTTP2: &http.HTTP2Config{SendPingTimeout: s.attemptTimeout() / 2, PingTimeout: s.attemptTimeout()},
+// send makes one attempt at a call. If other calls are ready too, they share a request.
+func (s *Session) send(ctx context.Context, c call) (*result, error) {
+	encoded, err := s.encode(&c)
+	if err != nil {
+		return nil, err
+	}
+	b := &s.batchers.checkIns
+	if c.Method != "CheckIn" {
+		b = &s.batchers.others
+		s.cancelled.await(ctx, c.ResourceID)
+	}
+	if c.mayShare() && len(encoded) <= largestSharedCall && ctx.Err() == nil {
+		b.callers.Add(1)
+		defer b.callers.Add(-1)
+		if joined, index := b.join(s.endpoint, encoded); joined != nil {
+			if err := s.awaitReply(ctx, joined, c.ResourceID); err != nil {
+				return nil, err
+			}
+			if !c.mustRepeatAlone(joined.err) {
+				return joined.resultAt(index)
+			}
 		}
 	}
-	return &http.Client{
-		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
 
-// send makes one request: a call alone, which may wait, or an array.
-func (s *Session) send(ctx context.Context, calls ...call) ([]result, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.attemptTimeout()+time.Duration(calls[0].Wait*float64(time.Second)))
+	ctx, cancel := context.WithTimeout(ctx, s.attemptTimeout()+time.Duration(c.Wait*float64(time.Second)))
 	defer cancel()
-	for i := range calls {
-		if err := calls[i].check(); err != nil {
-			return nil, err
-		}
-		if !calls[i].anonymous {
-			calls[i].UserID, calls[i].Token = s.config.User, s.token
-		}
+	results, err := s.endpoint.post(ctx, encoded, 1)
+	if err != nil {
+		return nil, err
 	}
-	results := make([]result, len(calls))
-	var err error
-	if len(calls) == 1 {
-		err = post(ctx, s, calls[0], &results[0])
-	} else {
-		err = post(ctx, s, calls, &results)
-	}
-	if err == nil && len(results) != len(calls) {
-		err = fmt.Errorf("%w: the URL gave %d results for %d calls", ErrConfig, len(results), len(calls))
-	}
-	return results, err
+	return &results[0], nil
 }
 
-func post[In call | []call, Out result | []result](ctx context.Context, s *Session, in In, out *Out) error {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false) // Markup would grow sixfold, against the server's limit.
-	if err := encoder.Encode(in); err != nil {
-		return fmt.Errorf("%w: %w", ErrConfig, err)
+// mayShare is false for a call that would hold up the others in an array, because it waits or may have a long reply.
+func (c *call) mayShare() bool {
+	return c.Wait == 0 && c.Method != "Info" && c.Method != "Progress" && c.Method != "Requests" && c.Method != "Load"
+}
+
+// mustRepeatAlone reports whether an array's failure may have been another call's fault.
+// One bad call makes the server refuse the whole array, and run none of it. One CheckIn
+// that needs a failing store does the same to the CheckIns that do not.
+func (c *call) mustRepeatAlone(arrayErr error) bool {
+	status, answered := errors.AsType[*StatusError](arrayErr)
+	return answered && (status.Status < http.StatusInternalServerError ||
+		status.Status == http.StatusServiceUnavailable && c.Method == "CheckIn")
+}
+
+// awaitReply gives a call as long as it would have had alone. The request goes on for the others.
+func (s *Session) awaitReply(ctx context.Context, joined *batch, resource string) error {
+	defer joined.inside.Done()
+	timeout := time.NewTimer(s.attemptTimeout())
+	defer timeout.Stop()
+	select {
+	case <-joined.done:
+		return nil
+	case <-timeout.C:
+		joined.giveUp()
+		return context.DeadlineExceeded
+	case <-ctx.Done():
+		joined.giveUp()
+		s.cancelled.add(resource, joined.done, s.attemptTimeout())
+		return context.Cause(ctx)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.config.URL, &encoded)
-	if err != nil {
-		return err
+}
+
+// resultAt returns what one of the batch's calls would have got alone.
+func (b *batch) resultAt(index int) (*result, error) {
+	if b.err != nil {
+		return nil, b.err
 	}
-	request.Header.Set("Content-Type", "application/json")
-	if s.config.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+s.config.Key)
+	r := &b.results[index]
+	if len(r.Error) > 0 && r.Error[0] == '{' {
+		p := parseProblem(r.Error)
+		return nil, &StatusError{Status: p.Status, Detail: p.Detail}
 	}
-	response, err := s.http.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, longestReply))
-	if err != nil {
-		return err
-	}
-	if response.StatusCode != http.StatusOK {
-		var problem struct{ Detail string }
-		_ = json.Unmarshal(body, &problem) // A proxy's error page has no detail.
-		return &StatusError{Status: response.StatusCode, Detail: problem.Detail}
-	}
-	if err := json.Unmarshal(body, out); err != nil {
-		return fmt.Errorf("%w: the URL does not answer as an ARCS application: %w", ErrConfig, err)
-	}
-	return nil
+	return r, nil
 }

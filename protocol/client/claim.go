@@ -49,32 +49,32 @@ func (s *Session) Claim(ctx context.Context, job string, wait time.Duration) (*C
 
 // awaitChunk gives back what an unanswered Claim got before it makes another, which
 // would otherwise be granted a second chunk.
-func (s *Session) awaitChunk(ctx context.Context, job string, until time.Time) (result, error) {
+func (s *Session) awaitChunk(ctx context.Context, job string, until time.Time) (*result, error) {
 	var unanswered bool
-	return s.await(ctx, until, func(wait float64) ([]result, error) {
+	return s.await(ctx, until, func(wait float64) (*result, error) {
 		if unanswered {
 			if err := s.awaitStrays(ctx); err != nil {
 				return nil, err
 			}
 		}
 		// A silent connection hides a grant for as long as the call may wait.
-		results, err := s.send(ctx, call{Method: "Claim", JobID: job, Wait: min(wait, s.config.Threshold.Seconds())})
+		r, err := s.send(ctx, call{Method: "Claim", JobID: job, Wait: min(wait, s.config.Threshold.Seconds())})
 		unanswered = mayHaveArrived(err)
 		if unanswered {
 			s.doubt(job)
 		}
-		return results, err
-	}, func(r result) bool { return r.Success == refused && r.Remaining > 0 })
+		return r, err
+	}, func(r *result) bool { return r.Success == refused && r.Remaining > 0 })
 }
 
 func (s *Session) awaitStrays(ctx context.Context) error {
-	results, err := s.send(ctx, call{Method: "Info"})
+	r, err := s.send(ctx, call{Method: "Info"})
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.attemptTimeout())
 	defer cancel()
-	for _, stray := range s.freeStrays(results[0]) {
+	for _, stray := range s.freeStrays(r) {
 		select {
 		case <-stray.over:
 		case <-ctx.Done():
@@ -88,7 +88,7 @@ func (s *Session) awaitStrays(ctx context.Context) error {
 var errGrantGone = errors.New("the grant ended before it became a lease")
 
 // adopt makes a lease of a Claim's grant, or gives the grant back.
-func (s *Session) adopt(ctx context.Context, job string, grant result) (*Chunk, error) {
+func (s *Session) adopt(ctx context.Context, job string, grant *result) (*Chunk, error) {
 	giveBack := func() { s.giveBack(grant.ResourceID, grant.Fence) }
 	if err := s.reserve(ctx, grant.ResourceID, grant.Fence); errors.Is(err, ErrHeld) {
 		return nil, errGrantGone
@@ -97,28 +97,26 @@ func (s *Session) adopt(ctx context.Context, job string, grant result) (*Chunk, 
 		return nil, err
 	}
 	lease, err := s.prove(ctx, grant)
-	defer s.keep(grant.ResourceID, lease, giveBack)
 	if err != nil {
+		s.unreserveAfter(grant.ResourceID, giveBack)
 		return nil, err
 	}
 	lease.chunk = &Chunk{
 		Lease: lease, Job: job, Experiment: grant.Experiment, ID: grant.ChunkID, ChunkCount: grant.ChunkCount, Attempt: grant.Attempt,
 		Description: grant.Description, Saved: grant.Saved,
 	}
+	s.keep(lease)
 	return lease.chunk, nil
 }
 
-// prove dates a lease, and reads the time of its grant in the same step as Load
-// checks its fence. The savepoint's name only keeps the state from being sent again.
-func (s *Session) prove(ctx context.Context, grant result) (*Lease, error) {
-	results, sent, err := s.retry(ctx,
-		call{Method: "Load", ResourceID: grant.ResourceID, Fence: grant.Fence, Savepoint: "-"},
-		call{Method: "Info", ResourceID: grant.ResourceID})
+// prove dates a lease, since the Claim may have waited for long.
+func (s *Session) prove(ctx context.Context, grant *result) (*Lease, error) {
+	r, sent, err := s.retry(ctx, call{Method: "CheckIn", ResourceID: grant.ResourceID, Fence: grant.Fence})
 	if err != nil {
 		return nil, err
 	}
-	if results[0].Success != done {
+	if r.Success != done {
 		return nil, errGrantGone
 	}
-	return s.newLease(grant.ResourceID, grant, results[1], sent)
+	return s.newLease(grant.ResourceID, grant, sent)
 }

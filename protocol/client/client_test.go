@@ -22,10 +22,11 @@ type script struct {
 	// before runs ahead of each reply. A status other than 0 replaces it.
 	before func(ctx context.Context, first call) (status int)
 
-	mu        sync.Mutex
-	calls     []call
-	full      bool
-	grantedAt string
+	mu    sync.Mutex
+	calls []call
+	// sizes has the number of calls in each request.
+	sizes              []int
+	full, grantedAgain bool
 }
 
 func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -38,9 +39,14 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := json.Unmarshal(body, &calls); err != nil {
 		return nil, err
 	}
-	s.change(func() { s.calls = append(s.calls, calls...) })
+	s.change(func() { s.calls, s.sizes = append(s.calls, calls...), append(s.sizes, len(calls)) })
 	if s.before != nil {
 		if status := s.before(r.Context(), calls[0]); status != 0 {
+			return &http.Response{StatusCode: status, Body: http.NoBody}, nil
+		}
+	}
+	for _, c := range calls {
+		if status := map[string]int{"Bind bad": 400, "CheckIn in doubt": 503}[c.Method+" "+c.ResourceID]; status != 0 {
 			return &http.Response{StatusCode: status, Body: http.NoBody}, nil
 		}
 	}
@@ -49,9 +55,11 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 		for _, c := range calls {
 			switch {
 			case c.Method == "Info":
-				results = append(results, `{"Resources":[{"ResourceID":"r","InitialTimestamp":"at `+s.grantedAt+`"}]}`)
-			case c.Method == "Bind" && s.full:
+				results = append(results, `{"Resources":[{"ResourceID":"r"}]}`)
+			case c.Method == "Bind" && s.full, c.Method == "CheckIn" && c.Fence == 7 && s.grantedAgain:
 				results = append(results, `{"Success":0}`)
+			case c.Method == "Bind" && c.ResourceID == "past a limit":
+				results = append(results, `{"Error":{"status":507}}`)
 			default:
 				results = append(results, `{"Success":1,"Fence":7}`)
 			}
@@ -81,7 +89,13 @@ const threshold = 40 * time.Second
 
 func (s *script) begin(t *testing.T) *Session {
 	t.Helper()
-	session, err := Begin(t.Context(), Config{URL: "http://arcs.test/app", Threshold: threshold, Transport: s})
+	return s.beginWith(t, Config{Threshold: threshold})
+}
+
+func (s *script) beginWith(t *testing.T, config Config) *Session {
+	t.Helper()
+	config.URL, config.Transport = "http://arcs.test/app", s
+	session, err := Begin(t.Context(), config)
 	expect(t, err, nil)
 	t.Cleanup(func() { session.cancel(nil) })
 	return session
@@ -140,7 +154,7 @@ func TestAnotherGrantIsALoss(t *testing.T) {
 		lease := server.acquire(t)
 		time.Sleep(10 * threshold)
 		expect(t, lease.Err(), nil)
-		server.change(func() { server.grantedAt = "a later time" })
+		server.change(func() { server.grantedAgain = true })
 		time.Sleep(threshold)
 		expect(t, lease.Err(), ErrLost)
 	})
@@ -212,7 +226,9 @@ func TestGrantWithoutReplyIsFreed(t *testing.T) {
 func TestImportsNeitherCaddyNorTheEngine(t *testing.T) {
 	output, err := exec.Command("go", "list", "-deps", "-f", "{{if and .DepOnly (not .Standard)}}{{.ImportPath}}{{end}}", ".").Output()
 	expect(t, err, nil)
-	imports := slices.DeleteFunc(strings.Fields(string(output)), func(path string) bool { return path == "golang.org/x/sys/unix" })
+	imports := slices.DeleteFunc(strings.Fields(string(output)), func(path string) bool {
+		return path == "golang.org/x/sys/unix" || strings.HasPrefix(path, "github.com/go-json-experiment/json")
+	})
 	if want := []string{"github.com/cenkalti/backoff/v5"}; !slices.Equal(imports, want) {
 		t.Errorf("got %q, want %q", imports, want)
 	}

@@ -52,8 +52,10 @@ func (l *Lease) Finish(ctx context.Context, ending Ending) error {
 	defer l.finishing.Add(-1)
 	r, unanswered, err := l.session.retryDoubting(ctx,
 		call{Method: "Finish", ResourceID: l.resource, Fence: l.Fence, Savepoint: ending.Savepoint, Ending: &ending})
-	// This comes last, since ctx may be the lease's own.
-	defer l.session.endedBy(r)
+	if err == nil {
+		// This comes last, since ctx may be the lease's own.
+		defer l.session.endedBy(r)
+	}
 	if unanswered {
 		l.mayHaveFinished.Store(true)
 	}
@@ -83,8 +85,8 @@ func (l *Lease) Finish(ctx context.Context, ending Ending) error {
 	return err
 }
 
-func (r result) cause() (text string) {
-	_ = json.Unmarshal(r.Error, &text) // Outside an array it is always a string.
+func (r *result) cause() (text string) {
+	_ = json.Unmarshal(r.Error, &text) // It is a string, unless the call failed.
 	return text
 }
 

@@ -65,8 +65,8 @@ type Report struct {
 // Submit makes a job, which outlives the session. A repeat is harmless, but one
 // with other terms gives ErrJobDiffers.
 func (s *Session) Submit(ctx context.Context, job Job) error {
-	results, _, err := s.retry(ctx, call{Method: "Submit", JobID: job.ID, Job: &job, anonymous: true})
-	if err == nil && results[0].Success != done {
+	r, _, err := s.retry(ctx, call{Method: "Submit", JobID: job.ID, Job: &job, anonymous: true})
+	if err == nil && r.Success != done {
 		return fmt.Errorf("%w: %q", ErrJobDiffers, job.ID)
 	}
 	return err
@@ -85,7 +85,10 @@ func (s *Session) Discard(ctx context.Context, job string) error {
 // Progress counts a job's chunks, or gives ErrNoJob.
 func (s *Session) Progress(ctx context.Context, job string) (Progress, error) {
 	page, err := s.page(ctx, job, pastEveryChunk)
-	return page.Progress, err
+	if err != nil {
+		return Progress{}, err
+	}
+	return page.Progress, nil
 }
 
 // pastEveryChunk asks for a page without reports.
@@ -114,13 +117,13 @@ func (s *Session) Reports(ctx context.Context, job string) iter.Seq2[Report, err
 	}
 }
 
-func (s *Session) page(ctx context.Context, job string, from int) (result, error) {
-	results, _, err := s.retry(ctx, call{Method: "Progress", JobID: job, From: from, anonymous: true})
+func (s *Session) page(ctx context.Context, job string, from int) (*result, error) {
+	r, _, err := s.retry(ctx, call{Method: "Progress", JobID: job, From: from, anonymous: true})
 	if err != nil {
-		return result{}, err
+		return nil, err
 	}
-	if results[0].Success != done {
-		return result{}, fmt.Errorf("%w: %q", ErrNoJob, job)
+	if r.Success != done {
+		return nil, fmt.Errorf("%w: %q", ErrNoJob, job)
 	}
-	return results[0], nil
+	return r, nil
 }

@@ -18,11 +18,13 @@ type Lease struct {
 	Fence uint64
 	// Seat is the lowest number from 0 that no other holder had at the grant.
 	Seat int
+	// Seats has a number for each unit of the Count. Seat is the first.
+	Seats []int
 
-	session           *Session
-	resource, granted string
-	ctx               context.Context
-	cancel            context.CancelCauseFunc
+	session  *Session
+	resource string
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
 	// confirmed is when the last call that proved the lease was sent.
 	confirmed atomic.Pointer[instant]
 	// chunk is nil unless Claim made the lease.
@@ -32,25 +34,27 @@ type Lease struct {
 	// mayHaveFinished says that a Finish went unanswered, and finished that one was taken.
 	mayHaveFinished, finished atomic.Bool
 
-	// inUse ends when the holder says that its work has stopped.
-	inUse     context.Context
-	surrender context.CancelFunc
+	// watcher starts watch at the first look at the clock. Many leases are over by then.
+	// Whoever stops it has the duty to free the lease.
+	watcher *time.Timer
+	// stopped is closed, and surrendered set, when the holder says that its work has stopped.
+	stopped     chan struct{}
+	surrendered atomic.Bool
 	// freed is closed once releaseErr is set.
 	freed      chan struct{}
 	releaseErr error
 }
 
-func (s *Session) newLease(resource string, bound, info result, sent instant) (*Lease, error) {
-	l := &Lease{
-		Fence: bound.Fence, Seat: bound.Seat,
-		session: s, resource: resource, granted: info.grants()[resource], freed: make(chan struct{}),
+func (s *Session) newLease(resource string, grant *result, sent instant) (*Lease, error) {
+	if grant.Fence == 0 {
+		return nil, fmt.Errorf("%w: the URL granted %q without a fence", ErrConfig, resource)
 	}
-	if l.Fence == 0 || l.granted == "" {
-		return nil, fmt.Errorf("%w: the server does not show its grant of %q", ErrLost, resource)
+	l := &Lease{Fence: grant.Fence, Seat: grant.Seat, Seats: grant.Seats, session: s, resource: resource, stopped: make(chan struct{}), freed: make(chan struct{})}
+	if l.Seats == nil {
+		l.Seats = []int{l.Seat}
 	}
 	l.confirmed.Store(&sent)
 	l.ctx, l.cancel = context.WithCancelCause(s.ctx)
-	l.inUse, l.surrender = context.WithCancel(s.ctx)
 	return l, nil
 }
 
@@ -75,12 +79,6 @@ func (l *Lease) Remaining() time.Duration {
 
 func (l *Lease) reliableFor() time.Duration { return l.Remaining() - l.session.config.Threshold/4 }
 
-func (l *Lease) extend(sent instant) {
-	if l.Err() == nil {
-		l.confirmed.Store(&sent)
-	}
-}
-
 // noteGone ends a lease whose grant is gone, unless a Finish is about to say why.
 func (l *Lease) noteGone() {
 	if l.finishing.Load() == 0 {
@@ -97,6 +95,15 @@ func (l *Lease) lost() error {
 // If the server cannot be reached, the session goes on trying.
 func (l *Lease) Release(ctx context.Context) error {
 	l.cancel(ErrReleased)
+	// If the watch has yet to start, the first attempt is made here, which saves a goroutine.
+	if l.session.ctx.Err() == nil && !l.finished.Load() && l.watcher.Stop() {
+		_, err := l.session.send(ctx, l.release())
+		if err == nil || ctx.Err() == nil && !mayPass(err) {
+			l.noteFreed(err)
+			return l.releaseErr
+		}
+		go l.watch()
+	}
 	l.surrender()
 	select {
 	case <-l.freed:
@@ -108,19 +115,41 @@ func (l *Lease) Release(ctx context.Context) error {
 	}
 }
 
+func (l *Lease) release() call {
+	return call{Method: "Release", ResourceID: l.resource, Fence: l.Fence}
+}
+
+// surrender has a lease that has ended freed at once, since its work has stopped.
+func (l *Lease) surrender() {
+	if l.surrendered.CompareAndSwap(false, true) {
+		close(l.stopped)
+	}
+	if l.watcher.Stop() {
+		go l.watch()
+	}
+}
+
 // watch ends the lease on time, and frees it when its work has had time to stop.
 func (l *Lease) watch() {
-	defer close(l.freed)
-	defer l.surrender()
 	for l.Err() == nil {
 		sleep(l.ctx, min(l.reliableFor(), clockCheck))
 	}
-	sleep(l.inUse, min(l.Remaining(), l.session.config.Threshold/4))
-	if l.finished.Load() {
-		return
+	select {
+	case <-l.stopped:
+	case <-l.session.ctx.Done():
+	case <-time.After(min(l.Remaining(), l.session.config.Threshold/4)):
 	}
-	_, err := l.session.insist(call{Method: "Release", ResourceID: l.resource, Fence: l.Fence})
+	var err error
+	if !l.finished.Load() {
+		_, err = l.session.insist(l.release())
+	}
+	l.noteFreed(err)
+}
+
+func (l *Lease) noteFreed(err error) {
 	if l.session.ctx.Err() == nil {
 		l.releaseErr = err
 	}
+	l.session.unreserve(l.resource)
+	close(l.freed)
 }

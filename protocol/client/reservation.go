@@ -43,18 +43,19 @@ func (s *Session) reserve(ctx context.Context, resource string, fence uint64) er
 	return context.Cause(ctx)
 }
 
-// keep holds a reservation until its lease is freed, or if it has none, until clearUp returns.
-func (s *Session) keep(resource string, lease *Lease, clearUp func()) {
+// keep gives a reservation its lease, which ends the reservation once it is freed.
+func (s *Session) keep(l *Lease) {
 	s.mu.Lock()
-	s.reserved[resource].lease = lease
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	s.reserved[l.resource].lease = l
+	l.watcher = time.AfterFunc(min(l.reliableFor(), clockCheck), l.watch)
+}
+
+// unreserveAfter clears up in the background after a call that gave no lease.
+func (s *Session) unreserveAfter(resource string, clearUp func()) {
 	go func() {
 		defer s.unreserve(resource)
-		if lease != nil {
-			lease.watch()
-		} else {
-			clearUp()
-		}
+		clearUp()
 	}()
 }
 
@@ -66,21 +67,21 @@ func (s *Session) unreserve(resource string) {
 }
 
 // undo frees a grant whose reply never came, which check-ins would keep for good.
-func (s *Session) undo(bind call) {
-	results, err := s.insist(call{Method: "Info", ResourceID: bind.ResourceID})
-	if err != nil || len(results[0].Resources) == 0 {
+func (s *Session) undo(resource string) {
+	r, err := s.insist(call{Method: "Info", ResourceID: resource})
+	if err != nil || len(r.Resources) == 0 {
 		return
 	}
-	if results, err = s.insist(bind); err == nil && results[0].Success == done {
-		s.giveBack(bind.ResourceID, results[0].Fence)
+	if r, err = s.insist(call{Method: "Bind", ResourceID: resource}); err == nil && r.Success == done {
+		s.giveBack(resource, r.Fence)
 	}
 }
 
 // giveBack frees a grant under which no work was done. Release would cost a chunk
 // an attempt, so it is left for the grants that Finish refuses.
 func (s *Session) giveBack(resource string, fence uint64) {
-	results, err := s.insist(call{Method: "Finish", ResourceID: resource, Fence: fence, Ending: &Ending{Outcome: Suspend}})
-	if err != nil || results[0].Success == refused {
+	r, err := s.insist(call{Method: "Finish", ResourceID: resource, Fence: fence, Ending: &Ending{Outcome: Suspend}})
+	if err != nil || r.Success == refused {
 		_, _ = s.insist(call{Method: "Release", ResourceID: resource, Fence: fence}) // Nobody is left to tell.
 	}
 }
@@ -101,7 +102,7 @@ func (s *Session) hasDoubts() bool {
 
 // freeStrays starts to give back the chunks in Info's result that no caller knows
 // of. A Claim whose reply is still on its way finds its grant gone, and claims again.
-func (s *Session) freeStrays(info result) (strays []*reservation) {
+func (s *Session) freeStrays(info *result) (strays []*reservation) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, binding := range info.Resources {
@@ -111,10 +112,7 @@ func (s *Session) freeStrays(info result) (strays []*reservation) {
 		}
 		if s.reserved[resource] == nil {
 			s.reserved[resource] = &reservation{stray: true, over: make(chan struct{})}
-			go func() {
-				defer s.unreserve(resource)
-				s.undo(call{Method: "Bind", ResourceID: resource})
-			}()
+			s.unreserveAfter(resource, func() { s.undo(resource) })
 		}
 		if r := s.reserved[resource]; r.stray {
 			strays = append(strays, r)

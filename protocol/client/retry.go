@@ -12,72 +12,76 @@ import (
 )
 
 // repeat makes attempts until one is answered, for up to one threshold.
-func (s *Session) repeat(ctx context.Context, attempt func() ([]result, error)) ([]result, error) {
+func (s *Session) repeat(ctx context.Context, attempt func() (*result, error)) (*result, error) {
+	started := time.Now()
+	r, err := attempt()
+	passing := mayPass(err)
+	if !passing {
+		return r, err
+	}
 	pauses := backoff.NewExponentialBackOff()
 	pauses.MaxInterval = min(max(s.config.Threshold/20, 10*time.Millisecond), 2*time.Second)
 	pauses.InitialInterval = pauses.MaxInterval / 8
-	var passing bool
-	results, err := backoff.Retry(ctx, func() ([]result, error) {
-		results, err := attempt()
-		passing = mayPass(err)
-		if err != nil && !passing {
-			err = backoff.Permanent(err)
+	for passing && ctx.Err() == nil {
+		pause := pauses.NextBackOff()
+		if time.Since(started)+pause > s.config.Threshold {
+			return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 		}
-		return results, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(s.config.Threshold))
-	if passing && ctx.Err() == nil {
-		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
+		if sleep(ctx, pause); ctx.Err() == nil {
+			r, err = attempt()
+			passing = mayPass(err)
+		}
 	}
-	return results, err
+	if passing {
+		return nil, context.Cause(ctx)
+	}
+	return r, err
 }
 
-// retry repeats calls that are harmless to repeat. It also returns when the
+// retry repeats a call that is harmless to repeat. It also returns when the
 // attempt that was answered was sent.
-func (s *Session) retry(ctx context.Context, calls ...call) (results []result, sent instant, err error) {
-	results, err = s.repeat(ctx, func() ([]result, error) {
+func (s *Session) retry(ctx context.Context, c call) (r *result, sent instant, err error) {
+	r, err = s.repeat(ctx, func() (*result, error) {
 		sent = now()
-		return s.send(ctx, calls...)
+		return s.send(ctx, c)
 	})
-	return results, sent, err
+	return r, sent, err
 }
 
 // retryDoubting is for a call that takes effect once, and is refused after that. It
 // reports whether an attempt without an answer may have been the one.
-func (s *Session) retryDoubting(ctx context.Context, c call) (r result, unanswered bool, err error) {
-	results, err := s.repeat(ctx, func() ([]result, error) {
-		results, err := s.send(ctx, c)
+func (s *Session) retryDoubting(ctx context.Context, c call) (r *result, unanswered bool, err error) {
+	r, err = s.repeat(ctx, func() (*result, error) {
+		r, err := s.send(ctx, c)
 		unanswered = unanswered || mayHaveArrived(err)
-		return results, err
+		return r, err
 	})
-	if err != nil {
-		return result{}, unanswered, err
-	}
-	return results[0], unanswered, nil
+	return r, unanswered, err
 }
 
 // await repeats an attempt, which waits for the seconds that it is given, for as
 // long as its result is pending. It outlasts a server that is away meanwhile.
-func (s *Session) await(ctx context.Context, until time.Time, attempt func(wait float64) ([]result, error), pending func(result) bool) (result, error) {
+func (s *Session) await(ctx context.Context, until time.Time, attempt func(wait float64) (*result, error), pending func(*result) bool) (*result, error) {
 	for {
 		waits := time.Now().Before(until)
-		results, err := s.repeat(ctx, func() ([]result, error) {
+		r, err := s.repeat(ctx, func() (*result, error) {
 			return attempt(min(max(time.Until(until), 0), longestWait).Seconds())
 		})
 		switch {
 		case waits && errors.Is(err, ErrUnreachable):
 		case err != nil:
-			return result{}, err
-		case !pending(results[0]) || !time.Now().Before(until):
-			return results[0], nil
+			return nil, err
+		case !pending(r) || !time.Now().Before(until):
+			return r, nil
 		}
 	}
 }
 
 // insist retries for as long as the session lasts.
-func (s *Session) insist(c call) ([]result, error) {
+func (s *Session) insist(c call) (*result, error) {
 	for s.ctx.Err() == nil {
-		if results, _, err := s.retry(s.ctx, c); !errors.Is(err, ErrUnreachable) {
-			return results, err
+		if r, _, err := s.retry(s.ctx, c); !errors.Is(err, ErrUnreachable) {
+			return r, err
 		}
 		sleep(s.ctx, clockCheck)
 	}

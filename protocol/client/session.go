@@ -1,6 +1,9 @@
 // Package client holds ARCS leases from Go. A Session checks in by itself, and
 // each Lease has a context that ends when the lease can no longer be relied on.
 // Sessions can also ask each other for things, and work through the chunks of a job.
+//
+// Calls that are ready at the same moment go to the server as one array, whichever
+// sessions they come from. That is the work of batch.go, and no caller can tell.
 package client
 
 import (
@@ -20,9 +23,6 @@ import (
 // DefaultThreshold applies if a Config gives none.
 const DefaultThreshold = 30 * time.Second
 
-// checkInsPerThreshold leaves time for several to fail before a lease ends.
-const checkInsPerThreshold = 5
-
 // Config describes a session. Only URL is required.
 type Config struct {
 	// URL is the application's, such as https://example.com/arcs/MyApp.
@@ -41,9 +41,12 @@ type Config struct {
 type Session struct {
 	config Config
 	token  string
-	http   *http.Client
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+
+	endpoint  *endpoint
+	batchers  *batchers
+	cancelled cancelledCalls
 
 	mu sync.Mutex
 	// reserved has the resources that are being acquired, held or given back.
@@ -67,15 +70,15 @@ func Begin(ctx context.Context, config Config) (*Session, error) {
 	config.User = cmp.Or(config.User, rand.Text())
 	config.Threshold = cmp.Or(config.Threshold, DefaultThreshold)
 	s := &Session{config: config, token: rand.Text(), reserved: map[string]*reservation{}, doubted: map[string]bool{}}
-	s.http = s.newHTTPClient()
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	s.endpoint, s.batchers = newEndpoint(config, s.attemptTimeout()), shareBatchers(s.ctx, config)
 
-	results, _, err := s.retry(ctx, call{Method: "Begin", Threshold: config.Threshold.Seconds()})
+	r, _, err := s.retry(ctx, call{Method: "Begin", Threshold: config.Threshold.Seconds()})
 	switch {
 	case err != nil:
-	case results[0].Success == refused:
+	case r.Success == refused:
 		err = fmt.Errorf("%w: the application is at its limit of users", ErrFull)
-	case results[0].Success != done:
+	case r.Success != done:
 		err = fmt.Errorf("%w: %q", ErrUserTaken, config.User)
 	default:
 		go s.keepAlive()
@@ -91,7 +94,7 @@ func (s *Session) User() string { return s.config.User }
 // End cancels every lease of the session, and then frees them on the server.
 // If that fails, others can have them once the threshold has passed.
 func (s *Session) End(ctx context.Context) error {
-	defer s.http.CloseIdleConnections()
+	defer s.endpoint.http.CloseIdleConnections()
 	s.cancel(ErrReleased)
 	if errors.Is(context.Cause(s.ctx), ErrLost) {
 		return nil // The name may be somebody else's by now.
@@ -114,45 +117,8 @@ func (s *Session) within(ctx context.Context) (context.Context, context.CancelFu
 	}
 }
 
-func (s *Session) keepAlive() {
-	ticker := time.NewTicker(max(s.config.Threshold/checkInsPerThreshold, time.Millisecond))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-ticker.C:
-			s.confirm()
-		}
-	}
-}
-
-// confirm checks in, and reads which bindings still stand. A repeated Bind would
-// tell that too, but would take back one that an operator had released. The calls
-// go singly because a server with a failing disk answers them, but no array.
-func (s *Session) confirm() {
-	// The reply says nothing of a lease that is granted after this.
-	leases := s.leases()
-	results, sent, err := s.retry(s.ctx, call{Method: "CheckIn"})
-	if err != nil || s.endedBy(results[0]) || len(leases) == 0 && !s.hasDoubts() {
-		return
-	}
-	if results, _, err = s.retry(s.ctx, call{Method: "Info"}); err != nil {
-		return
-	}
-	s.freeStrays(results[0])
-	grants := results[0].grants()
-	for _, l := range leases {
-		if grants[l.resource] == l.granted {
-			l.extend(sent)
-		} else {
-			l.noteGone()
-		}
-	}
-}
-
 // endedBy cancels the session if the result says that the server no longer has it.
-func (s *Session) endedBy(r result) bool {
+func (s *Session) endedBy(r *result) bool {
 	if r.Success < refused {
 		s.cancel(s.lost())
 	}
@@ -161,15 +127,4 @@ func (s *Session) endedBy(r result) bool {
 
 func (s *Session) lost() error {
 	return fmt.Errorf("%w: the server ended the session of %q", ErrLost, s.config.User)
-}
-
-func (s *Session) leases() (leases []*Lease) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, r := range s.reserved {
-		if r.lease != nil {
-			leases = append(leases, r.lease)
-		}
-	}
-	return leases
 }

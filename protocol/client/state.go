@@ -24,40 +24,43 @@ func (l *Lease) Save(ctx context.Context, state, savepoint string) error {
 // It is refused as Save is.
 func (l *Lease) Load(ctx context.Context, savepoint string) (Saved, error) {
 	r, err := l.asHolder(ctx, call{Method: "Load", Savepoint: savepoint})
-	return r.Saved, err
+	if err != nil {
+		return Saved{}, err
+	}
+	return r.Saved, nil
 }
 
 // asHolder goes ahead after ErrUnconfirmed, so that work can be saved as it stops.
 // The fence makes that safe.
-func (l *Lease) asHolder(ctx context.Context, c call) (result, error) {
+func (l *Lease) asHolder(ctx context.Context, c call) (*result, error) {
 	if err := l.Err(); errors.Is(err, ErrReleased) || errors.Is(err, ErrLost) {
-		return result{}, err
+		return nil, err
 	}
 	c.ResourceID, c.Fence = l.resource, l.Fence
-	results, _, err := l.session.retry(ctx, c)
+	r, _, err := l.session.retry(ctx, c)
 	if err != nil {
-		return result{}, err
+		return nil, err
 	}
-	if results[0].Success == done {
-		return results[0], nil
+	if r.Success == done {
+		return r, nil
 	}
-	defer l.session.endedBy(results[0])
-	if err = l.whyRefused(ctx, results[0]); errors.Is(err, ErrLost) {
+	defer l.session.endedBy(r)
+	if err = l.whyRefused(ctx, r); errors.Is(err, ErrLost) {
 		l.cancel(err)
 	}
-	return result{}, err
+	return nil, err
 }
 
 // whyRefused tells a grant that is gone from one that is not the only one.
-func (l *Lease) whyRefused(ctx context.Context, refusal result) error {
+func (l *Lease) whyRefused(ctx context.Context, refusal *result) error {
 	if refusal.Success < refused {
 		return l.session.lost()
 	}
-	results, _, err := l.session.retry(ctx, call{Method: "Info", ResourceID: l.resource})
+	r, _, err := l.session.retry(ctx, l.checkIn())
 	if err != nil {
 		return err
 	}
-	if results[0].grants()[l.resource] == l.granted {
+	if r.Success == done {
 		return fmt.Errorf("%w: %q", ErrShared, l.resource)
 	}
 	return l.lost()

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -22,12 +23,29 @@ type call struct {
 	Threshold, Wait         float64 `json:",omitempty"`
 	Capacity                *int    `json:",omitempty"`
 	Fence, RequestID        uint64  `json:",omitempty"`
-	From                    int     `json:",omitempty"`
+	From, Count             int     `json:",omitempty"`
 	*Job
 	*Ending
 
 	// anonymous leaves out the session's user and token.
 	anonymous bool
+}
+
+// encode gives a call the session's user and token, and returns it as JSON.
+func (s *Session) encode(c *call) ([]byte, error) {
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	if !c.anonymous {
+		c.UserID, c.Token = s.config.User, s.token
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // Markup would grow sixfold, against the server's limit.
+	if err := encoder.Encode(c); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	return encoded.Bytes(), nil
 }
 
 // check refuses bytes that JSON would replace, which could make two names one.
@@ -50,8 +68,11 @@ func (c *call) check() error {
 
 type result struct {
 	Success, Seat int
+	Seats         []int
 	Fence         uint64
-	Resources     []struct{ UserID, ResourceID, InitialTimestamp string }
+	// Capacity comes with the refusal of a Count that waiting would not help.
+	Capacity  *int
+	Resources []struct{ UserID, ResourceID string }
 
 	Reply    string
 	Requests []Request
@@ -67,14 +88,4 @@ type result struct {
 	Progress
 	Next   int
 	Chunks []Report
-}
-
-// grants gives the time at which each resource in Info's result was granted.
-// Info shows no fence, so this is what tells one grant from the next.
-func (r result) grants() map[string]string {
-	grants := make(map[string]string, len(r.Resources))
-	for _, binding := range r.Resources {
-		grants[binding.ResourceID] = binding.InitialTimestamp
-	}
-	return grants
 }

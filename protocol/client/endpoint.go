@@ -1,0 +1,95 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+const (
+	// longestReply has room for a user's 10,000 bindings with all the Data allowed.
+	longestReply = 512 << 20
+	// idleConnections spares a session that many goroutines use from dialling again and again.
+	idleConnections = 32
+)
+
+// endpoint makes HTTP requests to one application.
+type endpoint struct {
+	url, key string
+	http     *http.Client
+}
+
+func newEndpoint(config Config, attemptTimeout time.Duration) *endpoint {
+	transport := config.Transport
+	if transport == nil {
+		transport = &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			IdleConnTimeout:     time.Minute,
+			MaxIdleConnsPerHost: idleConnections,
+			// Without pings, every retry would reuse a dead HTTP/2 connection.
+			HTTP2: &http.HTTP2Config{SendPingTimeout: attemptTimeout / 2, PingTimeout: attemptTimeout},
+		}
+	}
+	return &endpoint{config.URL, config.Key, &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// post sends one call, or an array of several, and returns a result for each.
+func (e *endpoint) post(ctx context.Context, body []byte, calls int) ([]result, error) {
+	reply, err := e.exchange(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]result, calls)
+	if calls == 1 {
+		err = json.Unmarshal(reply, &results[0])
+	} else {
+		err = json.Unmarshal(reply, &results)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: the URL does not answer as an ARCS application: %w", ErrConfig, err)
+	case len(results) != calls:
+		return nil, fmt.Errorf("%w: the URL gave %d results for %d calls", ErrConfig, len(results), calls)
+	}
+	return results, nil
+}
+
+func (e *endpoint) exchange(ctx context.Context, body []byte) (reply []byte, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if e.key != "" {
+		request.Header.Set("Authorization", "Bearer "+e.key)
+	}
+	response, err := e.http.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	reply, err = io.ReadAll(io.LimitReader(response.Body, longestReply))
+	if err == nil && response.StatusCode != http.StatusOK {
+		return nil, &StatusError{Status: response.StatusCode, Detail: parseProblem(reply).Detail}
+	}
+	return reply, err
+}
+
+// problem is the server's account of a call that failed.
+type problem struct {
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+func parseProblem(text []byte) (p problem) {
+	_ = json.Unmarshal(text, &p) // A proxy's error page has no detail.
+	return p
+}
