@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -41,8 +40,9 @@ const (
 
 const runHelp = `Holds a lease while a command runs, and stops the command if the lease is lost.
 Whatever the command leaves running is stopped before the lease is given up.
-The command finds ARCS_FENCE and ARCS_SEAT in its environment. The application's
-api_key is read from ` + keyVariable + `, which the command does not get.
+The command finds ARCS_FENCE, ARCS_SEAT and ARCS_SEATS in its environment. Those of
+a second resource are ARCS_FENCE_2 and so on. The application's api_key is read
+from ` + keyVariable + `, which the command does not get.
 
 Exit codes: the command's own, or 128+n after signal n. Otherwise 2 bad usage,
 69 unreachable, 75 no seat, 76 lease lost, 77 refused, 126 the command cannot
@@ -50,9 +50,9 @@ start, 127 no such command.`
 
 // leasedRun is what the flags of caddy arcs run ask for.
 type leasedRun struct {
-	config   leases.Config
-	resource string
-	options  leases.Options
+	config leases.Config
+	needFlags
+	wait time.Duration
 }
 
 func runCommand() *cobra.Command {
@@ -64,15 +64,11 @@ func runCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&r.config.URL, "url", "", "The application's URL")
-	flags.StringVar(&r.resource, "resource", "", "The resource to hold")
-	capacity := flags.Int("capacity", 0, "The most holders: 0 for no limit, or negative to impose it on others (default: a fixed gate's or an imposed one, or else 1)")
-	flags.DurationVar(&r.options.Wait, "wait", 0, "How long to wait for a seat")
+	r.define(flags)
+	flags.DurationVar(&r.wait, "wait", 0, "How long to wait for a seat")
 	flags.StringVar(&r.config.User, "user", "", "The holder's name (default: the host's name and a random part)")
 	flags.DurationVar(&r.config.Threshold, "threshold", leases.DefaultThreshold, "How long the seat is kept if this process falls silent")
 	define(cmd, r.check, func(args []string) error {
-		if flags.Changed("capacity") {
-			r.options.Capacity = capacity
-		}
 		code, err := r.run(cmd, args)
 		if err == nil && code != 0 {
 			// Caddy has no way to exit with 1 and print nothing.
@@ -98,16 +94,16 @@ func watchdogCommand() *cobra.Command {
 
 func (r *leasedRun) check(_ *cobra.Command, args []string) error {
 	switch {
-	case r.config.URL == "" || r.resource == "":
+	case r.config.URL == "" || r.needs[0].Resource == "":
 		return errors.New("--url and --resource are required")
 	case len(args) == 0:
 		return errors.New("name a command after --")
-	case r.options.Wait < 0:
+	case r.wait < 0:
 		return errors.New("--wait is negative")
 	case r.config.Threshold < time.Second:
 		return errors.New("--threshold must be at least 1s")
 	}
-	return nil
+	return r.needFlags.check()
 }
 
 func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
@@ -129,25 +125,25 @@ func (r *leasedRun) run(cmd *cobra.Command, args []string) (exitCode, error) {
 	ctx, stop := signal.NotifyContext(cmd.Context(), supervisor.EndingSignals()...)
 	defer stop()
 
-	var lease *leases.Lease
+	var held *leases.Group
 	session, err := r.begin(ctx, cmd)
 	if err == nil {
 		defer endSession(cmd, session)
-		lease, err = session.Acquire(ctx, r.resource, r.options)
+		held, err = session.AcquireAll(ctx, r.wait, r.needs...)
 	}
 	if ctx.Err() != nil {
 		number, _ := (<-signals).(syscall.Signal)
 		return exitRunSignal + exitCode(number), nil
 	}
 	if err == nil {
-		err = lease.Err()
+		err = held.Err()
 	}
 	if err != nil {
 		return 0, leaseFailure(err)
 	}
 
-	env := append(os.Environ(), fmt.Sprint("ARCS_FENCE=", lease.Fence), fmt.Sprint("ARCS_SEAT=", lease.Seat))
-	outcome, err := runner.Run(supervisor.Job{Args: args, Env: env, Lease: lease, Threshold: r.config.Threshold, Signals: signals})
+	env := withLeases(os.Environ(), held.Leases)
+	outcome, err := runner.Run(supervisor.Job{Args: args, Env: env, Leases: held, Threshold: r.config.Threshold, Signals: signals})
 	if len(outcome.Survivors) > 0 {
 		cmd.PrintErrln("Warning: these processes of the command could not be stopped, and may run beside the next holder:", outcome.Survivors)
 	}

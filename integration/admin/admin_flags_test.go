@@ -39,12 +39,16 @@ func TestEveryRepeatedFlagIsRefused(t *testing.T) {
 			if flag[2] == "duration" {
 				unit = "s"
 			}
+			// A run's --resource can be repeated, and the tests of run cover the flags that go with it.
+			if slices.Contains([]string{"run --resource", "run --capacity", "run --count"}, strings.Join(command, " ")+" "+name) {
+				continue
+			}
 			op.Fails(cli.ExitBadInput, name+" was given more than once", slices.Concat(command, []string{name, "1" + unit, name + "=2" + unit})...)
 			tried = append(tried, strings.Join(command, " ")+" "+name)
 		}
 	}
 	try()
-	h.ExpectMention(t, strings.Join(tried, "\n"), "run --resource", "state show --savepoint", "import --config")
+	h.ExpectMention(t, strings.Join(tried, "\n"), "run --wait", "state show --savepoint", "import --config")
 
 	op.Fails(cli.ExitBadInput, "--config was given more than once", "status", "-c", "a", "--config", "b")
 	op.Fails(cli.ExitBadInput, "--json was given more than once", "status", "--json", "--json=false")

@@ -44,7 +44,12 @@ func runArguments(address string, more ...string) []string {
 
 func startScript(o cli.Operator, address, script string, flags ...string) leasedScript {
 	o.T.Helper()
-	cmd := o.Command(append(runArguments(address, flags...), "--", "sh", "-c", script)...)
+	return startCommand(o, append(runArguments(address, flags...), "--", "sh", "-c", script))
+}
+
+func startCommand(o cli.Operator, args []string) leasedScript {
+	o.T.Helper()
+	cmd := o.Command(args...)
 	input, err := cmd.StdinPipe()
 	h.Check(o.T, err)
 	output, end, err := os.Pipe()
@@ -134,16 +139,6 @@ func TestRunHelpGivesTheTrueDefaultCapacity(t *testing.T) {
 	help, err := h.New(t, "").Run("arcs", "run", "--help")
 	h.Check(t, err)
 	h.ExpectMention(t, help, "(default: a fixed gate's or an imposed one, or else 1)\n")
-}
-
-func TestRunRefusesASecondResource(t *testing.T) {
-	t.Parallel()
-	server, admin := cli.StartManaged(t, "")
-	api := server.API("/default")
-	api.Expect(1, h.Begin("ben", "600"), h.Bind("ben", "r", ""))
-	before := api.Info()
-	admin.Fails(cli.ExitBadInput, "--resource was given more than once", runArguments(server.Addr, "--resource", "cache", "echo", "ran")...)
-	h.ExpectUnchanged(t, api, before)
 }
 
 func TestRunOutlastsRestart(t *testing.T) {

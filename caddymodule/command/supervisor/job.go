@@ -18,11 +18,11 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/protocol/client"
 )
 
-// Job is a command, and the lease under which it runs. It gets this process's standard streams.
+// Job is a command, and the leases under which it runs. It gets this process's standard streams.
 type Job struct {
 	Args, Env []string
-	Lease     *client.Lease
-	// Threshold is that of the lease's session.
+	Leases    *client.Group
+	// Threshold is that of the leases' session.
 	Threshold time.Duration
 	// Signals has those that this process receives, which are passed on to the command.
 	Signals chan os.Signal

@@ -117,7 +117,7 @@ func (s *Supervisor) Run(job Job) (Outcome, error) {
 
 // supervise returns when the command or the lease has ended.
 func (s *Supervisor) supervise(ticks <-chan time.Time) (code int, err error) {
-	lease := s.job.Lease
+	lease := s.job.Leases
 	var signals <-chan os.Signal // They wait until the command has started.
 	for lease.Err() == nil {
 		select {
@@ -148,7 +148,7 @@ func (s *Supervisor) supervise(ticks <-chan time.Time) (code int, err error) {
 
 func (s *Supervisor) pass(number syscall.Signal) {
 	// A suspended command must not wake up without its lease.
-	if s.job.Lease.Err() != nil {
+	if s.job.Leases.Err() != nil {
 		return
 	}
 	if number == unix.SIGCONT {
@@ -161,7 +161,7 @@ func (s *Supervisor) pass(number syscall.Signal) {
 // between the two readings can only make the deadline earlier.
 func (s *Supervisor) send(o order) {
 	now := systemClock()
-	o.Deadline = now + s.job.Lease.Remaining()
+	o.Deadline = now + s.job.Leases.Remaining()
 	s.wakeWatchdog()
 	_ = s.orders.Encode(o) // If the watchdog is gone, the end of its reports says so.
 }

@@ -57,9 +57,9 @@ func (s *Supervisor) Run(job Job) (Outcome, error) {
 	var outcome Outcome
 	select {
 	case outcome.Code = <-exited:
-	case <-job.Lease.Context().Done():
+	case <-job.Leases.Context().Done():
 	}
-	return outcome, job.Lease.Err()
+	return outcome, job.Leases.Err()
 }
 
 func (s *Supervisor) start(command *exec.Cmd) error {
