@@ -46,6 +46,7 @@ var suites = []suite{
 	{"targets", "handler", handlerCases, 40, ms},
 	{"targets", "refusal", refusalCases, 60, 100 * ms},
 	{"targets", "leases", leaseCases, 20, 200 * ms},
+	{"targets", "clients", clientCases, 30, 300 * ms},
 	{"targets", "jobs", jobCases, 20, 200 * ms},
 	{"targets", "growth", growthCases, 10, 250 * ms},
 	{"targets", "delays", delayCases, 3, time.Second},
