@@ -16,6 +16,8 @@ const (
 	longestReply = 512 << 20
 	// idleConnections spares a session that many goroutines use from dialling again and again.
 	idleConnections = 32
+	// usualArrayBytes lets most arrays go out in one write.
+	usualArrayBytes = 16 << 10
 )
 
 // endpoint makes HTTP requests to one application.
@@ -31,6 +33,7 @@ func newEndpoint(config Config, attemptTimeout time.Duration) *endpoint {
 			Proxy:               http.ProxyFromEnvironment,
 			IdleConnTimeout:     time.Minute,
 			MaxIdleConnsPerHost: idleConnections,
+			WriteBufferSize:     usualArrayBytes,
 			// Without pings, every retry would reuse a dead HTTP/2 connection.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: attemptTimeout / 2, PingTimeout: attemptTimeout},
 		}

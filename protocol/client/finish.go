@@ -32,10 +32,10 @@ type Ending struct {
 	// Savepoint goes with Reset.
 	Savepoint string `json:"-"`
 	// Outputs goes with Close or Fail. It is an object of strings, numbers and booleans.
-	Outputs json.RawMessage `json:",omitempty"`
+	Outputs json.RawMessage `json:",omitzero"`
 	// Error and Code go with Fail.
 	Error string `json:",omitempty"`
-	Code  int32  `json:",omitempty"`
+	Code  int32  `json:",omitzero"`
 }
 
 // missingOutput starts the error that the server records for an incomplete close.
@@ -47,6 +47,9 @@ const missingOutput = "a required output is missing"
 func (l *Lease) Finish(ctx context.Context, ending Ending) error {
 	if err := l.Err(); errors.Is(err, ErrReleased) || errors.Is(err, ErrLost) && !l.mayHaveFinished.Load() {
 		return err
+	}
+	if len(ending.Outputs) == 0 {
+		ending.Outputs = nil
 	}
 	l.finishing.Add(1)
 	defer l.finishing.Add(-1)

@@ -19,7 +19,7 @@ type Job struct {
 	// Requires names the outputs that a Close must have.
 	Requires []string `json:",omitempty"`
 	// Attempts is how many each chunk gets in all. The default is 3.
-	Attempts int `json:",omitempty"`
+	Attempts int `json:",omitzero"`
 	// Callback is a URL that is told of each finished chunk, and of the job's end.
 	Callback string `json:",omitempty"`
 }
@@ -27,7 +27,7 @@ type Job struct {
 // Description tells a worker what a chunk is. The server gives it no meaning.
 type Description struct {
 	Location           string `json:",omitempty"`
-	Size               int64  `json:",omitempty"`
+	Size               int64  `json:",omitzero"`
 	StartTime, EndTime string `json:",omitempty"`
 	Source             string `json:",omitempty"`
 }

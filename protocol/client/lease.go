@@ -34,9 +34,9 @@ type Lease struct {
 	// mayHaveFinished says that a Finish went unanswered, and finished that one was taken.
 	mayHaveFinished, finished atomic.Bool
 
-	// watcher starts watch at the first look at the clock. Many leases are over by then.
-	// Whoever stops it has the duty to free the lease.
-	watcher *time.Timer
+	// watched is set by whoever takes on the duty to free the lease. That is watch, unless
+	// the lease is released before the session's next look at the clock, as many are.
+	watched atomic.Bool
 	// stopped is closed, and surrendered set, when the holder says that its work has stopped.
 	stopped     chan struct{}
 	surrendered atomic.Bool
@@ -96,7 +96,7 @@ func (l *Lease) lost() error {
 func (l *Lease) Release(ctx context.Context) error {
 	l.cancel(ErrReleased)
 	// If the watch has yet to start, the first attempt is made here, which saves a goroutine.
-	if l.session.ctx.Err() == nil && !l.finished.Load() && l.watcher.Stop() {
+	if l.session.ctx.Err() == nil && !l.finished.Load() && l.watched.CompareAndSwap(false, true) {
 		_, err := l.session.send(ctx, l.release())
 		if err == nil || ctx.Err() == nil && !mayPass(err) {
 			l.noteFreed(err)
@@ -124,7 +124,11 @@ func (l *Lease) surrender() {
 	if l.surrendered.CompareAndSwap(false, true) {
 		close(l.stopped)
 	}
-	if l.watcher.Stop() {
+	l.startWatch()
+}
+
+func (l *Lease) startWatch() {
+	if l.watched.CompareAndSwap(false, true) {
 		go l.watch()
 	}
 }

@@ -48,7 +48,25 @@ func (s *Session) keep(l *Lease) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.reserved[l.resource].lease = l
-	l.watcher = time.AfterFunc(min(l.reliableFor(), clockCheck), l.watch)
+	switch {
+	case time.Since(l.confirmed.Load().monotonic)+clockCheck >= s.config.Threshold/2:
+		l.startWatch()
+	case !s.watchesDue:
+		s.watchesDue = true
+		time.AfterFunc(clockCheck, s.startWatches)
+	}
+}
+
+// startWatches starts those of the new leases that have not been released by now.
+func (s *Session) startWatches() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchesDue = false
+	for _, r := range s.reserved {
+		if r.lease != nil {
+			r.lease.startWatch()
+		}
+	}
 }
 
 // unreserveAfter clears up in the background after a call that gave no lease.

@@ -51,6 +51,8 @@ type Session struct {
 	mu sync.Mutex
 	// reserved has the resources that are being acquired, held or given back.
 	reserved map[string]*reservation
+	// watchesDue says that startWatches is about to run.
+	watchesDue bool
 	// doubted has the jobs for which a Claim went unanswered.
 	doubted map[string]bool
 }
