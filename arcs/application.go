@@ -9,6 +9,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/edits"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/ledger"
+	"github.com/caddy-arcs/caddy-arcs/arcs/losses"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
@@ -27,6 +28,7 @@ type application struct {
 	secret string
 	ledger *ledger.Ledger
 	alerts alerts.Watch
+	losses losses.List
 	// events is the State's list, which all its applications add to.
 	events *[]Event
 }

@@ -72,6 +72,7 @@ func (a *application) TextBytes() int { return a.mail.Box.Bytes() + a.work.Ledge
 
 // emit reports a change to the node, and to subscribers too unless only nodes need to know of it.
 func (a *application) emit(e rules.Event, group string) {
+	a.losses.Follow(&e)
 	if e.Type != rules.Offered && e.Type != rules.Departing && e.Type != rules.Dismissed {
 		a.feed.Add(events.Event{
 			Time: int64(a.leases.Now().Wall), Type: string(e.Type), User: e.User, Resource: e.Resource,

@@ -66,7 +66,7 @@ func (a *application) restoreExtensions(p *Part) error {
 			return err
 		}
 	}
-	return errors.Join(a.meter.History.Restore(p.Series, p.Episodes), a.feed.Restore(&p.Feed), a.restoreOversight(p))
+	return errors.Join(a.meter.History.Restore(p.Series, p.Episodes), a.feed.Restore(&p.Feed), a.losses.Restore(p.Losses), a.restoreOversight(p))
 }
 
 // State returns what the parts stood for.

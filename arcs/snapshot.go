@@ -7,7 +7,9 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/edits"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
 	"github.com/caddy-arcs/caddy-arcs/arcs/ledger"
+	"github.com/caddy-arcs/caddy-arcs/arcs/losses"
 	"github.com/caddy-arcs/caddy-arcs/arcs/messages"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
@@ -28,6 +30,7 @@ type Part struct {
 	Feed     events.Stored      `cbor:"10,keyasint,omitzero"`
 	Requests []messages.Request `cbor:"11,keyasint,omitempty"`
 	Work     []work.Item        `cbor:"12,keyasint,omitempty"`
+	Losses   []losses.Loss      `cbor:"33,keyasint,omitempty"`
 	Edits    edits.Stored       `cbor:"28,keyasint,omitzero"`
 
 	Controls []controls.Control `cbor:"40,keyasint,omitempty"`
@@ -80,19 +83,20 @@ type frozenApplication struct {
 	feed      events.Stored
 	requests  iter.Seq2[uint64, messages.Request]
 	work      iter.Seq[work.Item]
+	losses    iter.Seq2[paged.Ref, *losses.Loss]
 }
 
 func (a *application) freeze() frozenApplication {
 	leases, history := a.leases.Freeze(), a.meter.History.Freeze()
 	header := storedApplication{a.name, leases.Counters, history.Clock, a.mail.Box.LastID(), a.secret}
-	return frozenApplication{header, a.freezeOversight(), leases, history, a.edits.Freeze(), a.feed.Freeze(), a.mail.Box.Freeze(), a.work.Ledger.Freeze()}
+	return frozenApplication{header, a.freezeOversight(), leases, history, a.edits.Freeze(), a.feed.Freeze(), a.mail.Box.Freeze(), a.work.Ledger.Freeze(), a.losses.Freeze()}
 }
 
 // write and the methods below report whether the reader wants more.
 func (a *frozenApplication) write(yield func(*Part) bool) bool {
 	w := partWriter{part: Part{Application: &a.header}, yield: yield}
 	return a.leases.Store(&w.part.Stored, w.added) && w.writeUsage(&a.history) && a.feed.CopyTo(&w.part.Feed, w.added) &&
-		w.writeRequests(a.requests) && w.writeWork(a.work) && a.edits.CopyTo(&w.part.Edits, w.added) && a.oversight.write(&w) && w.flush()
+		w.writeRequests(a.requests) && w.writeWork(a.work) && w.writeLosses(a.losses) && a.edits.CopyTo(&w.part.Edits, w.added) && a.oversight.write(&w) && w.flush()
 }
 
 // partWriter cuts one application into parts.
@@ -135,6 +139,15 @@ func (w *partWriter) writeWork(items iter.Seq[work.Item]) bool {
 	return true
 }
 
+func (w *partWriter) writeLosses(all iter.Seq2[paged.Ref, *losses.Loss]) bool {
+	for _, loss := range all {
+		if w.part.Losses = append(w.part.Losses, *loss); !w.added(len(loss.User) + len(loss.Resource)) {
+			return false
+		}
+	}
+	return true
+}
+
 // added counts one more record, and sends the part off once it is full.
 func (w *partWriter) added(textBytes int) bool {
 	w.bytes += recordBytes + textBytes
@@ -144,7 +157,7 @@ func (w *partWriter) added(textBytes int) bool {
 func (w *partWriter) flush() bool {
 	more := w.yield(&w.part)
 	// The longest lists are used again, so that a snapshot of millions makes little garbage.
-	w.part = Part{Stored: rules.Stored{Users: w.part.Users[:0], Resources: w.part.Resources[:0], Leases: w.part.Leases[:0]}}
+	w.part = Part{Stored: rules.Stored{Users: w.part.Users[:0], Resources: w.part.Resources[:0], Leases: w.part.Leases[:0], Places: w.part.Places[:0]}}
 	w.bytes = 0
 	return more
 }

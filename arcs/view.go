@@ -123,3 +123,6 @@ func (v View) GateOf(resource string) string {
 	}
 	return ""
 }
+
+// Lost says why a user's last seat at a resource was taken away, if that is known.
+func (v View) Lost(user, resource string) rules.Reason { return v.a.losses.Reason(user, resource) }

@@ -76,11 +76,15 @@ func (a *App) addApplication(id string, config ApplicationConfig) error {
 	return err
 }
 
+// maxPlaces is an application's limit on places in queues. The rules' default is lower, and
+// cannot be raised, since the commands that are already stored go by it.
+const maxPlaces = 1_500_000
+
 func (c ApplicationConfig) build(id string) (*host.Application, error) {
 	if c.MaxUsers < 0 {
 		return nil, fmt.Errorf("max_users is %d: give a whole number from 1, or leave it out", c.MaxUsers)
 	}
-	application := &host.Application{ID: strings.ToLower(id), Limits: rules.Limits{Users: c.MaxUsers}}
+	application := &host.Application{ID: strings.ToLower(id), Limits: rules.Limits{Users: c.MaxUsers, Places: maxPlaces}}
 	for i, key := range c.APIKeys {
 		secret, err := expandRequired(key)
 		if err != nil {

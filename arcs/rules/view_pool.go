@@ -30,6 +30,11 @@ var noPool pool
 // Holders counts the holders, whether current or overdue.
 func (p PoolView) Holders() int { return p.pool.holders.Len() }
 
+// HasSeatFrom reports whether any seat was taken from an address.
+func (p PoolView) HasSeatFrom(address uint64) bool {
+	return p.view.ls.queues.Addresses.HasSeat(p.ref, address)
+}
+
 // Current counts the units of the holders that are not overdue.
 func (p PoolView) Current() int {
 	if p.ref == 0 {

@@ -55,6 +55,11 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //		release <matcher>
 //		when_full queue|refuse|allow
 //		priority <n>
+//		keep_place <duration>
+//		per_address <n>
+//		admit <n> <duration>
+//		opens <time>
+//		cookie_domain <domain>
 //		max_hold <duration>
 //		takeover
 //		show_holders
@@ -103,24 +108,29 @@ var repeatable = []string{"whoami", "passive", "logout", "release"}
 
 func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 	return map[string]option{
-		"application":  word(&g.Application, "MyApp"),
-		"threshold":    duration(&g.Threshold),
-		"user":         word(&g.User, "{header.Remote-User}"),
-		"whoami":       g.readWhoami,
-		"nobody":       word(&g.Nobody, "`Log In`"),
-		"anonymous":    word(&g.Anonymous, pass),
-		"fold_case":    flag(&g.FoldCase),
-		"passive":      matcher(h, &g.PassiveRaw),
-		"logout":       matcher(h, &g.LogoutRaw),
-		"release":      matcher(h, &g.ReleaseRaw),
-		"when_full":    word(&g.WhenFull, refuse),
-		"priority":     word((*string)(&g.Priority), "1"),
-		"max_hold":     duration(&g.MaxHold),
-		"takeover":     flag(&g.Takeover),
-		"show_holders": flag(&g.ShowHolders),
-		"status":       status(&g.Status),
-		"page":         g.readPage,
-		"fail_open":    flag(&g.FailOpen),
+		"application":   word(&g.Application, "MyApp"),
+		"threshold":     duration(&g.Threshold),
+		"user":          word(&g.User, "{header.Remote-User}"),
+		"whoami":        g.readWhoami,
+		"nobody":        word(&g.Nobody, "`Log In`"),
+		"anonymous":     word(&g.Anonymous, pass),
+		"fold_case":     flag(&g.FoldCase),
+		"passive":       matcher(h, &g.PassiveRaw),
+		"logout":        matcher(h, &g.LogoutRaw),
+		"release":       matcher(h, &g.ReleaseRaw),
+		"when_full":     word(&g.WhenFull, refuse),
+		"priority":      word((*string)(&g.Priority), "1"),
+		"keep_place":    duration(&g.KeepPlace),
+		"per_address":   g.readPerAddress,
+		"admit":         g.readAdmit,
+		"opens":         word(&g.Opens, "2030-06-01T10:00:00+02:00"),
+		"cookie_domain": word(&g.CookieDomain, "example.com"),
+		"max_hold":      duration(&g.MaxHold),
+		"takeover":      flag(&g.Takeover),
+		"show_holders":  flag(&g.ShowHolders),
+		"status":        status(&g.Status),
+		"page":          g.readPage,
+		"fail_open":     flag(&g.FailOpen),
 	}
 }
 

@@ -35,6 +35,8 @@ const (
 	defaultUser      = "{http.auth.user.id}"
 	// maxInventedSeats bounds a gate whose clients can make up users or resources.
 	maxInventedSeats = 250_000
+	// maxGatePlaces leaves some of an application's places for its other gates and for programs.
+	maxGatePlaces = 1_200_000
 )
 
 // The words that options take.
@@ -119,6 +121,8 @@ type Gate struct {
 	// Whether newcomers pass without a seat while the store is failing.
 	FailOpen bool `json:"fail_open,omitempty"`
 
+	Waiting
+
 	app                                host.App
 	user, resource, capacity, priority template
 	match, passive, logout, release    caddyhttp.MatcherSets
@@ -159,6 +163,7 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 	}
 	g.enter.Application, g.enter.Limits = application.ID, application.Limits
 	g.enter.Limits.GateSeats = g.maxSeats(cmp.Or(application.Limits.Users, rules.DefaultMaxUsers))
+	g.enter.Limits.GatePlaces = maxGatePlaces
 	g.log = host.NewThrottle(ctx.Logger().With(zap.String("application", application.ID)))
 
 	declared := host.Gate{Application: application.ID, Resource: g.enter.Gate, OnePool: g.resource.constant(), Capacity: -1, Allows: g.WhenFull == allow}
@@ -220,11 +225,14 @@ func (g *Gate) Cleanup() error {
 }
 
 // compile checks and prepares the options that need nothing else in the config.
-func (g *Gate) compile() error {
+func (g *Gate) compile() (err error) {
 	g.enter = arcs.Command{
 		Op: arcs.Enter, Terms: rules.Terms{Gate: g.Resource, Threshold: seconds(g.Threshold, defaultThreshold), MaxHold: seconds(g.MaxHold, 0)}, Queue: cmp.Or(g.WhenFull, queue) == queue, Allow: g.WhenFull == allow,
 	}
 	if err := g.compileTemplates(); err != nil {
+		return err
+	}
+	if g.enter.Policy, err = g.Waiting.compile(g.enter.Queue); err != nil {
 		return err
 	}
 	if err := g.whoamiConfig().Check(); err != nil {

@@ -146,10 +146,15 @@ func (v *visit) act(w http.ResponseWriter, r *http.Request, action string) (int,
 	return http.StatusOK, status, nil
 }
 
+var errConfigEnded = errors.New("the config has been replaced or stopped")
+
 func (v *visit) await(r *http.Request, leases *node.Node) (seats.Outlook, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), longestWait)
 	defer cancel()
-	defer context.AfterFunc(v.gate.app.Running(), cancel)()
+	// A plain cancellation would say that the client has hung up.
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer context.AfterFunc(v.gate.app.Running(), func() { stop(errConfigEnded) })()
 	known, err := strconv.Atoi(r.Header.Get(positionHeader))
 	if err != nil {
 		known = -1

@@ -10,7 +10,6 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -25,6 +24,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	} else if !applies {
 		return next.ServeHTTP(w, r)
 	}
+	if passed, err := g.passUncounted(w, r, next); passed {
+		return err
+	}
 	v := g.newVisit(r)
 	v.stack.response = w
 	defer v.stack.finish()
@@ -37,12 +39,12 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 		return err
 	case v.stack.logout != nil || (logout || g.logsOutLater(r)) && v.beginLogout(r):
 		return v.serveLogout(w, r, next, logout)
-	case g.byVisitor && v.stack.introduce(w, r):
+	case g.byVisitor && v.introduce(w, r):
 		v.retreat()
 		return nil
 	}
 
-	if err := v.describe(r); errors.Is(err, errUncounted) {
+	if err := v.describe(r); errors.Is(err, errUncounted) || err == nil && v.sharesSeat(r) {
 		return next.ServeHTTP(w, r)
 	} else if err != nil {
 		return v.refuse(w, r, err)
@@ -51,14 +53,6 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 		next = g.whoami.Recheck(next)
 	}
 	return v.serve(w, r, next)
-}
-
-// introduce reports whether it answered with a step of handing out the visitor cookie.
-func (s *stack) introduce(w http.ResponseWriter, r *http.Request) bool {
-	if s.visitor, _ = visitor.ID(r); s.visitor != "" {
-		return visitor.Tidy(w, r)
-	}
-	return visitor.Introduce(w, r)
 }
 
 // serve passes a known user's request to the app, if the user gets a seat.
@@ -71,6 +65,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	if err != nil {
 		return v.refuse(w, r, err)
 	}
+	v.onSeat.Prompt = g.getsPage(r)
 	// Where everyone passes, losing a seat ends nothing.
 	if g.WhenFull != allow {
 		v.onSeat.Cutter = &v.watch

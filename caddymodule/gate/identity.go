@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
 )
 
 var (
@@ -35,11 +37,14 @@ func (v *visit) fillCommand(r *http.Request) error {
 	// Until the visit is the latest, {arcs.*} describes the earlier gate.
 	resource, err := g.resourceOf(r, v.stack)
 	if empty, ok := errors.AsType[emptyPlaceholder](err); ok && empty.key == visitorKey {
-		return errNoCookie
+		return g.errWithoutCookie()
 	} else if err != nil {
 		return badRequest(http.StatusBadRequest, "The resource's name "+err.Error()+".")
 	}
 	v.user, v.resource, v.stack.latest = user, resource, v
+	if g.byVisitor || v.byAddress || g.PerAddress > 0 {
+		v.address = visitor.Address(r)
+	}
 
 	if !g.capacity.constant() {
 		text, err := g.capacity.fill(v.stack)
@@ -90,15 +95,15 @@ func (v *visit) userOf(r *http.Request) (string, error) {
 	return user, nil
 }
 
-func (v *visit) userByPlaceholder(*http.Request) (string, error) {
+func (v *visit) userByPlaceholder(r *http.Request) (string, error) {
 	g := v.gate
 	user, err := g.user.fill(v.stack)
 	empty, anonymous := errors.AsType[emptyPlaceholder](err)
 	switch {
 	case !anonymous:
-		return user, err
+		return user, cmp.Or(err, v.inheritAddress())
 	case empty.key == visitorKey:
-		return "", errNoCookie
+		return v.userWithoutCookie(r)
 	case g.Anonymous == pass:
 		return "", errUncounted
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -21,9 +20,9 @@ import (
 
 const (
 	positionHeader = "Arcs-Position"
-	// retryAfter is in seconds, and well within the time for which a free seat is kept.
-	retryAfter   = "5"
-	holdersShown = 10
+	// usualRetryAfter is in seconds. It is for refusals that no queue has a time for.
+	usualRetryAfter = 5
+	holdersShown    = 10
 )
 
 // refusal is an answer that the gate gives itself.
@@ -60,10 +59,11 @@ func (v *visit) status(leases *node.Node, o seats.Outlook) page.Status {
 		s.State = page.Free
 	case o.Limit != nil:
 		s.State, s.Detail = page.Limit, o.Limit.Error()
-	case o.Position > 0:
-		s.State, s.EstimateSeconds = page.Waiting, int(math.Ceil(o.Estimate.Seconds()))
+	case o.Waits:
+		s.State, s.EstimateSeconds = page.Waiting, wholeSeconds(o.Estimate)
 	}
-	s.Position, s.Lost, s.Takeover = o.Position, string(o.Lost), g.Takeover
+	s.Position, s.Lost, s.Takeover = o.Position, string(o.Lost), g.Takeover && o.OpensIn == 0
+	s.RetryAfterSeconds, s.FarBack, s.OpensInSeconds = wholeSeconds(o.ComeBack), o.FarBack, wholeSeconds(o.OpensIn)
 	if g.ShowHolders {
 		leases.Inspect(g.enter.Application, func(view arcs.View) { s.Holders = view.PoolOf(v.resource).IdlestHolders(holdersShown) })
 		slices.Sort(s.Holders)
@@ -103,7 +103,10 @@ func (v *visit) answer(w http.ResponseWriter, r *http.Request, no refusal) error
 }
 
 func (v *visit) setHeaders(header http.Header, s *page.Status) {
-	values := []string{strconv.Itoa(s.Position), retryAfter}
+	values := []string{strconv.Itoa(s.Position), strconv.Itoa(cmp.Or(s.RetryAfterSeconds, usualRetryAfter))}
+	if s.FarBack {
+		hangUpAfter(header, v.stack.request)
+	}
 	if v.position = int32(s.Position); s.Position > 0 {
 		header[positionHeader] = values[0:1:1]
 	}

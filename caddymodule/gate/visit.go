@@ -26,14 +26,18 @@ type visit struct {
 	gate               *Gate
 	user, resource     string
 	capacity, priority int32
-	onSeat             seats.Request
-	watch              traffic.Watch
-	position           int32
+	// address is 0 unless the gate counts addresses.
+	address  uint64
+	onSeat   seats.Request
+	watch    traffic.Watch
+	position int32
 	// releases says that the request gives the seat up if it succeeds.
 	releases bool
 	passive  bool
 	seated   bool
 	answered bool
+	// byAddress says that the user is an address, since the request has no visitor cookie.
+	byAddress bool
 	// nameIsOld says that whoami should ask again, if the request gets to the app.
 	nameIsOld bool
 
@@ -54,6 +58,8 @@ type stack struct {
 	visitor string
 	// logout is set once a gate has taken the request for a logout.
 	logout *logoutRequest
+	// introduced says that a gate has looked for the visitor cookie, and offered it if need be.
+	introduced bool
 	// finished says that the request has been served.
 	finished bool
 }
@@ -77,6 +83,8 @@ func (g *Gate) newVisit(r *http.Request) *visit {
 func (v *visit) command() *arcs.Command {
 	c := v.gate.enter
 	c.User, c.Resource, c.Capacity, c.Priority = v.user, v.resource, v.capacity, v.priority
+	// A place would be of no use to a client that cannot be told from the next.
+	c.Address, c.Queue = v.address, c.Queue && !v.byAddress
 	return &c
 }
 

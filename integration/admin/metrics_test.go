@@ -43,6 +43,7 @@ func TestMetricsAcrossReloads(t *testing.T) {
 	server.Expect(h.Admitted, h.Visit("bob", "/"))
 	for _, user := range []string{"carol", "dave", "carol"} {
 		server.Expect(h.Full, h.Visit(user, "/"))
+		h.StayThere(t, server, h.Visit(user, "/"))
 	}
 	api.Expect(1, h.Begin("sleeper", "0.001"), h.Bind("sleeper", "licence", "1"), h.Begin("program", ""), h.Begin("rival", ""))
 	expect(metrics.Samples{

@@ -34,16 +34,11 @@ func newJar(t *testing.T) http.CookieJar {
 	return jar
 }
 
-func TestVisitorTakesASeatOnlyWithTheCookie(t *testing.T) {
+func TestAVisitorsFirstRequestReachesTheAppWhole(t *testing.T) {
 	t.Parallel()
 	server := startSite(t, "handle_path /shop/* {\nrewrite /index{path}?rewritten\n"+visitorGate+
 		`respond "{http.request.orig_uri} {http.request.body}"`+"\n}")
 	order := h.Request{Method: http.MethodPost, Path: "/shop/a%2Fb?z=%7e+&&a", Body: "two teas"}
-
-	if reply := follow(t, server, nil, order); reply.Status != http.StatusForbidden || !strings.Contains(reply.Body, "cookies") {
-		t.Errorf("without cookies: got %v", reply)
-	}
-	expectHolders(t, server, "shop")
 
 	first := newJar(t)
 	for range 2 {
@@ -78,7 +73,8 @@ func TestBrowserKeepsItsVisitorIdentity(t *testing.T) {
 	defer elsewhere.Close()
 	tab.Open(strings.Replace(elsewhere.URL, "127.0.0.1", "localhost", 1))
 	tab.Click("button")
-	tab.AwaitText("cookie")
+	// Over plain HTTP the browser leaves the cookie out, and the post passes by its address.
+	tab.Await(`location.hostname == "127.0.0.1" && document.body.innerText.startsWith("Welcome")`)
 	tab.Open(server.URL)
 	if got := tab.Text(); got != welcome {
 		t.Errorf("after a post from another site: got %q, want %q", got, welcome)

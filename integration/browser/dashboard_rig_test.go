@@ -63,6 +63,7 @@ func (d *dashboard) visit(users ...string) {
 		if reply := d.server.Send(h.Visit(user, "/app")); reply.Status != http.StatusOK && reply.Status != http.StatusTooManyRequests {
 			d.t.Fatalf("%s: got %v", user, reply)
 		}
+		h.StayThere(d.t, d.server, h.Visit(user, "/app"))
 	}
 }
 

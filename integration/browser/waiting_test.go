@@ -81,6 +81,9 @@ func (s *site) open(tab *browser.Tab) *browser.Tab {
 func (s *site) visit(user string, status int) {
 	s.t.Helper()
 	s.Expect(status, h.Visit(user, "/"))
+	if status == h.Full {
+		h.StayThere(s.t, s.Server, h.Visit(user, "/"))
+	}
 }
 
 func (s *site) control(user, action string) h.Reply {

@@ -121,8 +121,8 @@ func TestRecipeWaitingRoom(t *testing.T) {
 	for range 500 {
 		server.Expect(h.Admitted, newVisitor())
 	}
-	retry := server.Expect(http.StatusTemporaryRedirect, h.Request{Path: "/"}).Header.Get("Location")
-	h.ExpectMention(t, server.Expect(http.StatusForbidden, h.Request{Path: retry}).Body, "cookies")
+	server.Expect(h.Full, h.Request{Path: "/"}.With("User-Agent", "Examplebot"))
+	server.Expect(h.Admitted, h.Request{Path: "/robots.txt"})
 	server.Expect(h.Admitted, h.Request{Path: "/health"})
 	server.Expect(h.Admitted, h.Request{Method: http.MethodPost, Path: "/webhooks/paid"})
 

@@ -161,25 +161,28 @@ func TestLoweredCapacityKeepsTheQueueWaiting(t *testing.T) {
 	server.Expect(h.Admitted, h.Visit("carol", "/"))
 }
 
-func TestAbsentHeadOfTheQueueIsSkipped(t *testing.T) {
+func TestASeatIsKeptUntilItsWaiterWasToldToComeBack(t *testing.T) {
 	t.Parallel()
-	const keptFor = 15 * time.Second
+	const keptFor = 5 * time.Second
 	server, api := h.StartSite(t, h.Gate("seats 1")+"respond ok")
 	api.Expect(1, h.Begin("program", ""))
 	server.Expect(h.Admitted, h.Visit("alice", "/"))
-	h.ExpectLine(t, server, "absent", "next")
+	told, newcomers := time.Now(), 0
+	server.Expect(h.Full, h.Visit("absent", "/"))
+	server.Expect(h.Full, h.Visit("next", "/"))
+	h.StayThere(t, server, h.Visit("next", "/"))
 
-	freed, newcomers := time.Now(), 0
 	api.Expect(1, h.End("alice"))
-	h.AwaitEviction(t, freed, keptFor, func() bool {
-		time.Sleep(keptFor / 100)
+	h.AwaitEviction(t, told, keptFor, func() bool {
+		time.Sleep(keptFor / 30)
 		newcomers++
 		server.Expect(h.Full, h.Visit(fmt.Sprint("newcomer", newcomers), "/"))
 		api.Expect(0, h.Bind("program", "seats", "1"))
 		return h.Enters(t, server, "next")
 	})
 	// The place did not lapse, and counts again once its user is heard from.
-	h.ExpectLine(t, server, "absent", "newcomer1")
+	h.ExpectLine(t, server, "absent")
+	h.Eventually(t, "the return is on record", func() bool { return server.Send(h.Visit("newcomer1", "/")).Header.Get("Arcs-Position") == "2" })
 	api.Expect(1, h.End("next"))
 	server.Expect(h.Full, h.Visit("newcomer1", "/"))
 	server.Expect(h.Admitted, h.Visit("absent", "/"))

@@ -52,12 +52,28 @@ func ExpectPositionHeader(t *testing.T, reply Reply, position int) {
 	}
 }
 
-// ExpectLine has the users ask in turn, and requires the places from 1 on.
+// ExpectLine has the users ask in turn, and requires the places from 1 on. They stay there until the test ends.
 func ExpectLine(t *testing.T, server *Server, users ...string) {
 	t.Helper()
 	for i, user := range users {
 		ExpectPositionHeader(t, server.Expect(Full, Visit(user, "/")), i+1)
+		StayThere(t, server, Visit(user, "/"))
 	}
+}
+
+// StayThere asks for a waiter's status each second, so that however slowly the test runs, the
+// waiter is never away. That takes neither a seat nor a place.
+func StayThere(t *testing.T, server *Server, visit Request) {
+	go func() {
+		for {
+			select {
+			case <-t.Context().Done():
+				return
+			case <-time.After(time.Second):
+				_, _ = server.TrySend(Action("status", visit)) // The test may have stopped the server.
+			}
+		}
+	}()
 }
 
 // Action turns a visit into a control request to the gate.

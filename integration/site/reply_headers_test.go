@@ -77,7 +77,7 @@ func TestOurRepliesCannotBeCached(t *testing.T) {
 			for what, request := range map[string]h.Request{
 				"the cookie's redirect":  {Path: "/shop"},
 				"the redirect back":      {Path: "/shop?arcs_cookie=1", Header: h.WithVisitorCookie(t, server, h.Request{Path: "/shop"}).Header},
-				"cookies needed":         {Path: "/shop?arcs_cookie=1"},
+				"a second offer":         {Path: "/shop?arcs_cookie=1"},
 				"a refusal":              bob,
 				"the page":               bob.With("Accept", "text/html"),
 				"a status":               h.Action("status", bob),

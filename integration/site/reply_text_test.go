@@ -76,7 +76,7 @@ func TestCallersTextStaysTextUnderTemplates(t *testing.T) {
 						%s
 						arcs_api /default*
 						arcs_dashboard /dashboard
-						arcs_gate /shop shop 1 {
+						arcs_gate /shop shop 0 {
 							user {arcs.visitor}
 						}
 						%s
@@ -99,7 +99,7 @@ func TestCallersTextStaysTextUnderTemplates(t *testing.T) {
 func sendTextToTheGates(t *testing.T, server *h.Server) {
 	t.Helper()
 	form := "text=" + url.QueryEscape(templateText)
-	stranger := postForm(h.Request{Path: "/shop?arcs_cookie=1"}, form).With("Accept", "text/html")
+	stranger := postForm(h.Request{Path: "/shop"}, form).With("Accept", "text/html").With("Sec-Fetch-Site", "cross-site")
 	expectVerbatim(t, "a stranger's form", server.Send(stranger))
 
 	// The app's own replies are still templates.

@@ -21,7 +21,7 @@ var layout = []string{
 	"integration", "release", "xcaddy", ".", "caddymodule", "protocol", "internal/testing",
 	"arcs/node/delivery", "arcs/node", "arcs/node/seats", "arcs/node/calls", "arcs/node/capacity", "arcs/node/internal",
 	"arcs/engine", "arcs/backup", "arcs/record", "arcs/store",
-	"arcs", "arcs/ledger", "arcs/alerts", "arcs/usage", "arcs/work", "arcs/messages", "arcs/events", "arcs/edits", "arcs/rules", "arcs/rules/queue", "arcs/rules/controls", "arcs/clock", "arcs/internal",
+	"arcs", "arcs/ledger", "arcs/alerts", "arcs/usage", "arcs/losses", "arcs/work", "arcs/messages", "arcs/events", "arcs/edits", "arcs/rules", "arcs/rules/queue", "arcs/rules/controls", "arcs/clock", "arcs/internal",
 }
 
 // unknownTo has what a folder must not import, although the layout would allow it.

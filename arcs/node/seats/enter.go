@@ -36,6 +36,8 @@ type entry struct {
 	pending   engine.Pending
 	began     time.Duration
 	hadSeat   bool
+	// expected is when the command says that its user will be back, if it is refused.
+	expected Return
 }
 
 func (e *entry) decide() error {
@@ -84,6 +86,7 @@ func (e *entry) attempt(upToDate bool) {
 		}
 	}
 	e.submitted, e.began, e.hadSeat = true, e.engine.Uptime(), hasSeat
+	e.expected = expect(tx, c, e.request.Prompt)
 	e.departures.entering.add(c.Key(), 1)
 	e.pending = tx.Submit(engine.Call{Command: *c, After: e.followCommit})
 }
@@ -95,7 +98,7 @@ func (e *entry) refuse(tx engine.Tx, o Outlook) {
 		return
 	}
 	// The usage history hears of someone with a place through KeepPlace instead.
-	if c := e.command; o.Position == 0 && c.Fence == 0 && tx.View(c.Application).RefusalIsNews(&c) {
+	if c := e.command; !o.Waits && c.Fence == 0 && tx.View(c.Application).RefusalIsNews(&c) {
 		c.Op = arcs.Refuse
 		tx.RecordIfRoom(c)
 	}
@@ -130,6 +133,7 @@ func (e *entry) followCommit(tx engine.Tx, c *arcs.Command, result arcs.Result) 
 	e.departures.entering.add(c.Key(), -1)
 	if result.Code != rules.Success {
 		e.decided, e.outlook = true, e.withoutSeat(tx, c, result.Err)
+		e.outlook.ComeBack, e.outlook.FarBack = e.expected.ComeBack, e.expected.FarBack
 		return
 	}
 	held, _ := heldSeat(tx, c)
@@ -192,6 +196,7 @@ func (t *Tracker) Takeover(enter *arcs.Command) (o Outlook, err error) {
 	c.Op, c.Queue, c.Node = arcs.Takeover, false, t.engine.NodeID()
 	tx := t.engine.Lock()
 	t.capacities.Apply(tx, &c)
+	expected := expect(tx, &c, false)
 	for _, holder := range tx.View(c.Application).PoolOf(c.Resource).IdlestHolders(takeoverCandidates) {
 		if s := t.seats.find(arcs.Key{Application: c.Application, User: holder, Resource: c.Resource}); s != nil {
 			s.mu.Lock()
@@ -202,6 +207,7 @@ func (t *Tracker) Takeover(enter *arcs.Command) (o Outlook, err error) {
 	pending := tx.Submit(engine.Call{Command: c, After: func(tx engine.Tx, c *arcs.Command, result arcs.Result) {
 		if o = (Outlook{Holding: true, Fence: result.Fence, Seat: result.Seat}); result.Code != rules.Success {
 			o = t.withoutSeat(tx, c, result.Err)
+			o.ComeBack, o.FarBack = expected.ComeBack, expected.FarBack
 		}
 	}})
 	tx.Unlock()

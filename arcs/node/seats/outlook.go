@@ -17,8 +17,10 @@ type Outlook struct {
 	Holding, Free bool
 	Fence         uint64
 	Seat          int
-	// Place has no Position unless the user waits.
+	// Waits says that the user has a place. Its Position is withheld until the gate opens.
+	Waits bool
 	rules.Place
+	Return
 	// Limit wraps rules.ErrLimit if a stated limit denies the user a seat or a place.
 	Limit error
 	// Lost is why the user's last seat here was taken away, if that is known.
@@ -27,7 +29,7 @@ type Outlook struct {
 }
 
 func (o *Outlook) needsPlace(c *arcs.Command) bool {
-	return c.Queue && !o.Holding && !o.Free && o.Position == 0 && o.Limit == nil && !o.KeepsOut()
+	return c.Queue && !o.Holding && !o.Free && !o.Waits && o.Limit == nil && !o.KeepsOut()
 }
 
 // Look says where the user of an Enter command stands, and keeps its place in the queue.
@@ -57,22 +59,28 @@ func (t *Tracker) look(tx engine.Tx, c *arcs.Command, keepPlace bool) Outlook {
 	if o.needsPlace(c) {
 		o.Limit = view.MayQueue(args)
 	}
-	if keepPlace && o.Stale && !tx.Closed() {
-		tx.Record(keepPlaceOf(c, false), time.Duration(o.Position)*lingerPerPosition)
+	if keepPlace {
+		t.keepThere(tx, c, &o)
 	}
 	return o
 }
 
 // withoutSeat is the outlook of a user who has no seat.
 func (t *Tracker) withoutSeat(tx engine.Tx, c *arcs.Command, limit error) Outlook {
-	place, _ := tx.View(c.Application).Place(c.Args())
-	return Outlook{Place: place, Limit: limit, Lost: t.losses.reason(c.Key()), Notice: t.noticeFor(tx, c)}
+	view := tx.View(c.Application)
+	o := Outlook{Limit: limit, Lost: view.Lost(c.User, c.Resource), Notice: t.noticeFor(tx, c)}
+	o.Place, o.Waits = view.Place(c.Args())
+	if o.Return = returnFor(view, c, o.Place); o.OpensIn > 0 {
+		// Someone who knew that its lot was poor could leave and draw again.
+		o.Position, o.Estimate = 0, 0
+	}
+	return o
 }
 
 // keepPlaceOf returns the KeepPlace that goes with an Enter. Only with join does it take a new place.
 func keepPlaceOf(enter *arcs.Command, join bool) arcs.Command {
 	c := enter.Key().Command(arcs.KeepPlace)
 	c.Terms, c.Priority, c.Limits, c.Queue = enter.Terms, enter.Priority, enter.Limits, join
-	c.KeepsShown = enter.KeepsShown
+	c.KeepsShown, c.Policy, c.Address = enter.KeepsShown, enter.Policy, enter.Address
 	return c
 }

@@ -11,6 +11,8 @@ import (
 type Request struct {
 	// Cutter, if it is set beforehand, ends the request when the seat is lost.
 	Cutter interface{ Cut() }
+	// Prompt, if it is set beforehand, says that a refusal is a page whose script asks again at once.
+	Prompt bool
 	// Fence and Seat are the seat's fence and number, once the request has passed.
 	Fence uint64
 	Seat  int

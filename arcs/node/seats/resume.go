@@ -23,7 +23,7 @@ func (t *Tracker) resume(c *arcs.Command, r *Request, mayBePerson bool) (Outlook
 	tx := t.engine.Lock()
 	t.capacities.Apply(tx, &own)
 	_, hasSeat := heldSeat(tx, c)
-	lost := t.losses.reason(c.Key())
+	lost := tx.View(c.Application).Lost(c.User, c.Resource)
 	vacant := tx.View(c.Application).PoolOf(c.Resource).Holders() < int(own.Capacity)
 	tx.Unlock()
 

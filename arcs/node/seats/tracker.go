@@ -24,7 +24,7 @@ type Tracker struct {
 	// The engine's lock guards the rest.
 	windows    windows
 	departures departures
-	losses     losses
+	rolls      *rolls
 	// reports counts the reports about each seat's pages that are waiting for their commit.
 	reports    underWay
 	dismissals dismissals
@@ -39,6 +39,7 @@ func NewTracker(e *engine.Engine, capacities *capacity.Table, refused func(appli
 	t := &Tracker{engine: e, capacities: capacities, refused: refused, polls: offers.New(e), latestTerms: map[capacity.Gate]*sharedTerms{}}
 	t.reports = underWay{}
 	t.dismissals = dismissals{}
+	t.rolls = newRolls(e)
 	t.seats.byHash = map[uint64]*seat{}
 	t.windows = windows{engine: e, timer: engine.IdleTimer(t.windows.endDue)}
 	t.departures = departures{engine: e, seats: &t.seats, entering: underWay{}, leaving: underWay{}, postponed: map[arcs.Key]arcs.Command{}}
@@ -81,7 +82,6 @@ func (t *Tracker) serves(tx engine.Tx, held rules.Seat) bool {
 }
 
 func (t *Tracker) followEvent(tx engine.Tx, e *arcs.Event) {
-	t.losses.follow(e)
 	t.dismissals.follow(e, t.engine.Uptime())
 	switch {
 	case e.Type == rules.Departing:

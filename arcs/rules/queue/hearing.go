@@ -40,7 +40,10 @@ func (qs *Queues) Add(user string, pool paged.Ref, gate string, r *Request, at c
 	p := Place{
 		User: strings.Clone(user), Pool: pool, Gate: gate, Arrival: qs.lastArrival, Priority: r.Priority, Capacity: r.Capacity, Count: r.Count,
 		Joined: at.Time, Heard: at.Time + r.ThereFor, Lot: r.draw(at),
-		Address: r.Address, Surplus: qs.Addresses.hasItsShare(pool, r.Address, r.Policy),
+		Surplus: qs.Addresses.hasItsShare(pool, r.Address, r.Policy),
+	}
+	if r.Policy.PerAddress > 0 {
+		p.Address = r.Address
 	}
 	if r.ThereFor > 0 {
 		p.Keep = r.Policy.KeepPlace

@@ -39,6 +39,12 @@ type Status struct {
 	Position int `json:"position,omitempty"`
 	// EstimateSeconds is the likely wait, where there is data for one.
 	EstimateSeconds int `json:"estimate_seconds,omitempty"`
+	// RetryAfterSeconds is when to ask again, as in the Retry-After header.
+	RetryAfterSeconds int `json:"retry_after_seconds,omitempty"`
+	// FarBack says that a wait returns at once, so the client must pause by itself.
+	FarBack bool `json:"far_back,omitempty"`
+	// OpensInSeconds is the time until the gate opens. There is no Position until then.
+	OpensInSeconds int `json:"opens_in_seconds,omitempty"`
 	// Seat and Fence are set while Holding.
 	Seat  *int   `json:"seat,omitempty"`
 	Fence uint64 `json:"fence,omitempty"`

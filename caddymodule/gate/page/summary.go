@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Summary is the status as one line of English.
@@ -15,6 +16,9 @@ func (s Status) Summary() string {
 }
 
 func (s Status) standing() string {
+	if s.OpensInSeconds > 0 && (s.State == Waiting || s.State == Full) {
+		return "This is not open yet. It opens in " + (time.Duration(s.OpensInSeconds) * time.Second).String() + "."
+	}
 	switch s.State {
 	case Holding:
 		return "You have a seat."

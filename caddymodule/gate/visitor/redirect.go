@@ -10,12 +10,8 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
-// marker is the query parameter that shows that the cookie was just offered.
-const marker = "arcs_cookie=1"
-
-// originalTarget is the path and query as the client sent them, before any
-// rewrite.
-func originalTarget(r *http.Request) string {
+// Target is the path and query as the client sent them, before any rewrite.
+func Target(r *http.Request) string {
 	target, parsed := r.RequestURI, r.URL
 	if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
 		target, parsed = original.RequestURI, original.URL
@@ -27,34 +23,51 @@ func originalTarget(r *http.Request) string {
 	return "/" + strings.TrimPrefix(parsed.RequestURI(), "/")
 }
 
-func withMarker(target string) string {
+// WithParameter adds one of our parameters to a target. The value is already escaped.
+func WithParameter(target, name, value string) string {
 	if strings.Contains(target, "?") {
-		return target + "&" + marker
+		return target + "&" + name + "=" + value
 	}
-	return target + "?" + marker
+	return target + "?" + name + "=" + value
 }
 
-// withoutMarker undoes withMarker, byte for byte.
-func withoutMarker(target string) (string, bool) {
+// TakeParameter undoes WithParameter, byte for byte.
+func TakeParameter(target, name string) (rest, value string, found bool) {
 	path, query, _ := strings.Cut(target, "?")
-	if !strings.Contains(query, marker) {
-		return target, false
+	if !strings.Contains(query, name) {
+		return target, "", false
 	}
-	parameters := strings.Split(query, "&")
-	kept := slices.DeleteFunc(parameters, func(parameter string) bool { return parameter == marker })
+	kept := slices.DeleteFunc(strings.Split(query, "&"), func(parameter string) bool {
+		text, ours := strings.CutPrefix(parameter, name+"=")
+		if ours {
+			value, found = text, true
+		}
+		return ours
+	})
 	if len(kept) == 0 {
-		return path, true
+		return path, value, found
 	}
-	return path + "?" + strings.Join(kept, "&"), len(kept) < len(parameters)
+	return path + "?" + strings.Join(kept, "&"), value, found
 }
 
-// redirect does not use http.Redirect, which cleans the path.
-func redirect(w http.ResponseWriter, target string) {
-	// Browsers read //host and /\host as another site. A dot segment prevents
-	// that, and vanishes when the client resolves it.
+// dropParameter keeps one of our parameters from the app.
+func dropParameter(r *http.Request, name string) {
+	query, _, _ := TakeParameter("?"+r.URL.RawQuery, name)
+	r.URL.RawQuery = strings.TrimPrefix(query, "?")
+	r.RequestURI, _, _ = TakeParameter(r.RequestURI, name)
+}
+
+// Link makes a target safe to send a browser to. Browsers read //host and /\host as another
+// site. A dot segment prevents that, and vanishes when the client resolves it.
+func Link(target string) string {
 	if strings.HasPrefix(target, "//") || strings.HasPrefix(target, `/\`) {
-		target = "/." + target
+		return "/." + target
 	}
-	w.Header().Set("Location", target)
-	reply.Own(w).WriteHeader(http.StatusTemporaryRedirect)
+	return target
+}
+
+// Redirect does not use http.Redirect, which cleans the path.
+func Redirect(w http.ResponseWriter, target string, status int) {
+	w.Header().Set("Location", Link(target))
+	reply.Own(w).WriteHeader(status)
 }

@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
@@ -21,7 +23,7 @@ func rewritten(target string) *http.Request {
 func offeredCookie(t *testing.T, r *http.Request) *http.Cookie {
 	t.Helper()
 	w := httptest.NewRecorder()
-	Introduce(w, r)
+	Cookies{}.Introduce(w, r)
 	cookie, err := http.ParseSetCookie(w.Header().Get("Set-Cookie"))
 	if err != nil || w.Header().Get("Cache-Control") != "no-store" {
 		t.Fatalf("got %v (error: %v)", w.Header(), err)
@@ -36,7 +38,7 @@ func idOf(cookies ...string) string {
 
 func TestCookieAndID(t *testing.T) {
 	plain, secure := offeredCookie(t, rewritten("/")), offeredCookie(t, httptest.NewRequest(http.MethodGet, "https://site.test/", nil))
-	if plain.Secure || !secure.Secure || !plain.HttpOnly || plain.SameSite != http.SameSiteLaxMode || plain.Path != "/" || plain.MaxAge < 86400 {
+	if plain.Secure || !secure.Secure || !plain.HttpOnly || plain.SameSite != http.SameSiteLaxMode || secure.SameSite != http.SameSiteNoneMode || plain.Path != "/" || plain.MaxAge < 86400 {
 		t.Errorf("got %v and %v", plain, secure)
 	}
 	pair := plain.Name + "=" + plain.Value
@@ -57,10 +59,10 @@ func TestCookieAndID(t *testing.T) {
 func TestRedirectsLeadBackToTheSameURL(t *testing.T) {
 	site := &url.URL{Scheme: "http", Host: "site.test"}
 	for _, target := range []string{
-		"/", "/a/b/", "/a?", "/a?&", "/a%2Fb//c?z=%7e+&a=;&&a", "/?x=arcs_cookie=1", "/?arcs_cookie=12", "//other.test/x", "///other.test",
+		"/", "/a/b/", "/a?", "/a?&", "/a%2Fb//c?z=%7e+&a=;&&a", "/?x=arcs_cookie=1", "/?arcs_cookies=12", "//other.test/x", "///other.test",
 	} {
 		at := target
-		for _, step := range []func(http.ResponseWriter, *http.Request) bool{Introduce, Tidy} {
+		for _, step := range []func(http.ResponseWriter, *http.Request) bool{Cookies{}.Introduce, Cookies{}.Tidy} {
 			w := httptest.NewRecorder()
 			answered := step(w, rewritten(at))
 			next, err := site.Parse(w.Header().Get("Location"))
@@ -69,7 +71,7 @@ func TestRedirectsLeadBackToTheSameURL(t *testing.T) {
 			}
 			at = next.RequestURI()
 		}
-		if at != target || Tidy(httptest.NewRecorder(), rewritten(at)) {
+		if at != target || (Cookies{}).Tidy(httptest.NewRecorder(), rewritten(at)) {
 			t.Errorf("%s led to %s, or on from there", target, at)
 		}
 	}
@@ -82,30 +84,66 @@ func TestOddTargetsStayOnTheSite(t *testing.T) {
 		"x:https://other.test":           "/https://other.test",
 	} {
 		w := httptest.NewRecorder()
-		Introduce(w, rewritten(target))
-		if got := w.Header().Get("Location"); got != withMarker(want) {
+		Cookies{}.Introduce(w, rewritten(target))
+		if got := w.Header().Get("Location"); !strings.HasPrefix(got, WithParameter(want, marker, "")) {
 			t.Errorf("%s: got %s", target, got)
 		}
 	}
 }
 
-func TestClientWithoutCookiesIsNotRedirectedTwice(t *testing.T) {
-	r := rewritten("/?" + marker + "&added=later")
-	if Introduce(httptest.NewRecorder(), r) {
-		t.Error("it was redirected")
+// followWithoutCookies returns the request that is left to the gate. With forget, the plain URL
+// always reaches another node, which offers the cookie afresh.
+func followWithoutCookies(t *testing.T, target string, forget bool) *http.Request {
+	for range 6 {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, target, nil)
+		if forget && !strings.Contains(target, marker) {
+			target = WithParameter(target, marker, strconv.FormatInt(time.Now().Unix(), 10))
+		} else if (Cookies{}).Introduce(w, r) {
+			target = w.Header().Get("Location")
+		} else {
+			return r
+		}
 	}
-	offeredCookie(t, r)
+	t.Fatalf("the redirects go on, at %s", target)
+	return nil
 }
 
-func TestCrossSitePostKeepsTheIdentity(t *testing.T) {
+func TestAClientWithoutCookiesEndsAtItsOwnURL(t *testing.T) {
+	for _, forget := range []bool{false, true} {
+		if r := followWithoutCookies(t, "/a?b=c", forget); r.RequestURI != "/a?b=c" || r.URL.RawQuery != "b=c" {
+			t.Errorf("the app would get %s", r.RequestURI)
+		}
+	}
+	// Neither the last client's refusal nor an old marker is held against the next client.
+	offeredCookie(t, httptest.NewRequest(http.MethodGet, "/a?b=c", nil))
+	offeredCookie(t, rewritten("/?arcs_cookie=1"))
+}
+
+func TestAddressesAreThoseOfOneCustomer(t *testing.T) {
+	of := func(ip string) uint64 {
+		ctx := context.WithValue(t.Context(), caddyhttp.VarsCtxKey, map[string]any{caddyhttp.ClientIPVarKey: ip})
+		return Address(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+	}
+	for pair, same := range map[[2]string]bool{
+		{"192.0.2.1", "::ffff:192.0.2.1"}: true, {"192.0.2.1", "192.0.2.2"}: false, {"fe80::1%eth0", "fe80::2"}: true,
+		{"2001:db8:0:100::1", "2001:db8:0:1ff::2"}: true, {"2001:db8:0:100::1", "2001:db8:0:200::1"}: false,
+	} {
+		if (of(pair[0]) == of(pair[1])) != same {
+			t.Errorf("%v: want the same address to be %v", pair, same)
+		}
+	}
+}
+
+func TestTheCookieIsOfferedOnlyWhereItCanBeKept(t *testing.T) {
 	for header, wantCookie := range map[string]bool{
 		"Sec-Fetch-Site: cross-site": false, "Origin: http://other.test": false, "Origin: null": false,
+		"Upgrade: websocket": false, "User-Agent: Examplebot/1.0": false,
 		"Sec-Fetch-Site: same-site": true, "Origin: http://example.com": true,
 	} {
 		w, r := httptest.NewRecorder(), rewritten("/")
 		name, value, _ := strings.Cut(header, ": ")
 		r.Header.Set(name, value)
-		if answered := Introduce(w, r); answered != wantCookie || (w.Header().Get("Set-Cookie") != "") != wantCookie {
+		if answered := (Cookies{}).Introduce(w, r); answered != wantCookie || (w.Header().Get("Set-Cookie") != "") != wantCookie {
 			t.Errorf("%s: answered %t with %v", header, answered, w.Header())
 		}
 	}
@@ -114,7 +152,7 @@ func TestCrossSitePostKeepsTheIdentity(t *testing.T) {
 func TestReturningVisitorCostsOneAllocation(t *testing.T) {
 	w, r := httptest.NewRecorder(), rewritten("/a?b=c")
 	r.AddCookie(offeredCookie(t, r))
-	if allocations := testing.AllocsPerRun(100, func() { ID(r); Tidy(w, r) }); allocations > 1 {
+	if allocations := testing.AllocsPerRun(100, func() { ID(r); Cookies{}.Tidy(w, r) }); allocations > 1 {
 		t.Errorf("got %v allocations", allocations)
 	}
 }

@@ -56,14 +56,16 @@ func (w *Watchers) Add(key arcs.Key) (ofKey, total int) {
 	return entry.watchers, w.total
 }
 
-// Remove undoes one Add.
-func (w *Watchers) Remove(key arcs.Key) {
+// Remove undoes one Add. It returns how many still watch that key.
+func (w *Watchers) Remove(key arcs.Key) (ofKey int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.total--
-	if w.byKey[key].watchers--; w.byKey[key].watchers == 0 {
+	entry := w.byKey[key]
+	if entry.watchers--; entry.watchers == 0 {
 		delete(w.byKey, key)
 	}
+	return entry.watchers
 }
 
 // Next returns a channel that is closed by the next offer for a key that is being watched.

@@ -1,0 +1,168 @@
+package seats_test
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/internal/testing/nodetest"
+)
+
+// visit is a request at a gate with one seat, whose waiters can be away.
+func visit(user string) *arcs.Command {
+	c := nodetest.Queued(user)
+	c.Threshold, c.Policy = 0, &rules.Policy{KeepPlace: clock.Time(15 * time.Minute)}
+	return &c
+}
+
+func enter(r *nodetest.Rig, c *arcs.Command) seats.Outlook {
+	var request seats.Request
+	defer request.Leave()
+	o, err := r.Seats.Enter(c, &request)
+	if err != nil {
+		r.Error(err)
+	}
+	return o
+}
+
+// keepPolling polls as the page does, until a seat is free or ctx ends.
+func keepPolling(ctx context.Context, r *nodetest.Rig, user string) (o seats.Outlook) {
+	for !o.Free && ctx.Err() == nil {
+		poll, cancel := context.WithTimeout(ctx, 25*time.Second)
+		o, _ = r.Seats.Await(poll, visit(user), -1)
+		cancel()
+	}
+	return o
+}
+
+func countThere(r *nodetest.Rig) (there int) {
+	r.Inspect(nodetest.App, func(v arcs.View) { there = v.Counts().Waiting })
+	return there
+}
+
+func TestThoseWhoHangUpAreMissedAtOnceAndKeepTheirPlaces(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		enter(r, visit("holder"))
+		tabs, closeTabs := context.WithCancel(r.Context())
+		defer closeTabs()
+		for n := range 6 {
+			enter(r, visit(strconv.Itoa(n)))
+			go keepPolling(tabs, r, strconv.Itoa(n))
+		}
+		enter(r, visit("seventh"))
+		var closed time.Time
+		go func() {
+			for range 200 {
+				if time.Sleep(time.Second); countThere(r) != 7 {
+					r.Errorf("only %d are there while their polls are open", countThere(r))
+				}
+			}
+			closed = time.Now()
+			closeTabs()
+			time.Sleep(nodetest.Moment)
+			r.Logout("holder")
+		}()
+		keepPolling(r.Context(), r, "seventh")
+		if took := time.Since(closed); took > time.Second || !enter(r, visit("seventh")).Holding {
+			r.Fatalf("the seventh's turn came %v after the others left", took)
+		}
+		enter(r, visit("later"))
+		time.Sleep(130 * time.Second)
+		enter(r, visit("later"))
+		if o := enter(r, visit("3")); o.Position != 1 {
+			r.Errorf("after a sleep: %+v", o)
+		}
+	})
+}
+
+func TestAWaiterIsThereOnEveryNodeWhileOneHasItsPoll(t *testing.T) {
+	nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
+		enter(a, visit("holder"))
+		closing, closeTab := context.WithTimeout(a.Context(), time.Minute)
+		staying, stop := context.WithCancel(a.Context())
+		var polls sync.WaitGroup
+		polls.Go(func() { keepPolling(closing, a, "ann") })
+		polls.Go(func() { keepPolling(staying, b, "ann") })
+		time.Sleep(5 * time.Second)
+		closeTab()
+		for range 60 {
+			if time.Sleep(time.Second); countThere(a) != 1 {
+				a.Error("she is away")
+			}
+		}
+		stop()
+		polls.Wait()
+		if time.Sleep(time.Second); countThere(a) != 0 {
+			a.Error("she is still there")
+		}
+	})
+}
+
+func TestThoseFarBackHoldNoPollAndShareTheirWrites(t *testing.T) {
+	const crowd, watched = 8000, 40 * time.Second
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		enter(r, visit("holder"))
+		commands, told := 0, make([]time.Duration, crowd+1)
+		var waiters sync.WaitGroup
+		end := time.Now().Add(watched)
+		for n := range crowd {
+			waiters.Go(func() {
+				c := visit(strconv.Itoa(n))
+				for o := enter(r, c); time.Until(end) > o.ComeBack; {
+					time.Sleep(o.ComeBack)
+					if began := time.Now(); o.FarBack {
+						if o, _ = r.Seats.Await(r.Context(), c, -1); time.Since(began) > 0 {
+							r.Errorf("the poll at %d was held", o.Position)
+						}
+					} else {
+						o, _ = r.Seats.Look(c)
+					}
+					tx := r.Lock()
+					told[o.Position] = o.ComeBack
+					tx.Unlock()
+				}
+			})
+		}
+		time.Sleep(time.Second)
+		r.OnCommand(func(tx engine.Tx, c *arcs.Command, _ arcs.Result) {
+			if place, _ := tx.View(c.Application).Place(c.Args()); c.Roll != nil || place.Position > 1000 {
+				commands++
+			}
+		})
+		for time.Until(end) > time.Second {
+			if time.Sleep(time.Second); countThere(r) != crowd {
+				r.Errorf("only %d are there, though all obey", countThere(r))
+			}
+		}
+		waiters.Wait()
+		defer r.Lock().Unlock()
+		if commands == 0 || commands > 100 || told[1] != 5*time.Second || told[4000] <= told[1] || told[crowd] <= told[4000] {
+			r.Errorf("%d commands; told to come back after %v, %v and %v", commands, told[1], told[4000], told[crowd])
+		}
+	})
+}
+
+func TestTheReasonForALostSeatOutlastsASnapshotAndACrash(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		r.SnapshotBytes = 1
+		r.Crash(0)
+		enter(r, visit("ann"))
+		_, err := r.Seats.Takeover(visit("ben"))
+		nodetest.NoError(r.T, err)
+		for n := range 50 {
+			enter(r, visit(strconv.Itoa(n)))
+			time.Sleep(time.Second)
+		}
+		r.Crash(time.Minute)
+		if o := enter(r, visit("ann")); o.Lost != rules.ReasonTakeover {
+			r.Errorf("got %+v", o)
+		}
+	})
+}

@@ -1,0 +1,70 @@
+package visitor
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"net/http"
+	"net/netip"
+	"regexp"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+)
+
+// siteBits is the part of an IPv6 address that a provider gives to one customer.
+const siteBits = 56
+
+// Address returns a hash of the client's address, as Caddy's trusted_proxies determine it.
+// It is never 0. Clients with no IP address, as on a Unix socket, all have the same one.
+func Address(r *http.Request) uint64 {
+	text, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
+	address, _ := netip.ParseAddr(text)
+	if address = address.Unmap(); address.Is6() {
+		address = netip.PrefixFrom(address, siteBits).Masked().Addr()
+	}
+	bytes := address.As16()
+	hash := sha256.Sum256(bytes[:])
+	return binary.BigEndian.Uint64(hash[:]) | 1
+}
+
+// navigates reports whether a browser is opening a page. Over plain HTTP it sends no Sec-Fetch headers.
+func navigates(r *http.Request) bool {
+	return r.Header.Get("Sec-Fetch-Mode") == "navigate" || r.Header.Get("Upgrade-Insecure-Requests") != ""
+}
+
+var (
+	sameOrigin http.CrossOriginProtection
+	// robot matches the crawlers and link previews that say what they are.
+	robot = regexp.MustCompile(`(?i)bot\b|crawl|spider|preview|\+http|facebookexternalhit|whatsapp`)
+)
+
+// mayKeepCookie reports whether it is safe, and of any use, to offer the cookie with a redirect.
+func mayKeepCookie(r *http.Request) bool {
+	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
+	switch {
+	case postedFromElsewhere(r), site == "cross-site" && r.Header.Get("Sec-Fetch-Dest") != "document":
+		// The browser may have a cookie that it left out, and a new one would replace it.
+		return false
+	case navigates(r):
+		return true
+	case r.Header.Get("Upgrade") != "":
+		// A socket's handshake follows no redirect.
+		return false
+	case origin != "" && site != "same-origin" && origin != "http://"+r.Host && origin != "https://"+r.Host:
+		// Nor does a script of another origin, unless the redirect has the app's CORS headers.
+		return false
+	}
+	return !robot.MatchString(r.UserAgent())
+}
+
+func postedFromElsewhere(r *http.Request) bool {
+	return sameOrigin.Check(r) != nil && r.Header.Get("Sec-Fetch-Site") != "same-site"
+}
+
+// FromPage reports whether a request says that a page sent it. Browsers leave their cookies out
+// of many of those, such as a manifest, a font, or a call to another origin.
+func FromPage(r *http.Request) bool {
+	if navigates(r) {
+		return postedFromElsewhere(r)
+	}
+	return r.Header.Get("Sec-Fetch-Mode") != "" || r.Header.Get("Origin") != "" || r.Referer() != ""
+}
