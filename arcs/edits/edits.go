@@ -111,10 +111,13 @@ func (r *Records) Version(resource string, now clock.Time) uint64 {
 	return h.Latest.Number
 }
 
-// HasOpened reports whether there is a record of the user at the resource.
-func (r *Records) HasOpened(user, resource string) bool {
-	_, opened := r.openings.get(user, resource)
-	return opened
+// Seen returns the latest version that the user has opened or saved, and whether there is any record of the user.
+func (r *Records) Seen(user, resource string) (version uint64, opened bool) {
+	opening, opened := r.openings.get(user, resource)
+	if h, _ := r.histories.get("", resource); h.Latest.User == user {
+		return h.Latest.Number, opened
+	}
+	return opening.Version, opened
 }
 
 // IsNews reports whether Open would change anything.

@@ -30,6 +30,11 @@ func (d *desk) open(user string, source Source) (version uint64) {
 	return version
 }
 
+func (d *desk) hasOpened(user, resource string) bool {
+	_, opened := d.Seen(user, resource)
+	return opened
+}
+
 func (d *desk) save(user string, args Args, outcome Outcome) {
 	d.Helper()
 	d.wait(time.Second)
@@ -125,14 +130,14 @@ func TestRecordsAreBounded(t *testing.T) {
 		d.wait(time.Second)
 		d.Open("crawler", fmt.Sprint("page", n), &Args{}, d.now.Time)
 	}
-	if !d.HasOpened("ann", plan) || d.HasOpened("crawler", "page0") || !d.HasOpened("crawler", "page1") {
+	if !d.hasOpened("ann", plan) || d.hasOpened("crawler", "page0") || !d.hasOpened("crawler", "page1") {
 		t.Error("the wrong opening made way")
 	}
 	long := strings.Repeat("x", 1000)
 	for n := range maxTableBytes / len(long) / 2 {
 		d.Open(fmt.Sprint(n), long, &Args{}, d.now.Time)
 	}
-	if d.openings.bytes > maxTableBytes || d.HasOpened("ann", plan) {
+	if d.openings.bytes > maxTableBytes || d.hasOpened("ann", plan) {
 		t.Errorf("the openings take %d bytes", d.openings.bytes)
 	}
 }

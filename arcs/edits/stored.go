@@ -51,7 +51,7 @@ func (r *Records) Restore(part *Stored) {
 // Reader is the part of Records that changes nothing.
 type Reader interface {
 	Version(resource string, now clock.Time) uint64
-	HasOpened(user, resource string) bool
+	Seen(user, resource string) (version uint64, opened bool)
 	IsNews(user, resource string, args *Args, now clock.Time) bool
 	Conflict(user, resource string, args *Args) (latest Save, stale bool)
 }

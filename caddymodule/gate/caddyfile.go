@@ -50,6 +50,8 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //		nobody <regexp>
 //		anonymous refuse|pass
 //		fold_case
+//		rename <regexp> <replacement>
+//		may_open <uri>
 //		passive <matcher>
 //		logout <matcher>
 //		release <matcher>
@@ -104,7 +106,7 @@ func parseGate(h httpcaddyfile.Helper) (*Gate, error) {
 // option reads the rest of one line of the block.
 type option func(*caddyfile.Dispenser) error
 
-var repeatable = []string{"whoami", "passive", "logout", "release"}
+var repeatable = []string{"whoami", "rename", "passive", "logout", "release"}
 
 func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 	return map[string]option{
@@ -115,6 +117,8 @@ func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 		"nobody":        word(&g.Nobody, "`Log In`"),
 		"anonymous":     word(&g.Anonymous, pass),
 		"fold_case":     flag(&g.FoldCase),
+		"rename":        g.readRename,
+		"may_open":      word(&g.MayOpen, "/edit/{path.1}"),
 		"passive":       matcher(h, &g.PassiveRaw),
 		"logout":        matcher(h, &g.LogoutRaw),
 		"release":       matcher(h, &g.ReleaseRaw),

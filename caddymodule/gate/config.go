@@ -86,6 +86,13 @@ type Gate struct {
 	// Whether to lower the letter case of the user and the resource.
 	FoldCase bool `json:"fold_case,omitempty"`
 
+	// Rewrites of the resource's name, which run in order, after FoldCase.
+	Rename []Rename `json:"rename,omitempty"`
+
+	// What a lock asks the app for, to learn whether a user may open the editor. It
+	// takes placeholders. Default: the request's own URI.
+	MayOpen string `json:"may_open,omitempty"`
+
 	// Requests that need the seat, but neither take it, renew it nor queue.
 	PassiveRaw caddyhttp.RawMatcherSets `json:"passive,omitempty" caddy:"namespace=http.matchers"`
 
@@ -93,7 +100,8 @@ type Gate struct {
 	// need no seat, but without one they are cut down to what a sign-out needs.
 	LogoutRaw caddyhttp.RawMatcherSets `json:"logout,omitempty" caddy:"namespace=http.matchers"`
 
-	// Requests that give the seat up if the app answers below 400.
+	// Requests that give the seat up if the app answers below 400. At a lock they are
+	// saves, which are refused if they are stale.
 	ReleaseRaw caddyhttp.RawMatcherSets `json:"release,omitempty" caddy:"namespace=http.matchers"`
 
 	// What happens to a newcomer when no seat is free: "queue", the default,
@@ -128,6 +136,10 @@ type Gate struct {
 	match, passive, logout, release    caddyhttp.MatcherSets
 	whoami                             *whoami.Client
 	pages                              *page.Pages
+	mayOpen                            template
+	grants                             grants
+	// formFields are those that the gate's placeholders read.
+	formFields []string
 	// byVisitor says that the user or the resource comes from the visitor cookie.
 	byVisitor bool
 	// enter has what every request's command shares.
@@ -233,6 +245,9 @@ func (g *Gate) compile() (err error) {
 		return err
 	}
 	if g.enter.Policy, err = g.Waiting.compile(g.enter.Queue); err != nil {
+		return err
+	}
+	if err := g.compileNaming(); err != nil {
 		return err
 	}
 	if err := g.whoamiConfig().Check(); err != nil {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
 	"github.com/caddy-arcs/caddy-arcs/arcs/node"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
@@ -33,13 +35,13 @@ const (
 	takeoverAction = "takeover"
 )
 
-// control answers a request that is for the gates themselves. It has no next
-// handler, so nothing in the request can get it to the app.
-func (v *visit) control(w http.ResponseWriter, r *http.Request) error {
+// control answers a request that is for the gates themselves. It never gets to the
+// app. The next handler is only for a lock's own question, which is a plain GET.
+func (v *visit) control(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	if err := reply.RefuseInclude(r); err != nil {
 		return err
 	}
-	code, status, err := v.answerControl(w, r)
+	code, status, err := v.answerControl(w, r, next)
 	if no, own := errors.AsType[*refusal](err); own {
 		code, status = no.code, no.status
 	} else if errors.Is(err, errAnswered) {
@@ -53,7 +55,7 @@ func (v *visit) control(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (v *visit) answerControl(w http.ResponseWriter, r *http.Request) (int, page.Status, error) {
+func (v *visit) answerControl(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) (int, page.Status, error) {
 	action := strings.ToLower(strings.Join(r.Header[actionHeader], ", "))
 	if !slices.Contains([]string{statusAction, waitAction, releaseAction, takeoverAction}, action) {
 		return 0, page.Status{}, badRequest(http.StatusBadRequest,
@@ -64,11 +66,19 @@ func (v *visit) answerControl(w http.ResponseWriter, r *http.Request) (int, page
 	if r.Header.Get("Sec-Fetch-Site") == "cross-site" {
 		return 0, page.Status{}, badRequest(http.StatusForbidden, "Another site may not send control requests.")
 	}
+	arrived := *r.URL
 	picked, err := v.pickGate(w, r)
+	if err == nil {
+		// The handlers between the gates have run once, and the question passes them again.
+		*r.URL = arrived
+		err = picked.admitControl(w, r, action, next)
+	}
 	if err != nil {
 		return 0, page.Status{}, err
 	}
-	return picked.act(w, r, action)
+	code, status, err := picked.act(w, r, action)
+	picked.lock.hideHolders(w, r, &status)
+	return code, status, err
 }
 
 // pickGate returns the visit of the gate that the request names, or else of the first.

@@ -116,7 +116,9 @@ func isPreflight(r *http.Request) bool {
 		h.Get("Cookie") == "" && h.Get("Authorization") == "" && isBare(r) && !strings.Contains(r.URL.RawQuery, "_method=")
 }
 
-func isBare(r *http.Request) bool { return r.ContentLength <= 0 && len(r.TransferEncoding) == 0 && r.Header.Get("Upgrade") == "" }
+func isBare(r *http.Request) bool {
+	return r.ContentLength <= 0 && len(r.TransferEncoding) == 0 && r.Header.Get("Upgrade") == ""
+}
 
 // headerOnly drops the body of the reply to a preflight. A browser never reads it, and
 // an app that answers every method alike would give its pages away in it.

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/editor"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
@@ -15,12 +16,21 @@ import (
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if isQuestion(r) {
+		return next.ServeHTTP(w, r)
+	}
+	if editor.TakeCookies(r); editor.ServeOverwrite(w, r) {
+		return nil
+	}
 	if g.whoami != nil {
 		// The login page is often outside the gate's matcher.
 		next = g.whoami.WatchSignIn(r, next, g.tellOtherNodes)
 	}
 	if applies, err := g.applies(r); err != nil {
 		return err
+	} else if !applies && standsForPost(r) && len(g.position.LaterGates(r)) == 0 {
+		// The gate that refused the POST is gone, and the app could act on its fields.
+		return caddyhttp.Error(http.StatusNotFound, errors.New("no gate applies to this control request"))
 	} else if !applies {
 		return next.ServeHTTP(w, r)
 	}
@@ -31,7 +41,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	v.stack.response = w
 	defer v.stack.finish()
 	if len(r.Header[actionHeader]) > 0 {
-		return v.control(w, r)
+		return v.control(w, r, next)
 	}
 	logout, err := g.matches(g.logout, r)
 	switch {
@@ -66,6 +76,11 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 		return v.refuse(w, r, err)
 	}
 	v.onSeat.Prompt = g.getsPage(r)
+	if v.isLock() {
+		if next, err = v.approachLock(w, r, next); next == nil {
+			return err
+		}
+	}
 	// Where everyone passes, losing a seat ends nothing.
 	if g.WhenFull != allow {
 		v.onSeat.Cutter = &v.watch
@@ -119,7 +134,7 @@ func (v *visit) forward(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 	}()
 	err := v.watch.Serve(w, r, next, v)
 	raised, ok := errors.AsType[caddyhttp.HandlerError](err)
-	refused = ok && turnsAway(raised.StatusCode)
+	refused = ok && (turnsAway(raised.StatusCode) || raised.StatusCode == http.StatusNotFound && v.isLock())
 	return err
 }
 
@@ -127,7 +142,7 @@ func (v *visit) forward(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 func (v *visit) Answered(status int) {
 	v.answered = true
 	switch {
-	case turnsAway(status):
+	case turnsAway(status), status == http.StatusNotFound && v.isLock():
 		v.turnAway(v.watch.ReplyHeader())
 	case v.releases && status >= http.StatusOK && status < http.StatusBadRequest:
 		v.onSeat.GiveUp()

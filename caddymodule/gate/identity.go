@@ -22,6 +22,7 @@ var (
 
 // describe fills in the visit's command from the request.
 func (v *visit) describe(r *http.Request) error {
+	v.stack.request = r
 	if g := v.gate; g.readsURL {
 		return g.position.AsMatched(r, g.match, func() error { return v.fillCommand(r) })
 	}
@@ -30,12 +31,18 @@ func (v *visit) describe(r *http.Request) error {
 
 func (v *visit) fillCommand(r *http.Request) error {
 	g := v.gate
+	if err := g.readForm(r); err != nil {
+		return err
+	}
 	user, err := v.userOf(r)
 	if err != nil {
 		return err
 	}
 	// Until the visit is the latest, {arcs.*} describes the earlier gate.
 	resource, err := g.resourceOf(r, v.stack)
+	if err == nil {
+		resource, err = g.renamed(resource)
+	}
 	if empty, ok := errors.AsType[emptyPlaceholder](err); ok && empty.key == visitorKey {
 		return g.errWithoutCookie()
 	} else if err != nil {

@@ -35,7 +35,10 @@ type refusal struct {
 // may put the message into a page or a template.
 func (r *refusal) Error() string {
 	status := r.status
-	status.Holders = nil
+	if status.Holders = nil; status.Saved != nil {
+		status.Saved = new(*status.Saved)
+		status.Saved.By = ""
+	}
 	return status.Summary()
 }
 
@@ -90,6 +93,8 @@ func (g *Gate) badValue(option string, cause error) error {
 
 func (v *visit) answer(w http.ResponseWriter, r *http.Request, no refusal) error {
 	v.retreat()
+	v.lock.hideHolders(w, r, &no.status)
+	v.describeResend(r, &no.status)
 	v.setHeaders(w.Header(), &no.status)
 	if v.gate.pages == nil {
 		reply.ForbidCaching(w)

@@ -28,6 +28,11 @@ func (g *Gate) Reads() []routes.Reading {
 // applies reports whether the request is any of the gate's business.
 func (g *Gate) applies(r *http.Request) (bool, error) {
 	matched, err := g.position.Match(r, g.match)
+	if !matched && err == nil && standsForPost(r) {
+		defer func(method string) { r.Method = method }(r.Method)
+		r.Method = http.MethodPost
+		matched, err = g.position.Match(r, g.match)
+	}
 	return matched && err == nil && !g.position.EndsUngated(r), err
 }
 

@@ -43,6 +43,8 @@ type visit struct {
 
 	stack   *stack
 	earlier *visit
+	// lock is nil unless the gate is a lock that keeps records of edits or asks the app.
+	lock *lock
 	// ownStack is the stack if this is the request's first gate.
 	ownStack stack
 }
@@ -106,6 +108,8 @@ func (s *stack) placeholder(key string) (any, bool) {
 	switch {
 	case key == visitorKey:
 		return visitor.ID(s.request)
+	case strings.HasPrefix(key, formPrefix):
+		return s.formField(key[len(formPrefix):])
 	case v == nil:
 	case key == "arcs.user", key == loggedUserKey && s.finished:
 		return v.user, true

@@ -67,7 +67,10 @@ func replacerOf(r *http.Request) *caddy.Replacer {
 func keepingCaptures(r *http.Request) *http.Request {
 	scratch := caddy.NewEmptyReplacer()
 	scratch.Map(replacerOf(r).Get)
-	return r.WithContext(context.WithValue(r.Context(), caddy.ReplacerCtxKey, scratch))
+	copied := r.WithContext(context.WithValue(r.Context(), caddy.ReplacerCtxKey, scratch))
+	// A matcher that read the body would put it back only in the copy.
+	copied.Body = http.NoBody
+	return copied
 }
 
 func rewritten(r *http.Request) bool {

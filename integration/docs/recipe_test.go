@@ -93,6 +93,8 @@ func TestRecipeEditLocks(t *testing.T) {
 	server.Expect(h.Full, open("alice", "/edit/plan"))
 	server.Expect(h.Admitted, save("bob", "done"))
 	h.Eventually(t, "the save frees the lock", func() bool { return len(api.Info().Holders("doc:plan")) == 0 })
+	server.Expect(http.StatusConflict, save("alice", "my+only+draft"))
+	server.Expect(h.Admitted, h.Request{Path: "/edit/plan", Header: h.BasicCredentials("alice", "demo")})
 	server.Expect(h.Admitted, save("alice", "my+only+draft"))
 	h.ExpectHolders(t, api.Info(), "doc:notes", "bob")
 }

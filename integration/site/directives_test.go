@@ -51,8 +51,13 @@ func (s directiveSite) comesFirst() bool {
 // block returns the site's config. Every site also executes and caches all that
 // it can, since the directive may be what lets a reply of ours through to that.
 func (s directiveSite) block() string {
+	resource := s.name + ":{path.1}"
+	if s.directive == "error" || s.directive == "file_server" {
+		// These show no editor, so a lock would name no holder.
+		resource = s.name + ":plan"
+	}
 	ours := "arcs_api /default* {\nallow 127.0.0.1\n}\narcs_dashboard /dashboard {\nallow 127.0.0.1\n}\n" +
-		h.Gate("@edit "+s.name+":{path.1} 1", "show_holders")
+		h.Gate("@edit "+resource+" 1", "show_holders")
 	app := fmt.Sprintf("respond %q", appPage)
 	if s.sample.answers {
 		app = ""

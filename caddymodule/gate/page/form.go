@@ -7,11 +7,11 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	fields "github.com/caddy-arcs/caddy-arcs/caddymodule/gate/form"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
 
@@ -97,18 +97,10 @@ func (f *Form) readEncoded(body io.Reader) {
 	}
 	for pair := range strings.SplitSeq(text, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		if !f.add(unescape(name), unescape(value)) {
+		if !f.add(fields.Unescape(name), fields.Unescape(value)) {
 			return
 		}
 	}
-}
-
-// unescape leaves text with a stray percent sign as it came.
-func unescape(text string) string {
-	if plain, err := url.QueryUnescape(text); err == nil {
-		return plain
-	}
-	return text
 }
 
 func (f *Form) readParts(parts *multipart.Reader) {
@@ -143,6 +135,10 @@ func (f *Form) add(name, value string) bool {
 	if len(name) > maxFieldName {
 		f.Cut = true
 		return true
+	}
+	// Text that was cut short may end inside a character, and is UTF-8 all the same.
+	if !f.Cut && len(value) <= maxFormText {
+		name, value = fields.Text(name), fields.Text(value)
 	}
 	if name == "" || secret(name, value) {
 		return true

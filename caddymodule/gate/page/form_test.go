@@ -124,6 +124,20 @@ func TestSecretsAreJudgedByName(t *testing.T) {
 			t.Errorf("%s would be hidden", name)
 		}
 	}
+	for name, value := range map[string]string{
+		"recovery_plan": "Reboot", "verification_steps": "1. Open it", "postal_code": "SW1A 1AA", "secretary": "Ann",
+		"auth_design": "We keep the old login for now.", "disasterRecovery": "Restore the latest backup.",
+	} {
+		if secret(name, value) {
+			t.Errorf("%s would be hidden", name)
+		}
+	}
+	for _, name := range []string{"passphrase", "recovery_phrase", "recovery", "secret_answer", "password_notes", "verification_code"} {
+		if !secret(name, "correct horse battery staple") {
+			t.Errorf("%s would be shown", name)
+		}
+	}
+	expectForm(t, post(encodedType, "gr%FC%DFe=Gr%FC%DFe+100%+%80"), false, Field{"grüße", "Grüße 100% €"})
 	if secret("code", "func main() {\n}") {
 		t.Error("source code would be hidden")
 	}

@@ -5,6 +5,10 @@
 	const source = document.getElementById("arcs-data");
 	const page = JSON.parse(source.textContent);
 	const { resource, ...first } = source.dataset;
+	// After a POST, the query has the fields that the gates went by, and a reload must claim the same opening of the editor.
+	const resend = document.getElementById("arcs-resend")?.dataset;
+	const search = resend ? "?" + resend.query : location.search;
+	if (resend?.cookie) addEventListener("beforeunload", () => document.cookie = resend.cookie + ";max-age=5;path=/;samesite=lax");
 	const each = (selector, visit) => document.querySelectorAll(selector).forEach(visit);
 	const sleep = (ms) => ms > 0 && new Promise((wake) => setTimeout(wake, ms));
 	const blocked = (state) => state == "waiting" || state == "full";
@@ -77,7 +81,7 @@
 		if (resource) headers["Arcs-Resource"] = encodeURIComponent(resource);
 		let code;
 		try {
-			const reply = await fetch(location.origin + location.pathname + location.search,
+			const reply = await fetch(location.origin + location.pathname + search,
 				{ headers, signal: request.signal, cache: "no-store", redirect: "manual" });
 			// A redirect leads to a login.
 			code = reply.type == "opaqueredirect" ? 401 : reply.status;

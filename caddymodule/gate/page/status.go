@@ -63,4 +63,10 @@ type Status struct {
 	// Interrupted says that the seat was lost after the app had been sent this
 	// request, which it may have acted on.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Saved is set while Stale.
+	Saved *Saved `json:"saved,omitempty"`
+	// Query and PageCookie are for the page of a refused POST. Its control requests use the
+	// query in place of the URL's own, and it sets the cookie before it sends the form again.
+	Query      string `json:"-"`
+	PageCookie string `json:"-"`
 }

@@ -36,10 +36,12 @@ func (s Status) standing() string {
 		return "This site needs to know who you are, and your request does not say."
 	case BadRequest:
 		return cmp.Or(s.Detail, "The request cannot be understood.")
+	case Stale:
+		return s.Saved.summary()
 	case Logout:
 		return english.LogoutHeading + ". " + english.Logout
 	default:
-		return "Seats cannot be given out just now. Please try again shortly."
+		return strings.TrimSpace("Seats cannot be given out just now. Please try again shortly. " + s.Detail)
 	}
 }
 

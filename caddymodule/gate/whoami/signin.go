@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
 // maxSignInBody is more than a login form takes.
@@ -36,14 +38,14 @@ func (c *Client) WatchSignIn(r *http.Request, next caddyhttp.Handler, changed fu
 		if !byURL {
 			r.Body = body
 		}
-		watcher := &replyWatcher{ResponseWriterWrapper: caddyhttp.ResponseWriterWrapper{ResponseWriter: w}, begin: func() {
+		observer := reply.Observe(w, func(int) {
 			if byURL || body.signsIn() {
 				c.forget(credentials, question)
 				changed(r, w.Header())
 			}
-		}}
-		defer watcher.beginOnce()
-		return next.ServeHTTP(watcher, r)
+		})
+		defer observer.Begin(http.StatusOK)
+		return next.ServeHTTP(observer, r)
 	})
 }
 
@@ -98,29 +100,4 @@ func (b *signInBody) Read(p []byte) (int, error) {
 func (b *signInBody) signsIn() bool {
 	start := b.start.Load()
 	return start != nil && signInField.Match(*start)
-}
-
-// replyWatcher calls begin before the client can see anything of the final reply.
-type replyWatcher struct {
-	caddyhttp.ResponseWriterWrapper
-	begin func()
-}
-
-func (w *replyWatcher) beginOnce() {
-	if begin := w.begin; begin != nil {
-		w.begin = nil
-		begin()
-	}
-}
-
-func (w *replyWatcher) WriteHeader(status int) {
-	if status >= http.StatusOK {
-		w.beginOnce()
-	}
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *replyWatcher) Write(p []byte) (int, error) {
-	w.beginOnce()
-	return w.ResponseWriter.Write(p)
 }

@@ -1,0 +1,118 @@
+package gate
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/edits"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/editor"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/form"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+)
+
+// methodParameter tells the gates that a control request stands for a POST. In the query, it
+// comes between the POST's own query and those of its fields that the gates went by.
+const methodParameter = "arcs_method=POST"
+
+// lock is what a visit to a lock needs beyond a seat. saves.go has its records of edits,
+// and access.go its questions to the app.
+type lock struct {
+	*visit
+	leases *node.Node
+	// next leads to the app.
+	next caddyhttp.Handler
+	// claims are what the request says of the page that sent it, and page is what the reply's page is to claim.
+	claims, page edits.Args
+	// permission is what the app has said of the user, if it was asked. denial is its reply if that was no.
+	permission permission
+	denial     *denial
+}
+
+// isLock is false under when_full allow, which is for trying a gate out and so must refuse nobody.
+func (v *visit) isLock() bool {
+	return v.capacity == 1 && !v.gate.resource.constant() && v.gate.WhenFull != allow
+}
+
+func (l *lock) inspect(read func(arcs.View)) { l.leases.Inspect(l.gate.enter.Application, read) }
+
+// approachLock comes before the request asks for the lock. It answers a request that must not get
+// that far, and then returns no handler. Otherwise the handler is what a holder's request goes to.
+func (v *visit) approachLock(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) (caddyhttp.Handler, error) {
+	g := v.gate
+	leases, err := g.app.Node(r.Context())
+	if err != nil || len(g.release) == 0 && !g.asksApp() {
+		return next, nil //nolint:nilerr // Asking for the lock meets the same error, and answers it.
+	}
+	l := &lock{visit: v, leases: leases, next: next, claims: editor.Claims(r, v.resource)}
+	v.lock, l.page = l, l.claims
+	contested := false
+	l.inspect(func(view arcs.View) {
+		if version, opened := view.Edits().Seen(v.user, v.resource); opened && l.page.Page == 0 && r.Method != http.MethodGet {
+			// This text is as old as the user's latest opening, even if another follows in a second tab.
+			l.page = editor.NewPage(version)
+		}
+		_, holds := view.Holder(v.user, v.resource)
+		contested = !holds && view.InUse(v.resource)
+	})
+	// The request could evict an idle holder or join the queue, neither of which an outsider may do.
+	if contested && g.asksApp() && l.access(w, r, false) == denied {
+		return nil, l.relayDenial(w, r)
+	}
+	switch {
+	case len(g.release) == 0 || v.passive && !v.releases:
+		return next, nil
+	case !v.releases:
+		return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { return l.serveOpening(w, r, next) }), nil
+	}
+	// A stale save takes the lock from nobody. This node may be behind, but then the log has the last word.
+	if _, stale := l.conflict(); stale {
+		_ = leases.Sync() // After a failure, this node's records are the best that there is.
+		if latest, stale := l.conflict(); stale {
+			return nil, l.refuseStale(w, r, latest)
+		}
+	}
+	return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { return l.serveSave(w, r, next) }), nil
+}
+
+// pageCookie is what the reply's page sets before it sends a save, or is empty.
+func (l *lock) pageCookie() string {
+	if l == nil || l.page.Page == 0 {
+		return ""
+	}
+	return editor.PageCookie(l.resource, l.page)
+}
+
+// describeResend tells the page of a refused POST what it needs to speak for that request,
+// since its own requests have no body, and its reload has to claim the same opening.
+func (v *visit) describeResend(r *http.Request, s *page.Status) {
+	if r.Method != http.MethodPost {
+		return
+	}
+	_, sent, _ := strings.Cut(r.RequestURI, "?")
+	used := form.Known(r).Used()
+	s.Query = joinQueries(without(sent, used), methodParameter, used.Encode())
+	s.PageCookie = v.lock.pageCookie()
+}
+
+// standsForPost reports whether the request is a control request from the page of a refused POST.
+func standsForPost(r *http.Request) bool {
+	return strings.Contains(r.RequestURI, methodParameter) && len(r.Header[actionHeader]) > 0
+}
+
+// without returns a query that lacks these fields, and has the others as they were sent.
+func without(query string, fields url.Values) string {
+	return joinQueries(slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return fields.Has(form.Unescape(name))
+	})...)
+}
+
+func joinQueries(queries ...string) string {
+	return strings.Join(slices.DeleteFunc(queries, func(query string) bool { return query == "" }), "&")
+}

@@ -1,0 +1,68 @@
+package locks
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func TestOutsiderLearnsNothingAndDisplacesNobody(t *testing.T) {
+	t.Parallel()
+	// Alice is overdue at once, so that even a plain request could evict her.
+	server, api, app := startWiki(t, pathLock("threshold 1ms"))
+	outsider := h.Visit("outsider", editor)
+	whileFree := server.Expect(http.StatusNotFound, outsider)
+	h.ExpectHolders(t, api.Info(), lock)
+
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	for _, request := range []h.Request{outsider, save("outsider", "theirs")} {
+		if got := server.Expect(http.StatusNotFound, request); got.Body != whileFree.Body {
+			t.Errorf("got %v, want the app's %v", got, whileFree)
+		}
+	}
+	for _, action := range []string{"status", "wait", "takeover"} {
+		if got := server.Expect(http.StatusNotFound, h.Action(action, outsider)); strings.Contains(got.Body, "alice") {
+			t.Errorf("%s: got %v", action, got)
+		}
+	}
+	h.ExpectHolders(t, api.Info(), lock, "alice")
+	if got := app.requestsOf("outsider"); !slices.Equal(slices.Compact(got), []string{"GET " + editor}) {
+		t.Errorf("the app got %q", got)
+	}
+}
+
+func TestFormNamesTheDocument(t *testing.T) {
+	t.Parallel()
+	for mayOpen, asked := range map[string]string{
+		"": "GET /wiki.php?id=Team%3BPlan%26x", "may_open /wiki.php?do=edit&id={arcs.form.id}": "GET /wiki.php?do=edit&id=Team%3BPlan%26x",
+	} {
+		server, api, app := startWiki(t, formLock(mayOpen))
+		server.Expect(http.StatusOK, post("alice", "/wiki.php", "do", "edit", "id", ":team:plan&x"))
+		h.ExpectHolders(t, api.Info(), "doc:team:plan&x", "alice")
+		h.ExpectMention(t, server.Expect(h.Full, post("bob", "/wiki.php?id=other", "do", "save", "id", "Team;Plan&x", "text", "his")).Body, "alice", "takeover")
+		// This is what the page asks, and it must not have the app asked to save.
+		server.Expect(http.StatusOK, h.Action("takeover", h.Visit("bob", "/wiki.php?arcs_method=POST&do=save&id=Team%3BPlan%26x")).With("Arcs-Resource", "doc:team:plan&x"))
+		if got := app.requestsOf("bob"); !slices.Equal(got, []string{asked, asked}) {
+			t.Errorf("the app got %q, want %q twice", got, asked)
+		}
+		server.Expect(http.StatusNotFound, post("outsider", "/wiki.php", "do", "edit", "id", "team:plan&x"))
+		server.Expect(http.StatusBadRequest, post("alice", "/wiki.php", "do", "save", "id", "other", "id", "team:plan&x"))
+	}
+}
+
+func TestMistakesInALock(t *testing.T) {
+	t.Parallel()
+	server := h.New(t, h.Site(""))
+	for gate, want := range map[string]string{
+		h.Gate("doc:{path.1} 1", "rename ( x"):    "does not compile",
+		h.Gate("doc:{path.1} 1", "rename x"):      "its replacement",
+		h.Gate("doc:{path.1} 1", "may_open edit"): "starts with /",
+		h.Gate("seats 20", "may_open /edit"):      "is for a lock",
+		h.Gate("seats 20", "nobody guest"):        "add a whoami line",
+	} {
+		h.ExpectError(t, server.Validate(h.Site(gate)), want)
+	}
+}

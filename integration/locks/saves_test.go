@@ -1,0 +1,88 @@
+package locks
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func TestStaleSaveIsRefused(t *testing.T) {
+	t.Parallel()
+	server, api, app := startWiki(t, pathLock())
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	takeOver(server, "bob")
+	alices := save("alice", "<b>hers</b>")
+	server.Expect(h.Full, alices)
+	server.Expect(http.StatusSeeOther, save("bob", "his"))
+	server.Kill()
+	server.Start()
+
+	stale := server.Expect(http.StatusConflict, alices)
+	h.ExpectMention(t, stale.Body, "&lt;b&gt;hers", "<bdi>bob</bdi>", `href="/edit/plan" target="_blank"`)
+	h.ExpectMention(t, server.Expect(http.StatusConflict, h.AsJSON(alices)).Body, `"state":"stale"`, `"by":"bob"`)
+	if text := server.Expect(http.StatusConflict, alices.With("Accept", "*/*")).Body; len(text) > 100 || !strings.HasPrefix(text, "Not saved") {
+		t.Errorf("got the text %q", text)
+	}
+	h.ExpectHolders(t, api.Info(), lock)
+	app.expectText(t, "his")
+
+	// The choice to overwrite covers only the save that she was told of.
+	overwriting := alices.With("Arcs-Overwrite", stale.Header.Get("Arcs-Overwrite"))
+	server.Expect(http.StatusSeeOther, save("newcomer", "a third"))
+	stale = server.Expect(http.StatusConflict, overwriting)
+	server.Expect(http.StatusSeeOther, alices.With("Arcs-Overwrite", stale.Header.Get("Arcs-Overwrite")))
+	app.expectText(t, "<b>hers</b>")
+
+	server.Expect(http.StatusConflict, save("bob", "his again"))
+	server.Expect(http.StatusOK, h.Visit("bob", editor))
+	server.Expect(http.StatusSeeOther, save("bob", "his again"))
+}
+
+func TestStaleSaveAfterIdlingNamesNobodyWithoutShowHolders(t *testing.T) {
+	t.Parallel()
+	server, _, _ := startWiki(t, h.RefusingGate("/edit/* doc:{path.1} 1", "threshold 200ms", "release method POST"))
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	h.Eventually(t, "bob gets the lock", func() bool { return server.Send(h.Visit("bob", editor)).Status == http.StatusOK })
+	server.Expect(http.StatusSeeOther, save("bob", "his"))
+	if page := server.Expect(http.StatusConflict, save("alice", "hers")).Body; strings.Contains(page, "bob") {
+		t.Errorf("the page names him: %s", page)
+	}
+}
+
+func TestLockStaysWhileTheEditorIsShownAgain(t *testing.T) {
+	t.Parallel()
+	server, api, _ := startWiki(t, pathLock())
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	takeOver(server, "bob")
+	server.Expect(http.StatusUnprocessableEntity, save("bob", "invalid"))
+	// A save that the app rejected makes nobody stale.
+	server.Expect(h.Full, save("alice", "hers"))
+	server.Expect(http.StatusOK, post("bob", editor, "text", strings.Repeat("long enough to compress ", 100), "preview", ""))
+	h.ExpectHolders(t, api.Info(), lock, "bob")
+	server.Expect(http.StatusOK, post("bob", editor, "text", "his", "stay", ""))
+	h.Eventually(t, "a page that says Saved frees the lock", func() bool { return len(api.Info().Holders(lock)) == 0 })
+}
+
+func TestPreviewOfOldTextIsNoOpening(t *testing.T) {
+	t.Parallel()
+	server, _, _ := startWiki(t, formLock())
+	edit := func(user string) h.Request { return post(user, "/wiki.php", "do", "edit", "id", "plan") }
+	saveAs := func(user string) h.Request { return post(user, "/wiki.php", "do", "save", "id", "plan", "text", user) }
+	server.Expect(http.StatusOK, edit("alice"))
+	server.Expect(http.StatusOK, h.Action("takeover", h.Visit("bob", "/wiki.php?arcs_method=POST&do=edit&id=plan")).With("Arcs-Resource", lock))
+	server.Expect(http.StatusSeeOther, saveAs("bob"))
+	server.Expect(http.StatusOK, post("alice", "/wiki.php", "do", "edit", "id", "plan", "text", "old", "preview", ""))
+	server.Expect(http.StatusConflict, saveAs("alice"))
+	server.Expect(http.StatusOK, edit("alice"))
+	server.Expect(http.StatusSeeOther, saveAs("alice"))
+}
+
+func TestPoolChecksNoSave(t *testing.T) {
+	t.Parallel()
+	server, _, _ := startWiki(t, h.Gate("checkout 2", "release method POST"))
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	server.Expect(http.StatusSeeOther, save("bob", "his"))
+	server.Expect(http.StatusSeeOther, save("alice", "hers"))
+}
