@@ -100,7 +100,7 @@ func TestDirectiveOrder(t *testing.T) {
 	for _, match := range regexp.MustCompile(`"handler":"(\w+)"`).FindAllStringSubmatch(config, -1) {
 		got = append(got, match[1])
 	}
-	want := []string{"authentication", "headers", "arcs_api", "arcs_gate", "encode", "subroute", "static_response"}
+	want := []string{"authentication", "headers", "arcs_api", "encode", "arcs_gate", "subroute", "static_response"}
 	if !slices.Equal(got, want) {
 		t.Errorf("handlers run as %v, want %v", got, want)
 	}

@@ -23,7 +23,7 @@ func registerLikeTheGate(name string) {
 	httpcaddyfile.RegisterHandlerDirective(name, func(httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
 		return new(caddyhttp.StaticError), nil
 	})
-	httpcaddyfile.RegisterDirectiveOrder(name, httpcaddyfile.Before, "encode")
+	httpcaddyfile.RegisterDirectiveOrder(name, httpcaddyfile.After, "encode")
 }
 
 func TestPrecedesTheGateWhicheverRegistersFirst(t *testing.T) {

@@ -19,7 +19,8 @@ import (
 
 func init() {
 	httpcaddyfile.RegisterDirective("arcs_gate", parseDirective)
-	httpcaddyfile.RegisterDirectiveOrder("arcs_gate", httpcaddyfile.Before, "encode")
+	// Inside encode, the gate adds its script to a page before that is compressed.
+	httpcaddyfile.RegisterDirectiveOrder("arcs_gate", httpcaddyfile.After, "encode")
 }
 
 func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
@@ -68,6 +69,8 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //		status <code>
 //		page <template-file>|off
 //		fail_open
+//		presence off
+//		activity traffic|input
 //	}
 func parseGate(h httpcaddyfile.Helper) (*Gate, error) {
 	d := h.Dispenser
@@ -135,6 +138,8 @@ func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 		"status":        status(&g.Status),
 		"page":          g.readPage,
 		"fail_open":     flag(&g.FailOpen),
+		"presence":      word(&g.Presence, presenceOff),
+		"activity":      word(&g.Activity, activityInput),
 	}
 }
 

@@ -129,6 +129,13 @@ type Gate struct {
 	// Whether newcomers pass without a seat while the store is failing.
 	FailOpen bool `json:"fail_open,omitempty"`
 
+	// "off" adds no script to the app's pages.
+	Presence string `json:"presence,omitempty"`
+
+	// What keeps a seat: "traffic", the default, or "input", under which the
+	// requests that a page sends by itself are passive.
+	Activity string `json:"activity,omitempty"`
+
 	Waiting
 
 	app                                host.App
@@ -149,6 +156,8 @@ type Gate struct {
 	position routes.Position
 	pathVars func() []pathVar
 	log      *zap.Logger
+	// scripting is nil under presence off.
+	scripting *scripting
 }
 
 // CaddyModule returns the Caddy module information.
@@ -184,6 +193,9 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 	}
 	g.app.DeclareGate(declared)
 	traffic.Provision(ctx)
+	if err := g.provisionPresence(); err != nil {
+		return err
+	}
 
 	if err := g.provisionWhoami(); err != nil {
 		return err
@@ -267,7 +279,7 @@ func (g *Gate) compile() (err error) {
 	case g.Status != 0 && (g.Status < 400 || g.Status > 599):
 		return fmt.Errorf("status is %d: give an error status from 400 to 599, such as 429 or 503", g.Status)
 	}
-	return nil
+	return g.checkPresence()
 }
 
 func (g *Gate) compileTemplates() (err error) {

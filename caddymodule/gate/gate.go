@@ -9,7 +9,9 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/editor"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/inject"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/presence"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
@@ -22,9 +24,17 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	if editor.TakeCookies(r); editor.ServeOverwrite(w, r) {
 		return nil
 	}
+	var v *visit
+	if presence.HasCookies(r) {
+		// A visit takes them out, which must happen even where the gate does not apply.
+		v = g.newVisit(r)
+	}
 	if g.whoami != nil {
 		// The login page is often outside the gate's matcher.
 		next = g.whoami.WatchSignIn(r, next, g.tellOtherNodes)
+	}
+	if presence.IsMarked(originalURL(r).RawQuery) {
+		return g.newVisit(r).serveScript(w, r)
 	}
 	if applies, err := g.applies(r); err != nil {
 		return err
@@ -37,12 +47,23 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	if passed, err := g.passUncounted(w, r, next); passed {
 		return err
 	}
-	v := g.newVisit(r)
+	if v == nil {
+		v = g.newVisit(r)
+	}
 	v.stack.response = w
 	defer v.stack.finish()
 	if len(r.Header[actionHeader]) > 0 {
 		return v.control(w, r, next)
 	}
+	if g.scripting != nil && !v.stack.scripted && inject.OpensPage(r) {
+		return v.routePage(w, r, next)
+	}
+	return v.route(w, r, next)
+}
+
+// route finds out whose request it is, and what kind.
+func (v *visit) route(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	g := v.gate
 	logout, err := g.matches(g.logout, r)
 	switch {
 	case err != nil:
@@ -54,7 +75,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 		return nil
 	}
 
-	if err := v.describe(r); errors.Is(err, errUncounted) || err == nil && v.sharesSeat(r) {
+	if err := v.describe(r); errors.Is(err, errUncounted) {
+		return v.serveUnnamed(w, r, next)
+	} else if err == nil && v.sharesSeat(r) {
 		return next.ServeHTTP(w, r)
 	} else if err != nil {
 		return v.refuse(w, r, err)
@@ -62,6 +85,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	if v.nameIsOld {
 		next = g.whoami.Recheck(next)
 	}
+	v.rememberUser(w, r)
 	return v.serve(w, r, next)
 }
 
@@ -75,6 +99,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	if err != nil {
 		return v.refuse(w, r, err)
 	}
+	v.discount(r)
 	v.onSeat.Prompt = g.getsPage(r)
 	if v.isLock() {
 		if next, err = v.approachLock(w, r, next); next == nil {
@@ -88,10 +113,8 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 
 	var outlook seats.Outlook
 	leases, err := g.app.Node(r.Context())
-	if err == nil && v.passive && !v.releases {
-		outlook, err = leases.Seats.Follow(v.command(), &v.onSeat)
-	} else if err == nil {
-		outlook, err = leases.Seats.Enter(v.command(), &v.onSeat)
+	if err == nil {
+		outlook, err = v.enter(w, r, leases)
 	}
 	switch {
 	case err != nil && (g.FailOpen || g.WhenFull == allow) && !errors.Is(err, host.ErrNotStarted):
@@ -167,7 +190,7 @@ func (v *visit) Streaming() { v.onSeat.Stream() }
 
 // Heard implements traffic.Listener.
 func (v *visit) Heard() {
-	if !v.passive {
+	if !v.passive && (v.frames == nil || v.frames()) {
 		v.onSeat.Heard()
 	}
 }

@@ -83,6 +83,9 @@ func (v *visit) identify(r *http.Request) (err error) {
 
 func (v *visit) userOf(r *http.Request) (string, error) {
 	g := v.gate
+	if v.borrowed {
+		return v.user, nil
+	}
 	if header := g.position.ForgedHeader(r); header != "" {
 		g.log.Warn("request has no user", zap.String("likely_cause",
 			"the client sent the "+header+" header itself, in a request that the matcher of forward_auth leaves out"))

@@ -59,6 +59,9 @@ func (v *visit) beginLogout(r *http.Request) bool {
 func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, own bool) error {
 	g := v.gate
 	unnamed := v.identify(r)
+	if own {
+		v.stack.cookies.DropAll(w.Header())
+	}
 	whole := g.WhenFull == allow || errors.Is(unnamed, errUncounted) || unnamed == nil && v.hasSeat(r)
 	if unnamed == nil && own {
 		if leases, err := g.app.Node(r.Context()); err != nil {

@@ -47,8 +47,10 @@ func badRequest(code int, detail string) *refusal {
 }
 
 func (v *visit) noSeat(leases *node.Node, outlook seats.Outlook) refusal {
-	return refusal{cmp.Or(v.gate.Status, http.StatusTooManyRequests), v.status(leases, outlook)}
+	return refusal{v.noSeatCode(), v.status(leases, outlook)}
 }
+
+func (v *visit) noSeatCode() int { return cmp.Or(v.gate.Status, http.StatusTooManyRequests) }
 
 // status puts an outlook as the visitor may know it.
 func (v *visit) status(leases *node.Node, o seats.Outlook) page.Status {
@@ -96,6 +98,10 @@ func (v *visit) answer(w http.ResponseWriter, r *http.Request, no refusal) error
 	v.lock.hideHolders(w, r, &no.status)
 	v.describeResend(r, &no.status)
 	v.setHeaders(w.Header(), &no.status)
+	if no.status.Lost != "" && v.gate.Status == 0 && v.isFromScriptedPage(r) {
+		// An app that is running takes this status for an outage and tries again, but may give up for good after a 429.
+		no.code = http.StatusServiceUnavailable
+	}
 	if v.gate.pages == nil {
 		reply.ForbidCaching(w)
 		if len(no.status.Holders) > 0 {

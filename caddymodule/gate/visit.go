@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/presence"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
 )
@@ -38,6 +39,9 @@ type visit struct {
 	answered bool
 	// byAddress says that the user is an address, since the request has no visitor cookie.
 	byAddress bool
+	// borrowed says that the user comes from a cookie of ours, and not from the request's credentials.
+	borrowed bool
+	frames   frameCounter
 	// nameIsOld says that whoami should ask again, if the request gets to the app.
 	nameIsOld bool
 
@@ -62,6 +66,10 @@ type stack struct {
 	logout *logoutRequest
 	// introduced says that a gate has looked for the visitor cookie, and offered it if need be.
 	introduced bool
+	// cookies have been taken out of the request.
+	cookies presence.Cookies
+	// scripted says that a gate will add the script to the reply.
+	scripted bool
 	// finished says that the request has been served.
 	finished bool
 }
@@ -76,6 +84,7 @@ func (g *Gate) newVisit(r *http.Request) *visit {
 	}
 	v.stack = &v.ownStack
 	v.stack.request, v.stack.repl = r, ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+	v.stack.cookies = presence.TakeCookies(r)
 	vars[stackVar] = v.stack
 	v.stack.repl.Map(v.stack.placeholder)
 	return v

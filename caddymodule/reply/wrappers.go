@@ -27,7 +27,8 @@ func unwrap(w http.ResponseWriter) http.ResponseWriter {
 	return nil
 }
 
-// stopBuffering makes every recorder from w down pass the reply straight on.
+// stopBuffering makes every recorder from w down pass the reply straight on, as it
+// does the writer that adds a script to the app's pages.
 // Handlers such as templates and intercept record a body in order to rewrite it,
 // and leave alone one that their recorder did not buffer. Escaping the body would
 // not do: templates can have any delimiters, and plain text has no escapes.
@@ -36,6 +37,9 @@ func stopBuffering(w http.ResponseWriter) {
 		if shared, ok := w.(sync.Locker); ok {
 			shared.Lock()
 			defer shared.Unlock()
+		}
+		if editor, ok := w.(interface{ PassUntouched() }); ok {
+			editor.PassUntouched()
 		}
 		// The recorders of logs and metrics have no buffer, and must go on counting.
 		if reflect.TypeOf(w) == recorderType && w.(caddyhttp.ResponseRecorder).Buffer() != nil {

@@ -24,14 +24,20 @@ type surroundings struct {
 	// Ungated handler or Gate. Usually both are empty, and so cost nothing.
 	toUngated, toGates tree
 	laterGates         []Gate
+	// whole is all the server's routes.
+	whole tree
 }
 
 // Locate returns the position of the handler that ctx is provisioning.
 func Locate(ctx caddy.Context, handler caddyhttp.MiddlewareHandler) Position {
 	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	return Position{sync.OnceValue(func() (all []surroundings) {
-		for _, s := range spotsOf(handler, server) {
-			around := surroundings{spot: s, rewrites: rewritesIn(s.before)}
+		var whole tree
+		if server != nil {
+			whole = treeOf(server)
+		}
+		for _, s := range spotsOf(handler, whole) {
+			around := surroundings{spot: s, whole: whole, rewrites: rewritesIn(s.before)}
 			if _, ok := handler.(Reader); ok {
 				around.loginHeaders = s.loginHeaders(s.readings())
 			}
@@ -48,11 +54,7 @@ func Locate(ctx caddy.Context, handler caddyhttp.MiddlewareHandler) Position {
 }
 
 // spotsOf returns at least one spot.
-func spotsOf(handler caddyhttp.MiddlewareHandler, server *caddyhttp.Server) []spot {
-	if server == nil {
-		return []spot{{handler: handler}}
-	}
-	whole := treeOf(server)
+func spotsOf(handler caddyhttp.MiddlewareHandler, whole tree) []spot {
 	if found := whole.spots(func(n node) bool { return handler == n.handler }, spot{}); found != nil {
 		return found
 	}

@@ -33,7 +33,7 @@ func init() {
 		return g, nil
 	})
 	httpcaddyfile.RegisterHandlerDirective("api", func(httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) { return new(api), nil })
-	httpcaddyfile.RegisterDirectiveOrder("gate", httpcaddyfile.Before, "encode")
+	httpcaddyfile.RegisterDirectiveOrder("gate", httpcaddyfile.After, "encode")
 	httpcaddyfile.RegisterDirectiveOrder("api", httpcaddyfile.After, "request_header")
 }
 

@@ -88,12 +88,17 @@ func (p Position) Reaches(r *http.Request, later Gate) (reached bool) {
 // the app. answered says that one of them, such as a login, has replied.
 func (p Position) Follow(reply http.ResponseWriter, r *http.Request, offer func(Gate, *http.Request) bool) (answered bool, err error) {
 	w := walkOn(r)
-	w.through(p.around(r).toGates, func(n node) bool {
+	// A subroute stands for its error routes, which are not followed.
+	return w.follow(p.around(r).toGates, reply, is[*caddyhttp.Subroute], offer)
+}
+
+// follow passes over the handlers that are neutral or skippable.
+func (w *walk) follow(t tree, reply http.ResponseWriter, skippable func(node) bool, offer func(Gate, *http.Request) bool) (answered bool, err error) {
+	w.through(t, func(n node) bool {
 		if gate, ok := n.handler.(Gate); ok {
 			return offer(gate, w.request)
 		} else if n.kind != preparing {
-			// A subroute stands for its error routes, which are not followed.
-			return n.kind == neutral || is[*caddyhttp.Subroute](n)
+			return n.kind == neutral || skippable(n)
 		}
 		passed := false
 		w.err = n.handler.ServeHTTP(reply, w.request, caddyhttp.HandlerFunc(func(_ http.ResponseWriter, prepared *http.Request) error {

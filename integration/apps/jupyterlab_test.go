@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/browser"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
@@ -25,10 +26,6 @@ const counterNotebook = `{
 		"source": "runs = globals().get('runs', 0) + 1\nprint(f'Run {runs}.')"
 	}]
 }`
-
-// labThreshold is longer than the ten seconds between JupyterLab's polls, so an
-// idle tab would keep its seat for good if they counted.
-const labThreshold = 15 * time.Second
 
 // labPage finds JupyterLab's own page before its scripts have run.
 const labPage = "#jupyter-config-data"
@@ -61,53 +58,34 @@ func TestJupyterLab(t *testing.T) {
 	h.Check(t, os.Mkdir(filepath.Join(lab.dir, "files"), 0o755))
 	h.Check(t, os.WriteFile(filepath.Join(lab.dir, "files", "counter.ipynb"), []byte(counterNotebook), 0o644))
 	lab.start("/api")
-	server := startRecipe(t, "jupyterlab.md", "127.0.0.1:8888", lab.address(), "seats 5", "seats 1", "30m", labThreshold.String())
+	server := startRecipe(t, "jupyterlab.md", "127.0.0.1:8888", lab.address(), "seats 5", "seats 1", "30m", appThreshold.String())
 
 	alice := &notebook{Tab: openLabLogin(chromium, server.URL+"/lab/tree/counter.ipynb")}
-	bob := openLabLogin(chromium, server.URL+"/lab/workspaces/bob")
 	expectHolders(t, server, "seats")
 	alice.Click("#login_submit")
 	alice.AwaitText("| Idle")
 	alice.run()
-	aliceOnly := holders(server, "seats")
 
-	bob.Click("#login_submit")
-	awaitFirstPlace(bob)
-	// Running a cell is the only traffic here, and it goes over the kernel's socket.
-	var lastWork time.Time
-	for start := time.Now(); time.Since(start) < labThreshold*3/2; time.Sleep(time.Second) {
-		lastWork = time.Now()
-		alice.run()
-		expectHolders(t, server, "seats", aliceOnly...)
-	}
+	// The rival is a script with the token, which keeps the cookie that names it.
+	cookie, _, _ := strings.Cut(server.Send(h.Request{Path: "/api/me?token=" + password}).Header.Get("Set-Cookie"), ";")
+	alice.Click(".jp-Cell .cm-content")
+	alice.Press(kb.End + " # ")
+	typed := "# "
+	contest{t, "jupyterlab", server, alice.Tab, h.Request{Path: "/api/status"}.With("Cookie", cookie)}.play(func() {
+		alice.Press("7")
+		typed += "7"
+	})
 
-	// Alice goes idle, with her tab still polling.
-	awaitEntry(t, bob, labPage, func() {})
-	if idle := time.Since(lastWork); idle < labThreshold {
-		t.Fatalf("the seat was lost after at most %v", idle)
-	}
-	bob.Await(`document.querySelector("#jp-main-dock-panel")`)
-	alice.AwaitText("| Connecting")
-	alice.AwaitText("Server Connection Error")
-	// His page is still loading, and a request after the logout would take the seat again.
-	formerBob := holders(server, "seats")[0]
-	bob.Open("about:blank")
-	bob.Open(server.URL + "/logout")
-	expectHolders(t, server, "seats")
-
-	// On her return a save takes the free seat, and the kernel still has her count.
-	alice.Click(".jp-Dialog input[type=checkbox]")
-	alice.Click(".jp-Dialog-footerButtons button")
-	alice.Click("[data-command='docmanager:save']")
-	h.Eventually(t, "the save takes a seat", func() bool { return slices.Equal(holders(server, "seats"), aliceOnly) })
-	bob.Open(server.URL + "/lab/workspaces/bob")
-	bob.Type("#password_input", password)
-	// A last request of his old page may have joined the queue after his logout.
-	// Her kernel can take longer than the threshold to reconnect, and that place would then cost her the seat.
-	server.API("/default").Call(h.End(formerBob))
-	alice.Await(`/\| (Idle|Unknown)/.test(document.body.innerText)`)
+	// Her text is still there, and the kernel still has her count.
+	h.Eventually(t, "the kernel reconnects", func() bool {
+		alice.Is(`document.querySelector(".jp-Dialog-footerButtons button").click()`)
+		return alice.Is(`!document.querySelector(".jp-Dialog") && /\| (Idle|Unknown)/.test(document.body.innerText)`)
+	})
+	alice.AwaitText(typed)
 	alice.run()
 
+	bob := openLabLogin(chromium, server.URL+"/lab/workspaces/bob")
+	alice.Press(kb.Escape)
 	bob.Click("#login_submit")
 	awaitFirstPlace(bob)
 	var loggedOut int64

@@ -36,9 +36,15 @@ type realApp struct {
 // findApp prepares an app, or skips the test.
 func findApp(t *testing.T, script string) *realApp {
 	t.Helper()
-	app := &realApp{t: t, environment: os.Getenv(environmentVariable), port: h.FreePort(t)}
+	return findAppIn(t, environmentVariable, "micromamba create -p DIR -c conda-forge gitea jupyterlab", script)
+}
+
+// findAppIn is findApp for an app whose folder another environment variable names.
+func findAppIn(t *testing.T, variable, install, script string) *realApp {
+	t.Helper()
+	app := &realApp{t: t, environment: os.Getenv(variable), port: h.FreePort(t)}
 	if app.environment == "" {
-		h.Missing(t, "Gitea and JupyterLab", "run micromamba create -p DIR -c conda-forge gitea jupyterlab, and set "+environmentVariable+"=DIR")
+		h.Missing(t, "the app of "+script, "run "+install+", and set "+variable+"=DIR")
 	}
 	app.script = filepath.Join(h.Root(t), "..", "shared", "apps", script)
 	if _, err := os.Stat(app.script); err != nil {

@@ -51,6 +51,8 @@ var suites = []suite{
 	{"targets", "growth", growthCases, 10, 250 * ms},
 	{"targets", "delays", delayCases, 3, time.Second},
 	{"targets", "restart", restartCases, 5, ms},
+	{"targets", "presence", presenceCases, 60, 100 * ms},
+	{"browser", "chromium", pageLoadCases, 150, ms},
 
 	{"survey", "methods", methodCases, 8, 75 * ms},
 	{"survey", "shapes", shapeCases, 10, 150 * ms},

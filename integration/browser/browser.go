@@ -15,7 +15,7 @@ import (
 
 // Browser is a test's use of Chromium.
 type Browser struct {
-	t   testing.TB
+	t   h.T
 	ctx context.Context
 }
 
@@ -32,7 +32,16 @@ var shared struct {
 // process ends when no test uses it any more.
 func Start(t testing.TB) *Browser {
 	t.Helper()
-	program := findChromium(t)
+	program := FindChromium()
+	if program == "" {
+		h.Missing(t, "Chromium on PATH", "apt-get install chromium")
+	}
+	return StartProgram(t, program)
+}
+
+// StartProgram is Start for a caller that has found Chromium itself.
+func StartProgram(t h.T, program string) *Browser {
+	t.Helper()
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.users == 0 {
@@ -65,6 +74,7 @@ func launch(program string) (ctx context.Context, stop func(), err error) {
 		chromedp.DisableGPU,
 		chromedp.NoFirstRun,
 		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("host-resolver-rules", "MAP "+PlainHost+" 127.0.0.1"),
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("disable-sync", true),
@@ -87,14 +97,13 @@ func launch(program string) (ctx context.Context, stop func(), err error) {
 	return ctx, stop, nil
 }
 
-func findChromium(t testing.TB) string {
-	t.Helper()
+// FindChromium returns the Chromium on PATH, or "".
+func FindChromium() string {
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome", "chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
 	}
-	h.Missing(t, "Chromium on PATH", "apt-get install chromium")
 	return ""
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -26,7 +25,7 @@ type Tab struct {
 	// Close closes the tab.
 	Close func()
 
-	t        testing.TB
+	t        h.T
 	mu       sync.Mutex
 	requests []Request
 	faults   []string
@@ -39,7 +38,7 @@ type Request struct {
 	Navigation bool
 }
 
-func openTab(parent context.Context, t testing.TB, options ...chromedp.ContextOption) *Tab {
+func openTab(parent context.Context, t h.T, options ...chromedp.ContextOption) *Tab {
 	t.Helper()
 	tab := &Tab{t: t}
 	tab.Context, tab.Close = chromedp.NewContext(parent, append(options, chromedp.WithListener(tab.record))...)
@@ -144,10 +143,7 @@ func (tab *Tab) Text() string {
 // Await waits, across navigations, until a JavaScript expression is truthy.
 func (tab *Tab) Await(expression string) {
 	tab.t.Helper()
-	tab.await(expression, func() bool {
-		truthy, err := Try(tab, chromedp.Evaluate[bool]("Boolean("+expression+")"))
-		return err == nil && truthy
-	})
+	tab.await(expression, func() bool { return tab.Is(expression) })
 }
 
 // AwaitText waits, across navigations, until the page shows some text.

@@ -47,7 +47,7 @@ func touchyProxy(app *streams.App) string {
 func TestRequestCutBeforeItsReplyIsRefused(t *testing.T) {
 	t.Parallel()
 	app := streams.NewApp(t)
-	site := streams.StartSite(t, "header X-Earlier kept\n"+h.RefusingGate("seats 1")+h.RefusingGate("desks 1")+"encode gzip\n"+touchyProxy(app))
+	site := streams.StartSite(t, "header X-Earlier kept\n"+h.RefusingGate("seats 1")+h.RefusingGate("desks 1")+"route {\nencode gzip\n"+touchyProxy(app)+"}\n")
 	for _, client := range site.Clients {
 		for _, call := range []h.Call{h.End(client.User), h.Release(client.User, "seats"), h.Release(client.User, "desks")} {
 			stalled, uploader := io.Pipe()

@@ -52,8 +52,8 @@ func (p *Pages) Refuse(w http.ResponseWriter, r *http.Request, code int, s Statu
 	}
 }
 
-// WriteJSON answers a control request.
-func WriteJSON(w http.ResponseWriter, code int, s Status) {
+// WriteJSON answers a control request, or a report from the script in the app's pages.
+func WriteJSON[Answer any](w http.ResponseWriter, code int, s Answer) {
 	w = reply.Own(w)
 	writeHeader(w, code, "application/json")
 	_ = json.NewEncoder(w).Encode(&s) // Only a client that has left makes it fail.

@@ -107,7 +107,7 @@ func (c Cookies) set(w http.ResponseWriter, r *http.Request, name string, value 
 	cookie := http.Cookie{Name: name, Value: hex.EncodeToString(value[:]), Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	// A buyer comes back from a payment site by POST, which carries only a cookie with SameSite=None.
 	// Browsers accept that only over HTTPS. The cookie is no login, so another site can do no harm with it.
-	if overHTTPS(r) {
+	if OverHTTPS(r) {
 		cookie.Secure, cookie.SameSite = true, http.SameSiteNoneMode
 	}
 	// A browser would drop the cookie if the site's host were outside the domain.
@@ -132,7 +132,8 @@ func ThroughProxy(r *http.Request) bool {
 	return trusted
 }
 
-func overHTTPS(r *http.Request) bool {
+// OverHTTPS reports whether the browser used HTTPS, as far as that can be known.
+func OverHTTPS(r *http.Request) bool {
 	if proto := r.Header.Get("X-Forwarded-Proto"); proto != "" && ThroughProxy(r) {
 		return strings.EqualFold(proto, "https")
 	}

@@ -1,0 +1,48 @@
+// Notices that a person is using the page. It reads nothing of what they type.
+
+const inputTypes = ["keydown", "beforeinput", "change", "drop", "pointerdown", "pointermove", "pointerover", "wheel", "touchmove", "timeupdate"];
+
+/**
+ * Calls back for each sign of a person in the page, or in a frame of the same origin.
+ * @param {(type: string) => void} onInput
+ */
+function watchInput(onInput) {
+	let pointerAt = "";
+	/** @param {Event} event */
+	const hear = (event) => {
+		const { type, target } = event;
+		if (!event.isTrusted) return;
+		if (type == "pointerover") return enterFrame(target);
+		if (type == "pointermove") {
+			// Browsers also send this when the page moves beneath a pointer that is at rest.
+			const { screenX, screenY } = /** @type {PointerEvent} */ (event);
+			if (pointerAt == (pointerAt = screenX + " " + screenY)) return;
+		}
+		if (type == "timeupdate") {
+			// A silent loop is decoration, which nobody need be watching.
+			const { paused, muted, loop } = /** @type {HTMLMediaElement} */ (target);
+			if (document.hidden || paused || muted && loop) return;
+		}
+		onInput(type);
+	};
+	// A frame keeps its events to itself, so the listeners follow the pointer and the focus into it.
+	/** @param {Event} event */
+	const followFocus = (event) => setTimeout(() => enterFrame(/** @type {Window} */ (event.target).document?.activeElement));
+	/** @param {Event} event */
+	const followLoad = (event) => enterFrame(event.target);
+	/** @param {EventTarget | null | undefined} element */
+	function enterFrame(element) {
+		// Only a frame of the same origin gives its document.
+		const frame = /** @type {HTMLIFrameElement | null} */ (element)?.contentDocument;
+		if (frame?.defaultView) listen(frame.defaultView);
+	}
+	// Adding a listener again does nothing.
+	/** @param {Window} view */
+	function listen(view) {
+		for (const type of inputTypes) view.addEventListener(type, hear, { capture: true, passive: true });
+		view.addEventListener("blur", followFocus);
+		view.document.addEventListener("load", followLoad, true);
+		view.document.querySelectorAll("iframe,frame").forEach(enterFrame);
+	}
+	listen(window);
+}

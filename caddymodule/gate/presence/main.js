@@ -1,0 +1,205 @@
+// Ties the page to its seats. It must never harm the app, so it has no global name and changes none of the app's.
+
+const tag = /** @type {HTMLScriptElement} */ (document.currentScript);
+const given = new URLSearchParams(tag.dataset.arcs);
+// The tag comes before any base element, which its src property would go by.
+const endpoint = new URL(tag.getAttribute("src") ?? "", location.href).href;
+// An app that compares its page with what it rendered must not find the tag.
+tag.remove();
+
+/** @type {Map<string, ReturnType<typeof followSeat>>} */
+const seats = new Map();
+const newID = () => String(Math.ceil(Math.random() * 1e15));
+let pageID = "", tabID = "";
+let inputAt = 0, markedAt = 0, navigatedAt = 0, greetedAt = 0, greetTimer = 0;
+/** @type {Set<number>} The statuses with which the app's requests have failed since it last had its seats. */
+const failed = new Set();
+let refreshTimer = 0, expiries = 0, users = "";
+let typed = false, partial = false, hasLocks = false, gone = false;
+/** @type {ReturnType<typeof makeOverlay> | undefined} */
+let overlay;
+
+/** @type {(action: string, more: Record<string, string>) => string} */
+const address = (action, more) => endpoint + "&" + new URLSearchParams({
+	arcs_action: action, arcs_page: pageID, arcs_tab: tabID, arcs_failed: String([...failed]), ...more,
+});
+// Where the gate can be reached only at the page's own URL, a POST could be taken for one of the app's.
+const method = new URL(endpoint).pathname.endsWith("/arcs-presence") ? "POST" : "GET";
+
+// These cookies tell the gate whether a person is behind the app's next requests, and which opening of an editor they come from.
+/** @param {number} person */
+function mark(person) {
+	for (const pair of ["arcs_input=" + person, ...given.getAll("opening")]) document.cookie = pair + ";max-age=3;path=/;samesite=lax";
+}
+const namedUsers = () => String(document.cookie.match(/arcs_user_[^;]*/g));
+const attended = () => Date.now() - inputAt < 60000;
+
+/** @type {Page} */
+const page = {
+	attended,
+	send: (action, ticket, position, signal) =>
+		askGate(address(action, { arcs_ticket: ticket }), { method, signal, headers: { "Arcs-Position": String(position ?? 0) } }),
+	seated(refusals) {
+		expiries = 0;
+		// An app that was refused while it started seldom tries again, and has nothing to lose.
+		if (!typed && refusals?.some((code) => failed.has(code))) {
+			mark(1);
+			location.reload();
+		}
+		if ([...seats.values()].every(({ last }) => last.state == "holding")) failed.clear();
+	},
+	changed() {
+		// Every page cancels this event, which tells a frame that the page around it shows the pool's panel.
+		const framed = frameElement && !parent.dispatchEvent(new Event("arcs-presence", { cancelable: true }));
+		const shown = [...seats.values()].filter(({ last }) => last.panel && (last.lock || !framed));
+		const seat = shown.find(({ last }) => last.state != "holding") ?? shown[0];
+		if (seat) overlay ??= makeOverlay();
+		overlay?.(seat?.last.panel, seat?.report);
+	},
+	expired() {
+		if (++expiries < 4) greetSoon();
+	},
+};
+addEventListener("arcs-presence", (event) => event.preventDefault());
+
+/** @param {string} ticket */
+function sayClosed(ticket) {
+	const url = address("close", { arcs_ticket: ticket });
+	// Firefox often drops a fetch from a tab that closes, but not a beacon.
+	if (method == "POST") navigator.sendBeacon(url);
+	else fetch(url, { keepalive: true, cache: "no-store" }).catch(() => {});
+}
+
+// Asks which seats the page's URL has. After the page has moved, it leaves the locks that are no longer among them.
+let moved = false;
+async function greet() {
+	greetTimer = 0;
+	greetedAt = Date.now();
+	users = namedUsers();
+	const leavesLocks = moved;
+	moved = false;
+	const url = new URL(address("hello", { arcs_url: location.pathname + location.search }));
+	url.pathname = given.get("own") ?? url.pathname;
+	/** @type {Answer} */
+	const greeting = await askGate(url.href, { method });
+	if (gone) return;
+	partial = !greeting.seats || !!greeting.partial;
+	if (greeting.seats) takeSeats(greeting, leavesLocks);
+	// A request may have been refused while the answer was on its way.
+	if (failed.size) followRequests();
+}
+/** @param {Answer} greeting */
+function takeSeats({ seats: answers = [], locks = false }, leavesLocks = false) {
+	hasLocks = locks;
+	for (const [resource, seat] of seats) {
+		if (leavesLocks && seat.last.lock && !answers.some((answer) => answer.resource == resource)) {
+			seat.stop();
+			sayClosed(seat.ticket);
+			seats.delete(resource);
+		}
+	}
+	// What was typed before the user was known is a sign-in.
+	typed &&= seats.size > 0;
+	for (const answer of answers) {
+		const { resource = "", ticket = "" } = answer;
+		const seat = seats.get(resource) ?? followSeat(ticket, page);
+		seats.set(resource, seat);
+		seat.ticket = ticket;
+		seat.settle(answer, "hello");
+	}
+	page.changed();
+}
+function greetSoon() {
+	greetTimer ||= setTimeout(greet, greetedAt + 1000 - Date.now());
+}
+// Asks again where the user stands, unless a seat is in the middle of its wait.
+function refresh() {
+	for (const seat of seats.values()) {
+		if (!seat.waiting) seat.report("status");
+		else if (seat.last.state == "free") seat.report("wait");
+	}
+}
+
+/** @param {string} type */
+function onInput(type) {
+	const now = inputAt = Date.now();
+	typed ||= (type == "beforeinput" || type == "keydown") && ![...seats.values()].some(({ last }) => last.panel);
+	// A navigation that the person has long outstayed ended in a download, or in nothing.
+	if (now - navigatedAt > 30000) navigatedAt = 0;
+	if (now - markedAt > 500 || type == "pointerdown") {
+		markedAt = now;
+		mark(1);
+	}
+	for (const seat of seats.values()) seat.input();
+}
+
+/** @param {PerformanceResourceTiming} request */
+function onRequest({ name, initiatorType, responseStatus }) {
+	if (!name.startsWith(location.origin + "/") || name.includes("arcs_presence=") || !/fetch|xmlhttp/.test(initiatorType)) return;
+	if (responseStatus >= 400) failed.add(responseStatus);
+	// The request may have signed the user in, or have taken a seat.
+	if (users != namedUsers() || partial && attended()) greetSoon();
+	else refreshTimer ||= setTimeout(followRequests, 500);
+}
+// Asks about each seat that the app's latest requests may have been refused at, or have taken.
+function followRequests() {
+	refreshTimer = 0;
+	for (const { last, report } of seats.values()) {
+		const holds = last.state == "holding";
+		if ((holds || !last.panel) && (last.refusals?.some((code) => failed.has(code)) || !holds && attended())) report("status");
+	}
+}
+
+// A page that the app sends elsewhere keeps its tab's seat, and hands the tab's number on to the next.
+const handover = "arcsTab";
+function arrive() {
+	gone = false;
+	navigatedAt = 0;
+	pageID = tabID = newID();
+	try {
+		if (top == self) {
+			tabID = sessionStorage.getItem(handover) ?? tabID;
+			sessionStorage.removeItem(handover);
+		}
+	} catch {}
+	// Opening a page is a person's doing, unless the page before it or around it did so.
+	if (!document.cookie.includes("arcs_input=0") && !frameElement) onInput("");
+	if (!given.has("seats")) return void greet();
+	takeSeats({ seats: JSON.parse(given.get("seats") ?? "") });
+	for (const seat of seats.values()) seat.report("input");
+}
+/** @param {PageTransitionEvent} event */
+function leave({ persisted }) {
+	gone = true;
+	// Without the Navigation API, closing the tab cannot be told from leaving the page.
+	const tabStays = top == self && (persisted || navigatedAt || !self.navigation);
+	try {
+		if (tabStays) sessionStorage.setItem(handover, tabID);
+	} catch {}
+	for (const seat of seats.values()) {
+		seat.stop();
+		if (seat.last.lock || !tabStays) sayClosed(seat.ticket);
+	}
+}
+
+function start() {
+	arrive();
+	watchInput(onInput);
+	addEventListener("pagehide", leave);
+	addEventListener("pageshow", (event) => event.persisted && arrive());
+	document.addEventListener("visibilitychange", () => document.hidden || gone || refresh());
+	new PerformanceObserver((list) => /** @type {PerformanceResourceTiming[]} */ (list.getEntries()).forEach(onRequest))
+		.observe({ type: "resource", buffered: true });
+	self.navigation?.addEventListener("navigate", ({ destination, navigationType, userInitiated }) => {
+		if (!destination.sameDocument) {
+			navigatedAt = Date.now();
+			if (!userInitiated && !document.cookie.includes("arcs_input=1")) mark(0);
+		} else if (hasLocks && navigationType != "replace" && destination.url.split("#")[0] != location.href.split("#")[0]) {
+			moved = true;
+			greetSoon();
+		}
+	});
+}
+// Nobody is looking at a page that the browser renders ahead.
+if ("prerendering" in document && document.prerendering) document.addEventListener("prerenderingchange", start);
+else start();

@@ -1,0 +1,173 @@
+package gate
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/inject"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/presence"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
+)
+
+// The words that presence and activity take.
+const (
+	presenceOff     = "off"
+	activityTraffic = "traffic"
+	activityInput   = "input"
+)
+
+// scripting is what a gate needs in order to add the script to pages.
+type scripting struct {
+	// id and options are the gate's names in a ticket.
+	id, options string
+	endpoints   presence.Endpoints
+	heldSockets heldSockets
+}
+
+func (g *Gate) checkPresence() error {
+	switch {
+	case g.Presence != "" && g.Presence != presenceOff:
+		return fmt.Errorf("presence is %q: write off, or leave it out", g.Presence)
+	case !slices.Contains([]string{"", activityTraffic, activityInput}, g.Activity):
+		return fmt.Errorf("activity is %q: write traffic or input", g.Activity)
+	case g.Presence == presenceOff && g.Activity == activityInput:
+		return fmt.Errorf("activity %s needs the script that presence %s leaves out: keep one", activityInput, presenceOff)
+	}
+	return nil
+}
+
+// provisionPresence must come before the gate's matchers are loaded, which clears them.
+func (g *Gate) provisionPresence() error {
+	if g.Presence == presenceOff {
+		return nil
+	}
+	shortHash := func(text []byte) string {
+		sum := sha256.Sum256(text)
+		return hex.EncodeToString(sum[:5])
+	}
+	options, err := json.Marshal(g)
+	g.scripting = &scripting{id: shortHash([]byte(g.enter.Application + "\x00" + g.Resource)), options: shortHash(options)}
+	return err
+}
+
+func originalURL(r *http.Request) *url.URL {
+	return r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request).URL
+}
+
+// routePage is route for a request that opens a page, which gets the script on its way back.
+// However many gates the request passes, the first that has a script adds it for them all.
+func (v *visit) routePage(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	v.stack.scripted = true
+	tagging := inject.NewWriter(w, r, presence.Script(), scriptedPage{v, r, r.Host})
+	defer tagging.Abandon()
+	if err := v.route(tagging, r, next); err != nil {
+		return err
+	}
+	if tagging.Close() != nil {
+		// Part of the page has gone out, and it must not look complete.
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+// scriptedPage is an inject.Page.
+type scriptedPage struct {
+	first   *visit
+	request *http.Request
+	host    string
+}
+
+// Script implements inject.Page.
+func (p scriptedPage) Script(s *inject.Script, status int, reply http.Header) {
+	g, r := p.first.gate, p.request
+	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	g.scripting.endpoints.Describe(s, p.host, original.URL, func(method string, target *url.URL) bool {
+		return g.position.LeadsToGate(r, method, target)
+	})
+	for v := p.first.stack.latest; v != nil; v = v.earlier {
+		if !v.seated || v.lock == nil {
+			continue
+		}
+		if isEditor := original.Method == http.MethodGet && status < http.StatusBadRequest; isEditor && v.gate.MayOpen == "" {
+			v.gate.grants.add(v.command().Key())
+		}
+		// A page that came from a cache would claim an opening that is not its own.
+		if cookie := v.lock.pageCookie(); cookie != "" && (original.Method == http.MethodPost || !inject.MayBeReused(reply)) {
+			s.Data += "&opening=" + url.QueryEscape(cookie)
+		}
+	}
+	// No cache keeps the reply to a form, and its gates may have gone by a body that the script cannot send again.
+	if original.Method == http.MethodPost {
+		if seats := p.seats(reply); seats != nil {
+			text, _ := json.Marshal(seats) // Texts and numbers cannot fail.
+			s.Data += "&seats=" + url.QueryEscape(string(text))
+		}
+	}
+}
+
+func (p scriptedPage) seats(reply http.Header) (seats []presence.Answer) {
+	for v := p.first.stack.latest; v != nil; v = v.earlier {
+		if !v.seated || v.gate.scripting == nil {
+			continue
+		}
+		// Without a ticket the script stays silent, and traffic decides.
+		if ticket, err := v.issueTicket(reply, p.request); err == nil {
+			answer := v.newAnswer(page.Status{State: page.Holding, Resource: v.resource})
+			answer.Ticket = ticket
+			seats = append(seats, answer)
+		}
+	}
+	return seats
+}
+
+// LeftAlone implements inject.Page. Nothing will report input in this page, so its requests must count.
+func (p scriptedPage) LeftAlone(reply http.Header) {
+	for v := p.first.stack.latest; v != nil && !presence.IsFrame(p.request); v = v.earlier {
+		if v.gate.Activity == activityInput {
+			v.stack.cookies.DropKey(reply, v.gate.scripting.id)
+		}
+	}
+}
+
+// issueTicket returns the ticket for a visit's seat. The reply may get a cookie.
+func (v *visit) issueTicket(reply http.Header, r *http.Request) (string, error) {
+	own := v.gate.scripting
+	secret, err := v.gate.secret(r)
+	if err != nil {
+		return "", err
+	}
+	ticket := presence.Ticket{Gate: own.id, Options: own.options, User: v.user, Resource: v.resource, Capacity: v.capacity, Priority: v.priority}
+	ticket.Address, ticket.Vouched = v.address, v.isVouchedFor(r)
+	return ticket.Seal(secret, v.stack.cookies.NeedKey(reply, own.id, visitor.OverHTTPS(r)), time.Now()), nil
+}
+
+// isVouchedFor stands in for a lock's question to the app, which a report has no way to ask.
+// It goes by whether the app has lately shown the user the editor.
+func (v *visit) isVouchedFor(r *http.Request) (opened bool) {
+	g := v.gate
+	if !v.isLock() || !g.asksApp() || g.grants.has(v.command().Key()) {
+		return true
+	}
+	if leases, err := g.app.Node(r.Context()); err == nil {
+		leases.Inspect(g.enter.Application, func(view arcs.View) { _, opened = view.Edits().Seen(v.user, v.resource) })
+	}
+	return opened
+}
+
+func (g *Gate) secret(r *http.Request) (string, error) {
+	leases, err := g.app.Node(r.Context())
+	if err != nil {
+		return "", err
+	}
+	return leases.Secret(g.enter.Application)
+}

@@ -1,0 +1,135 @@
+package presence
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func TestOnlyPagesGetTheScript(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 2")+lock())
+	page := s.Expect(h.Admitted, navigation("alice", "/edit/a"))
+	if strings.Count(page.Body, "<script") != 1 || page.Header.Get("Set-Cookie") != "" || s.Send(navigation("bob", "/home")).Body != s.Send(navigation("alice", "/home")).Body {
+		t.Fatalf("the page must have one script, and nothing about its user: %v %s", page.Header, page.Body)
+	}
+	if fragment := s.Expect(h.Admitted, as("alice", "/edit/a").With("Accept", "text/html")); fragment.Body != editor {
+		t.Fatalf("a fetch got %s", fragment.Body)
+	}
+	if refusal := s.Expect(h.Full, navigation("bob", "/edit/a")); strings.Contains(refusal.Body, "<script async") {
+		t.Fatal("the waiting page has the script")
+	}
+	_, source, _ := strings.Cut(page.Body, `src="`)
+	source, _, _ = strings.Cut(source, `"`)
+	h.ExpectMention(t, s.Expect(http.StatusOK, h.Request{Path: source}).Header.Get("Cache-Control"), "immutable")
+
+	off := startSite(t, gate("seats 2", "presence off"))
+	if page := off.Expect(h.Admitted, navigation("alice", "/")); page.Body != editor {
+		t.Fatalf("under presence off, got %s", page.Body)
+	}
+}
+
+func TestBadOptions(t *testing.T) {
+	t.Parallel()
+	server := h.New(t, "")
+	h.ExpectError(t, server.Validate(h.Site(gate("seats 1", "presence on"))), "write off")
+	h.ExpectError(t, server.Validate(h.Site(gate("seats 1", "activity keys"))), "traffic or input")
+	h.ExpectError(t, server.Validate(h.Site(gate("seats 1", "presence off", "activity input"))), "keep one")
+}
+
+func TestAPrefetchTakesNothing(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, lock())
+	guess := func(user string) h.Request {
+		return navigation(user, "/edit/a").With("Sec-Purpose", "prefetch;prerender")
+	}
+	s.Expect(h.Full, guess("alice"))
+	s.expectHolders("doc:a")
+	s.Expect(h.Admitted, navigation("alice", "/edit/a"))
+	s.Expect(h.Admitted, guess("alice"))
+	h.ExpectStanding(t, s.Expect(h.Full, h.AsJSON(guess("bob"))), "full", 0)
+}
+
+// script sends what the script in one page would.
+type script struct {
+	*site
+	cookies, ticket string
+}
+
+func (s *site) greet(user, path string) script {
+	s.t.Helper()
+	reply := s.Expect(http.StatusOK, as(user, "/arcs-presence?arcs_presence=1&arcs_action=hello&arcs_page=1&arcs_tab=1&arcs_url="+path))
+	var greeting struct{ Seats []struct{ Ticket string } }
+	h.Check(s.t, json.Unmarshal([]byte(reply.Body), &greeting))
+	if len(greeting.Seats) == 0 {
+		return script{}
+	}
+	key, _, _ := strings.Cut(reply.Header.Get("Set-Cookie"), ";")
+	return script{s, "user=" + user + "; " + key, greeting.Seats[0].Ticket}
+}
+
+func (p script) request(path string) h.Request {
+	return h.Request{Path: path}.With("Cookie", p.cookies)
+}
+
+func (p script) report(action string) h.Reply {
+	return p.Send(p.request("/arcs-presence?arcs_presence=1&arcs_page=1&arcs_tab=1&" + url.Values{"arcs_action": {action}, "arcs_ticket": {p.ticket}}.Encode()))
+}
+
+func TestATicketIsForOneBrowser(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 2", "logout /logout"))
+	s.Expect(h.Admitted, as("alice", "/"))
+	alice, bob := s.greet("alice", "/"), s.greet("bob", "/")
+	bob.ticket = alice.ticket
+	if reply := bob.report("release"); reply.Status != http.StatusGone {
+		t.Fatalf("got %v", reply)
+	}
+	s.Kill()
+	s.Start()
+	h.ExpectStanding(t, alice.report("input"), "holding", 0)
+	h.ExpectMention(t, s.Send(alice.request("/logout")).Header.Get("Set-Cookie"), "arcs_page_", "Max-Age=0")
+	h.ExpectStanding(t, alice.report("input"), "free", 0)
+	s.expectHolders("seats")
+}
+
+func TestOnlyAnEditorGetsTheTicketOfALock(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, lock("takeover"))
+	s.Expect(h.Admitted, as("alice", "/edit/a"))
+	if s.greet("bob", "/edit/a").ticket != "" || s.greet("alice", "/edit/a").ticket == "" {
+		t.Fatal("only alice must get a ticket")
+	}
+	// Having had the lock does not show that the app lets someone edit.
+	s.app.HandleFunc("/edit/b", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) })
+	s.Expect(http.StatusBadRequest, navigation("carol", "/edit/b"))
+	carol := s.greet("carol", "/edit/b")
+	s.release("carol", "/edit/b")
+	s.Send(as("alice", "/edit/b"))
+	h.ExpectStanding(t, carol.report("takeover"), "full", 0)
+}
+
+func TestEachNewcomerCostsOneForgottenTabItsSeat(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 3", "threshold 1s"))
+	for _, user := range []string{"a", "b", "c"} {
+		s.Expect(h.Admitted, as(user, "/"))
+		time.Sleep(100 * time.Millisecond)
+	}
+	time.Sleep(time.Second)
+	s.Expect(h.Admitted, as("newcomer", "/"))
+	forgotten := s.greet("a", "/")
+	autosave := forgotten.request("/save")
+	autosave.Method = http.MethodPut
+	h.ExpectStanding(t, s.Expect(http.StatusServiceUnavailable, h.AsJSON(autosave)), "full", 0)
+	s.Expect(h.Full, as("a", "/socket").With("Sec-WebSocket-Version", "13"))
+	s.Expect(h.Full, as("a", "/events").With("Accept", "text/event-stream"))
+	s.expectHolders("seats", "b", "c", "newcomer")
+	forgotten.cookies += "; arcs_input=1"
+	s.Expect(h.Admitted, forgotten.request("/"))
+}
