@@ -94,22 +94,26 @@ func TestRunsInRandomOrdersNeverOverlapOrDeadlock(t *testing.T) {
 		names, units := []string{"gpu", "licence", "rig"}, 0
 		random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 		names = names[:2+random.IntN(2)]
-		args := []string{"run", "--url", server.URL + "/default", "--wait", "1h", "--threshold", sessions.BriefThreshold.String()}
+		killedWaiting, killedWorking := i == 2, i%8 == 5
+		args := []string{"run", "--url", server.URL + "/default", "--wait", "1h"}
+		if killedWaiting || killedWorking {
+			args = append(args, "--threshold", sessions.BriefThreshold.String())
+		}
 		for _, name := range names {
 			n := 1 + random.IntN(capacities[name])
 			args, units = append(args, "--resource", name, "--capacity", fmt.Sprint(capacities[name]), "--count", fmt.Sprint(n)), units+n
 		}
 		script := startCommand(admin, append(append(args, "--", "sh", "-c", lockSeats, "sh"), names...))
 		h.Eventually(t, "the run waits", func() bool { return len(api.Info().Users) == i+2 })
-		if i == 2 {
+		if killedWaiting {
 			h.Check(t, script.cmd.Process.Kill())
-			_ = script.cmd.Wait() // It was killed while it waited.
+			_ = script.cmd.Wait() // Its error is the signal.
 			continue
 		}
 		runs.Go(func() {
 			var locked, code int
 			_, err := fmt.Fscanln(script.output, &locked)
-			if i%8 == 5 {
+			if killedWorking {
 				_, code = script.cmd.Process.Kill(), -1
 			} else {
 				fmt.Fprintln(script.input)
