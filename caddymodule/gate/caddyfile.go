@@ -68,6 +68,9 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //		show_holders
 //		status <code>
 //		page <template-file>|off
+//		page_logo <image-file>
+//		page_color <hex>
+//		page_text <sentence>
 //		fail_open
 //		presence off
 //		activity traffic|input
@@ -137,6 +140,9 @@ func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 		"show_holders":  flag(&g.ShowHolders),
 		"status":        status(&g.Status),
 		"page":          g.readPage,
+		"page_logo":     word(&g.Logo, "logo.svg"),
+		"page_color":    word(&g.Color, "8a3b12"),
+		"page_text":     word(&g.Text, `"Tickets go on sale at noon."`),
 		"fail_open":     flag(&g.FailOpen),
 		"presence":      word(&g.Presence, presenceOff),
 		"activity":      word(&g.Activity, activityInput),

@@ -137,6 +137,7 @@ type Gate struct {
 	Activity string `json:"activity,omitempty"`
 
 	Waiting
+	page.Brand
 
 	app                                host.App
 	user, resource, capacity, priority template
@@ -202,6 +203,9 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 	}
 	if g.Page != pageOff {
 		if g.pages, err = page.New(g.Page); err != nil {
+			return err
+		}
+		if err := g.pages.SetBrand(g.Brand); err != nil {
 			return err
 		}
 	}

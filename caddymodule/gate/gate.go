@@ -36,6 +36,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	if presence.IsMarked(originalURL(r).RawQuery) {
 		return g.newVisit(r).serveScript(w, r)
 	}
+	if pressed, err := g.serveButton(w, r, next); pressed {
+		return err
+	}
 	if applies, err := g.applies(r); err != nil {
 		return err
 	} else if !applies && standsForPost(r) && len(g.position.LaterGates(r)) == 0 {

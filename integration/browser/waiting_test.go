@@ -182,13 +182,23 @@ func TestRefusedFormStaysAndIsSentByReload(t *testing.T) {
 
 			s.control("alice", "release")
 			bob.AwaitText("Send again")
-			expectStill(t, bob)
+			expectToStay(t, bob)
 			if s.posts.Load() != 0 {
 				t.Fatal("the app got the form before the reload")
 			}
 			bob.Click("[data-arcs-do=enter]")
 			bob.AwaitText(`Saved "\r\nDear </textarea> 日本" with hunter2`)
 		})
+	}
+}
+
+// expectToStay lets a page that could enter ask twice more, in which time it must not navigate.
+func expectToStay(t *testing.T, tab *browser.Tab) {
+	t.Helper()
+	pages, requests := navigations(tab), len(tab.Requests())
+	h.Eventually(t, "the page has asked twice", func() bool { return len(tab.Requests()) >= requests+2 })
+	if navigations(tab) != pages {
+		t.Fatal("the page entered by itself")
 	}
 }
 
@@ -218,7 +228,7 @@ func TestTakeover(t *testing.T) {
 	s.expectState("bob", "holding")
 	s.control("bob", "release")
 	alice.AwaitText("Continue")
-	expectStill(t, alice)
+	expectToStay(t, alice)
 	alice.Click("[data-arcs-do=enter]")
 	alice.AwaitText(welcome)
 }
@@ -249,6 +259,7 @@ func TestDocumentedTemplateIsLive(t *testing.T) {
 	s.visit("bob", http.StatusTooManyRequests)
 	carol := s.open(s.person("carol"))
 	carol.AwaitText("Example Library")
+	carol.AwaitText("Leave the queue")
 	s.control("bob", "release")
 	awaitPosition(carol, 1)
 	s.control("alice", "release")

@@ -11,6 +11,12 @@ type data struct {
 	// Form is nil after a GET or HEAD.
 	Form *Form
 	Text *messages
+
+	// target is the path and query of the request.
+	target   string
+	branding branding
+	// marked says that this is the data of a skeleton.
+	marked bool
 }
 
 // wording is what the page says in one state.
@@ -21,12 +27,9 @@ type wording struct {
 	Hint string `json:"hint"`
 }
 
-// left is the state of a page whose visitor gave up their place.
-const left State = "left"
-
 func newData(s Status, text *messages, form *Form) *data {
 	d := &data{Status: s, Lang: text.Lang, Estimate: text.estimate(s.EstimateSeconds), LostMessage: text.lost(s.Lost), Form: form, Text: text}
-	d.wording = d.wordingFor(s.State)
+	d.wording = d.wordingFor(s.shownState())
 	return d
 }
 
@@ -78,7 +81,17 @@ func (d *data) wordingFor(state State) wording {
 		w = wording{full, taken, text.KeepOpen}
 	case Unavailable:
 		w = wording{text.UnavailableHeading, text.Unavailable, text.KeepsTrying}
-	case left:
+	case early:
+		if w = (wording{d.Room().EarlyHeading, "", text.KeepOpen}); d.State == Waiting {
+			w.Message = d.Room().RandomOrder
+		}
+	case drawn:
+		w = wording{d.Room().DrawnHeading, d.Room().Drawn, text.KeepOpen}
+	case entered:
+		return wording{d.Room().EnteredHeading, d.Room().Entered, ""}
+	case NotTakenOver:
+		w = wording{full, text.TakeOverFailed, ""}
+	case Left:
 		w = wording{text.LeftHeading, text.Left, ""}
 	case Limit:
 		w = wording{text.LimitHeading, text.Limit, ""}
@@ -115,7 +128,11 @@ type scriptData struct {
 // ScriptData is for page.js.
 func (d *data) ScriptData() scriptData {
 	wordings := map[State]wording{}
-	for _, state := range []State{Waiting, Full, Free, Unavailable, left} {
+	states := []State{Waiting, Full, Free, Unavailable, Left, entered}
+	if d.OpensInSeconds > 0 {
+		states = append(states, early, drawn)
+	}
+	for _, state := range states {
 		wordings[state] = d.wordingFor(state)
 	}
 	return scriptData{d.State, d.Live(), d.Automatic(), d.Form != nil, wordings, d.Text.steps}

@@ -2,6 +2,7 @@ package page
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"html/template"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
 )
@@ -21,6 +23,7 @@ type Pages struct {
 	// custom is nil for the built-in page.
 	custom      *template.Template
 	reportFault sync.Once
+	branding    branding
 }
 
 // New loads a template file, and tries it on every state. The file "" is the
@@ -96,7 +99,7 @@ func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s St
 	}
 	body := buffers.Get().(*bytes.Buffer)
 	defer recycle(body)
-	policy := p.render(body, s, text, form)
+	policy := p.render(body, s, text, form, visitor.Target(r))
 	if s.Takeover {
 		// No other site may frame the page and trick someone into the button.
 		policy += "; frame-ancestors 'self'"
@@ -109,7 +112,7 @@ func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s St
 }
 
 // render writes the page, and returns the content security policy for it.
-func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form) (policy string) {
+func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form, target string) (policy string) {
 	if s.State == Stale {
 		return renderStale(body, s, text, form)
 	}
@@ -118,6 +121,7 @@ func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form)
 		s.Position, s.EstimateSeconds = 0, 0
 	}
 	d := newData(s, text, form)
+	d.target, d.branding = target, p.branding
 	if p.custom != nil {
 		err := p.custom.Execute(body, d)
 		if err == nil {
@@ -133,5 +137,5 @@ func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form)
 	} else {
 		renderBuiltIn(body, builtIn, d)
 	}
-	return builtInPolicy
+	return cmp.Or(p.branding.policy, builtInPolicy)
 }

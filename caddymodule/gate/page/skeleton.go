@@ -18,14 +18,24 @@ type skeleton []piece
 type piece struct{ html, mark string }
 
 // The marks pass through the template's escaping unchanged. parts.html puts
-// them only in text and in quoted attributes that hold no URL or code.
+// them only in text and in quoted attributes that hold no code. The two that stand for
+// URLs are filled with ones that begin with ? or /, and so stay on the site.
 const (
-	positionNumber = 1987654321
-	positionMark   = "1987654321"
-	resourceMark   = "MARKresource"
-	estimateMark   = "MARKestimate"
-	holdersMark    = "MARKholders"
-	detailMark     = "MARKdetail"
+	positionNumber  = 1987654321
+	positionMark    = "1987654321"
+	refreshNumber   = 1876543219
+	refreshMark     = "1876543219"
+	opensNumber     = 1765432198
+	opensMark       = "1765432198"
+	countdownMark   = "MARKcountdown"
+	actionMark      = "MARKaction"
+	backMark        = "MARKback"
+	brandHeaderMark = "MARKbrandheader"
+	brandStyleMark  = "MARKbrandstyle"
+	resourceMark    = "MARKresource"
+	estimateMark    = "MARKestimate"
+	holdersMark     = "MARKholders"
+	detailMark      = "MARKdetail"
 )
 
 // shape is all that selects a skeleton. Clients choose none of its text, so
@@ -36,6 +46,7 @@ type shape struct {
 	state                               State
 	lost                                string
 	exclusive, takeover                 bool
+	early, farBack                      bool
 	form, interrupted                   bool
 	position, estimate, holders, detail bool
 }
@@ -45,7 +56,7 @@ var skeletons sync.Map
 // skeletonFor takes a template that shows nothing of a form's fields.
 func skeletonFor(t *template.Template, d *data) skeleton {
 	key := shape{
-		t, d.Text, d.State, d.Lost, d.Exclusive, d.Takeover, d.Form != nil, d.Interrupted,
+		t, d.Text, d.State, d.Lost, d.Exclusive, d.Takeover, d.OpensInSeconds > 0, d.FarBack, d.Form != nil, d.Interrupted,
 		d.Position > 0, d.Estimate != "", len(d.Holders) > 0, d.Detail != "",
 	}
 	found, ok := skeletons.Load(key)
@@ -60,6 +71,9 @@ func (key shape) render() (pieces skeleton) {
 	if key.position {
 		s.Position = positionNumber
 	}
+	if s.RetryAfterSeconds, s.FarBack = refreshNumber, key.farBack; key.early {
+		s.OpensInSeconds = opensNumber
+	}
 	if key.holders {
 		s.Holders = []string{holdersMark}
 	}
@@ -71,6 +85,7 @@ func (key shape) render() (pieces skeleton) {
 		form = new(Form)
 	}
 	d := newData(s, key.text, form)
+	d.marked, d.branding = true, branding{header: brandHeaderMark, style: brandStyleMark}
 	if key.estimate {
 		d.Estimate = estimateMark
 	}
@@ -85,7 +100,10 @@ func (key shape) render() (pieces skeleton) {
 	return append(pieces, piece{html: page[start:]})
 }
 
-var marks = regexp.MustCompile(strings.Join([]string{positionMark, resourceMark, estimateMark, holdersMark, detailMark}, "|"))
+var marks = regexp.MustCompile(strings.Join([]string{
+	positionMark, resourceMark, estimateMark, holdersMark, detailMark,
+	refreshMark, opensMark, countdownMark, actionMark, backMark, brandHeaderMark, brandStyleMark,
+}, "|"))
 
 func (pieces skeleton) fill(body *bytes.Buffer, d *data) {
 	for _, p := range pieces {
@@ -94,6 +112,20 @@ func (pieces skeleton) fill(body *bytes.Buffer, d *data) {
 		switch p.mark {
 		case positionMark:
 			value = strconv.Itoa(d.Position)
+		case refreshMark:
+			value = strconv.Itoa(d.Refresh())
+		case opensMark:
+			value = strconv.Itoa(d.OpensInSeconds)
+		case countdownMark:
+			value = d.Countdown()
+		case actionMark:
+			value = d.Action()
+		case backMark:
+			value = d.Back()
+		case brandHeaderMark:
+			body.WriteString(string(d.BrandHeader()))
+		case brandStyleMark:
+			body.WriteString(string(d.BrandStyle()))
 		case resourceMark:
 			value = d.Resource
 		case estimateMark:

@@ -16,7 +16,7 @@ func (s Status) Summary() string {
 }
 
 func (s Status) standing() string {
-	if s.OpensInSeconds > 0 && (s.State == Waiting || s.State == Full) {
+	if s.shownState() == early {
 		return "This is not open yet. It opens in " + (time.Duration(s.OpensInSeconds) * time.Second).String() + "."
 	}
 	switch s.State {
@@ -38,6 +38,10 @@ func (s Status) standing() string {
 		return cmp.Or(s.Detail, "The request cannot be understood.")
 	case Stale:
 		return s.Saved.summary()
+	case Left:
+		return english.LeftHeading + "."
+	case NotTakenOver:
+		return english.TakeOverFailed
 	case Logout:
 		return english.LogoutHeading + ". " + english.Logout
 	default:

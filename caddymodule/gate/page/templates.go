@@ -90,7 +90,7 @@ func loadCustom(file string) (*template.Template, error) {
 
 // sampleStatuses has every state with the least and the most that it can carry.
 func sampleStatuses() (samples []Status) {
-	for _, state := range []State{Waiting, Full, Free, Holding, Limit, CookiesNeeded, Anonymous, BadRequest, Unavailable, Logout} {
+	for _, state := range []State{Waiting, Full, Free, Holding, Limit, CookiesNeeded, Anonymous, BadRequest, Unavailable, Logout, Left, NotTakenOver} {
 		least := Status{State: state}
 		if state == Waiting {
 			least.Position = 1

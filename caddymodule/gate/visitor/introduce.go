@@ -31,7 +31,7 @@ func (c Cookies) Introduce(w http.ResponseWriter, r *http.Request) (answered boo
 		return true
 	}
 	if marked {
-		dropParameter(r, marker)
+		DropParameter(r, marker)
 	}
 	return false
 }

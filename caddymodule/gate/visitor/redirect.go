@@ -50,8 +50,8 @@ func TakeParameter(target, name string) (rest, value string, found bool) {
 	return path + "?" + strings.Join(kept, "&"), value, found
 }
 
-// dropParameter keeps one of our parameters from the app.
-func dropParameter(r *http.Request, name string) {
+// DropParameter keeps one of our parameters from the app.
+func DropParameter(r *http.Request, name string) {
 	query, _, _ := TakeParameter("?"+r.URL.RawQuery, name)
 	r.URL.RawQuery = strings.TrimPrefix(query, "?")
 	r.RequestURI, _, _ = TakeParameter(r.RequestURI, name)
