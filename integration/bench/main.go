@@ -22,6 +22,7 @@ type options struct {
 	rounds   int
 	users    int
 	holders  int
+	waiters  int
 	cases    *regexp.Regexp
 	profiles string
 }
@@ -45,6 +46,7 @@ var suites = []suite{
 	{"targets", "cluster", clusterCases, 200, 100 * ms},
 	{"targets", "handler", handlerCases, 40, ms},
 	{"targets", "refusal", refusalCases, 60, 100 * ms},
+	{"targets", "room", roomCases, 1, ms},
 	{"targets", "leases", leaseCases, 20, 200 * ms},
 	{"targets", "clients", clientCases, 30, 300 * ms},
 	{"targets", "jobs", jobCases, 20, 200 * ms},
@@ -79,6 +81,7 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 0, "how often each case runs, instead of the suite's own choice")
 	flag.IntVar(&o.users, "users", 10_000, "users at the gate")
 	flag.IntVar(&o.holders, "holders", 200_000, "holders in a large state; half as many wait in a queue, and the largest states have five times as many")
+	flag.IntVar(&o.waiters, "waiters", 50_000, "the crowd of the room suite; its targets are for 1000000, which takes about six minutes")
 	flag.StringVar(&o.profiles, "profiles", "", "run each of Caddy's cases once more, and write its CPU profile to this `directory`")
 	build := flag.Bool("build", true, "bring the programs in bin/bench up to date first")
 	flag.Parse()

@@ -23,12 +23,18 @@ var (
 // learns the address written on the page. A second site serves the API.
 func startRecipe(t *testing.T, page string, upstream func(written string, w http.ResponseWriter, r *http.Request)) (*h.Server, h.API) {
 	t.Helper()
+	return startRecipePart(t, page, 0, upstream)
+}
+
+// startRecipePart is startRecipe for any of a page's Caddyfiles, counted from 0.
+func startRecipePart(t *testing.T, page string, part int, upstream func(written string, w http.ResponseWriter, r *http.Request)) (*h.Server, h.API) {
+	t.Helper()
 	blocks := slices.DeleteFunc(markdown.ReadCodeBlocks(t, filepath.Join(h.Root(t), "docs", "recipes", page)),
 		func(block markdown.CodeBlock) bool { return block.Language != "caddyfile" })
-	if len(blocks) != 1 || len(recipeSite.FindAllString(blocks[0].Text, -1)) != 1 {
-		t.Fatalf("%s must have one Caddyfile, with one site", page)
+	if len(blocks) <= part || len(recipeSite.FindAllString(blocks[part].Text, -1)) != 1 {
+		t.Fatalf("%s must have a Caddyfile number %d, with one site", page, part+1)
 	}
-	config := recipeSite.ReplaceAllLiteralString(blocks[0].Text, "http://127.0.0.1:{$PORT} {\nbind 127.0.0.1")
+	config := recipeSite.ReplaceAllLiteralString(blocks[part].Text, "http://127.0.0.1:{$PORT} {\nbind 127.0.0.1")
 	config = recipeUpstream.ReplaceAllStringFunc(config, func(written string) string {
 		return h.StartBackend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { upstream(written, w, r) }))
 	})
@@ -114,6 +120,14 @@ func TestRecipeDevices(t *testing.T) {
 	server.Expect(h.Admitted, tablet)
 	server.Expect(h.Admitted, laptop)
 	h.ExpectMention(t, server.Expect(h.Full, phone).Body, "taken over")
+}
+
+func TestRecipeSale(t *testing.T) {
+	t.Parallel()
+	server, _ := startRecipePart(t, "waiting-room.md", 1, plainApp)
+	early := server.Expect(h.Full, asPage(h.WithVisitorCookie(t, server, h.Request{Path: "/"})))
+	h.ExpectMention(t, early.Body, "Opens in", "a random place", "Tickets for Saturday")
+	h.ExpectPositionHeader(t, early, 0)
 }
 
 func TestRecipeWaitingRoom(t *testing.T) {
