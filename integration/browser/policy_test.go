@@ -26,6 +26,7 @@ func TestPagesWorkUnderTheSitesPolicy(t *testing.T) {
 			`+h.Gate("seats 1", "logout /logout")+`respond "`+welcome+`"`))
 		server.Expect(http.StatusOK, h.Visit("alice", "/"))
 		server.Expect(http.StatusTooManyRequests, h.Visit("carol", "/"))
+		h.StayThere(t, server, h.Visit("carol", "/"))
 
 		bob, operator := chromium.Person(), chromium.Person()
 		bob.SetHeader(h.UserHeader, "bob")

@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/security"
 	"github.com/chromedp/chromedp"
@@ -111,7 +111,10 @@ func TestThePageFollowsTheFacts(t *testing.T) {
 func TestAPageWhoseURLIsADownloadSaysSo(t *testing.T) {
 	t.Parallel()
 	tab := browser.Start(t).Person()
-	server := h.Start(t, h.Site(h.Gate("seats 1")+"header Content-Disposition attachment\nrespond file"))
+	server := h.Start(t, h.Site(h.Gate("seats 1")+h.ProxyTo(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Disposition", "attachment")
+		fmt.Fprint(w, "a file")
+	})))
 	server.Expect(h.Admitted, h.Visit("alice", "/"))
 	tab.SetHeader(h.UserHeader, "bob")
 	tab.Open(server.URL)
@@ -122,15 +125,15 @@ func TestAPageWhoseURLIsADownloadSaysSo(t *testing.T) {
 func TestAPageFarBackAsksOnlyWhenItWasToldTo(t *testing.T) {
 	t.Parallel()
 	far := page.Status{State: page.Waiting, Position: 500_000, FarBack: true, RetryAfterSeconds: 600}
-	var asked atomic.Int32
-	s := startStage(t, far, func(w http.ResponseWriter, _ *http.Request) {
-		asked.Add(1)
-		page.WriteJSON(w, http.StatusOK, far)
-	})
+	s := startStage(t, far, answer(http.StatusOK, far))
 	tab := browser.Start(t).Person()
 	tab.Open(s.url)
-	expectStill(t, tab)
-	h.Eventually(t, "the page has asked twice", func() bool { return asked.Load() >= 2 })
+	browser.Eval[bool](tab, `window.askedAt = []; window.fetch = async () => (askedAt.push(performance.now()), {status: 200, json: async () => ({state: "waiting", far_back: true, retry_after_seconds: 300})}); true`)
+	browser.Call(tab, emulation.SetVirtualTimePolicy, emulation.SetVirtualTimePolicyParams{Policy: "advance", Budget: new(1e6)})
+	tab.Await("askedAt.length >= 2")
+	if at := browser.Eval[[]float64](tab, "askedAt"); at[0] < 600_000 || at[1] < 900_000 {
+		t.Errorf("the page asked after %v ms", at)
+	}
 }
 
 // sale is a branded room with one seat, on two hosts over HTTPS.

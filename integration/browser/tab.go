@@ -63,12 +63,6 @@ func (tab *Tab) record(event any) {
 	}
 }
 
-// Sibling opens another tab of the same person.
-func (tab *Tab) Sibling() *Tab {
-	tab.t.Helper()
-	return openTab(tab.Context, tab.t)
-}
-
 // Requests lists the tab's requests so far.
 func (tab *Tab) Requests() []Request {
 	tab.mu.Lock()

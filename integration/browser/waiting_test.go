@@ -65,7 +65,7 @@ func (s *site) person(user string) *browser.Tab {
 			s.t.Errorf("%s's page had faults: %q", user, faults)
 		}
 		for _, request := range tab.Requests() {
-			if request.URL != s.URL+"/doc?x=1" && !strings.HasPrefix(request.URL, "data:") && !strings.Contains(request.URL, "/arcs-presence?") {
+			if strings.TrimSuffix(request.URL, "&arcs_method=POST") != s.URL+"/doc?x=1" && !strings.HasPrefix(request.URL, "data:") && !strings.Contains(request.URL, "/arcs-presence?") {
 				s.t.Errorf("%s's page asked for %s", user, request.URL)
 			}
 		}

@@ -26,7 +26,7 @@ var (
 	// return from a checkout would also spoil the hashes, as browsers drop it.
 	padding = regexp.MustCompile(`(?m)^\s*(//.*\n\s*)*|\r`)
 	style   = padding.ReplaceAllString(styleSource, "")
-	script  = padding.ReplaceAllString(scriptSource, "")
+	script  = Bundle(scriptSource)
 
 	// A form-action would stop a reload from sending a refused form again.
 	sharedPolicy  = "default-src 'none'; base-uri 'none'; connect-src 'self'; script-src " + hashSource(script)
