@@ -9,6 +9,7 @@
 // builds it again.
 //
 // Each application has its own lease rules (package rules) and its extensions: the
+// ledger (ledger), alerts of long waits (alerts), the
 // usage history (usage), the journal of events (events), requests between users (messages),
 // who opened and saved what (edits), and saved state and jobs (work). The extensions know the rules, but the
 // rules know only their own hooks, which hooks.go passes on.

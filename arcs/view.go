@@ -126,3 +126,16 @@ func (v View) GateOf(resource string) string {
 
 // Lost says why a user's last seat at a resource was taken away, if that is known.
 func (v View) Lost(user, resource string) rules.Reason { return v.a.losses.Reason(user, resource) }
+
+// Histories names the usage histories, with those that stand for many pools apart.
+func (v View) Histories() (own, shared []string) {
+	own, shared = []string{}, []string{}
+	for _, s := range v.a.meter.History.Tracked() {
+		if s.Rest {
+			shared = append(shared, s.Resource)
+		} else {
+			own = append(own, s.Resource)
+		}
+	}
+	return own, shared
+}

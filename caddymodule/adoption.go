@@ -65,7 +65,8 @@ func (a *App) takeEffect() {
 		leases := a.shared.node
 		a.shared.log.use(a.logger)
 		leases.Activate()
-		a.resizeQueues()
+		a.planCapacities()
+		a.writeSettings()
 		metrics.Serve(a, leases, a.shared.counters)
 		a.startDeliveries(a.shared, sync.OnceFunc(func() {
 			a.node.Store(leases)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/delivery"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
@@ -32,6 +33,16 @@ type ApplicationConfig struct {
 
 	// Subscriptions that last as long as the config has them.
 	Webhooks []WebhookConfig `json:"webhooks,omitempty"`
+
+	// The most holders of each of these resources, whatever capacity an API
+	// caller gives.
+	Pools map[string]int32 `json:"pools,omitempty"`
+
+	// Whether to keep the use by user and group, which stores their names.
+	Ledger bool `json:"ledger,omitempty"`
+
+	// Where to tell people when someone has waited too long.
+	Alert *AlertConfig `json:"alert,omitempty"`
 }
 
 // Application implements host.App.
@@ -85,6 +96,12 @@ func (c ApplicationConfig) build(id string) (*host.Application, error) {
 		return nil, fmt.Errorf("max_users is %d: give a whole number from 1, or leave it out", c.MaxUsers)
 	}
 	application := &host.Application{ID: strings.ToLower(id), Limits: rules.Limits{Users: c.MaxUsers, Places: maxPlaces}}
+	application.Pools, application.Settings = c.Pools, arcs.Settings{Ledger: c.Ledger, AlertAfter: c.Alert.after()}
+	for resource, capacity := range c.Pools {
+		if err := checkPool(resource, capacity); err != nil {
+			return nil, err
+		}
+	}
 	for i, key := range c.APIKeys {
 		secret, err := expandRequired(key)
 		if err != nil {

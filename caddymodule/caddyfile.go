@@ -42,6 +42,9 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 //			callbacks <url-prefix...>
 //			callback_secret <secret>
 //			webhook <url> [<filter>]
+//			pool <resource> <capacity>
+//			ledger
+//			alert <url> [<duration>]
 //		}
 //	}
 func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
@@ -60,7 +63,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			err = a.parseStore(d)
 		case "application":
 			err = a.parseApplication(d, ids)
-		case "max_users", "api_key", "callbacks", "callback_secret", "webhook":
+		case "max_users", "api_key", "callbacks", "callback_secret", "webhook", "pool", "ledger", "alert":
 			err = d.Errf("%s belongs to an application: put it in a block such as `application default { ... }`", d.Val())
 		default:
 			err = d.Errf("unknown arcs option %q: use store or application", d.Val())

@@ -37,8 +37,16 @@ func (a *App) parseApplication(d *caddyfile.Dispenser, ids declaredIDs) error {
 		case "webhook":
 			unsigned = d.WrapErr(errNoSecret)
 			err = config.parseWebhook(d)
+		case "pool":
+			err = config.parsePool(d)
+		case "ledger":
+			if config.Ledger = true; d.NextArg() {
+				err = d.Err("ledger takes no value: write it alone, or leave it out")
+			}
+		case "alert":
+			err = config.parseAlert(d)
 		default:
-			err = d.Errf("unknown application option %q: use max_users, api_key, callbacks, callback_secret or webhook", d.Val())
+			err = d.Errf("unknown application option %q: use max_users, api_key, callbacks, callback_secret, webhook, pool, ledger or alert", d.Val())
 		}
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/alerts"
 	"github.com/caddy-arcs/caddy-arcs/arcs/events"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/delivery"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
@@ -14,7 +15,7 @@ import (
 
 const eventPrefix = "arcs."
 
-var eventTypes = []rules.EventType{rules.Began, rules.Ended, rules.Bound, rules.Released, rules.Evicted, rules.Queued, events.Refused, events.Asked, events.Finished, events.Published}
+var eventTypes = []rules.EventType{rules.Began, rules.Ended, rules.Bound, rules.Released, rules.Evicted, rules.Queued, events.Refused, events.Asked, events.Finished, events.Published, alerts.LongWait, alerts.QueueCleared}
 
 // emitter passes events to one config's event system. It does so as a
 // subscription, which makes one node emit each event, and bounds the backlog.

@@ -69,6 +69,13 @@ func (c ApplicationConfig) buildDelivery(application *host.Application) (d deliv
 		}
 		d.Webhooks = append(d.Webhooks, webhook)
 	}
+	if c.Alert != nil {
+		alert, err := c.Alert.build()
+		if err != nil {
+			return d, fmt.Errorf("alert: %w", err)
+		}
+		d.Webhooks = append(d.Webhooks, alert)
+	}
 	return d, nil
 }
 

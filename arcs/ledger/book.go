@@ -63,7 +63,7 @@ func millisecondsOf(t clock.Time) Milliseconds { return Milliseconds(time.Durati
 
 // Use is the figures of one account.
 type Use struct {
-	// Held is the time for which leases were held while current.
+	// Held is the time for which leases were held while current, counted once for each of their units.
 	Held Milliseconds `cbor:"1,keyasint,omitempty"`
 	// Sessions counts the stretches of that time. Each begins with a grant, or when an overdue holder comes back.
 	Sessions int `cbor:"2,keyasint,omitempty"`

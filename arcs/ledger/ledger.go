@@ -38,9 +38,9 @@ type tab struct {
 }
 
 // unbooked is the use from when the tab was last settled until a time.
-func (t *tab) unbooked(deadline, until clock.Time) (use Use) {
+func (t *tab) unbooked(deadline clock.Time, units int, until clock.Time) (use Use) {
 	// Rounding both ends, and not their difference, loses nothing however often a tab is settled.
-	if use.Held = millisecondsOf(max(min(deadline, until), t.Settled)) - millisecondsOf(t.Settled); use.Held > 0 && t.Overdue {
+	if use.Held = Milliseconds(units) * (millisecondsOf(max(min(deadline, until), t.Settled)) - millisecondsOf(t.Settled)); use.Held > 0 && t.Overdue {
 		use.Sessions = 1
 	}
 	return use
@@ -115,7 +115,7 @@ func (l *Ledger) Regroup(user, pool, group string) {
 	}
 }
 
-// BeforeCommand settles the leases whose past a user's command could hide, by moving their deadlines.
+// BeforeCommand settles the leases whose past a user's command could hide, by moving their deadlines or adding units.
 func (l *Ledger) BeforeCommand(user, pool string) {
 	if !l.header.On {
 		return
@@ -136,8 +136,8 @@ func (l *Ledger) settleNow(user, pool string) paged.Ref {
 }
 
 func (l *Ledger) settle(t *tab, until clock.Time) {
-	deadline := l.view().Deadline(t.Account.User, t.Pool)
-	if use := t.unbooked(deadline, until); use.Held > 0 {
+	deadline, units := l.view().Deadline(t.Account.User, t.Pool)
+	if use := t.unbooked(deadline, units, until); use.Held > 0 {
 		l.book.add(l.header.Today, t.Account, use, until)
 		t.Overdue = false
 	}

@@ -27,7 +27,8 @@ type Statement struct {
 func (l *Ledger) Statement(at clock.Moment) Statement {
 	s := Statement{frozen: l.Freeze(), today: dayOf(at.Wall)}
 	for _, t := range l.tabs.All() {
-		if use := t.unbooked(l.view().Deadline(t.Account.User, t.Pool), at.Time); use.Held > 0 {
+		deadline, units := l.view().Deadline(t.Account.User, t.Pool)
+		if use := t.unbooked(deadline, units, at.Time); use.Held > 0 {
 			s.unbooked = append(s.unbooked, entry{Account: t.Account, Use: use})
 		}
 	}

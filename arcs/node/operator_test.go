@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/alerts"
+	"github.com/caddy-arcs/caddy-arcs/arcs/ledger"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/capacity"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
@@ -207,5 +208,27 @@ func TestAlertsComeOnceForEachLongQueue(t *testing.T) {
 		}
 		time.Sleep(3 * time.Second)
 		expectAlerts(first, "queue_cleared")
+	})
+}
+
+func TestTheLedgerCountsEachUnitWhileItIsCurrent(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		units := func(count int32) arcs.Command {
+			return changed(nodetest.Bind("solver", "cores", 8), func(c *arcs.Command) { c.Count = count })
+		}
+		r.Expect(rules.Success, nodetest.Begin("solver", 60), units(2))
+		time.Sleep(20 * time.Second)
+		nodetest.NoError(r.T, r.Configure(map[string]arcs.Settings{nodetest.App: {Ledger: true}}))
+		time.Sleep(10 * time.Second)
+		r.Expect(rules.Success, units(5))
+		time.Sleep(10 * time.Minute)
+		r.Expect(rules.Success, nodetest.CheckIn("solver"))
+		time.Sleep(30 * time.Second)
+		var statement ledger.Statement
+		r.Inspect(nodetest.App, func(v arcs.View) { statement = v.Ledger() })
+		use := statement.Lines(true, func(a ledger.Account) ledger.Account { return a })[0].Use
+		if seconds := (use.Held + 500) / 1000; seconds != 2*10+5*60+5*30 || use.Sessions != 2 {
+			r.Fatalf("the ledger has %+v", use)
+		}
 	})
 }

@@ -6,10 +6,11 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 )
 
-// Deadline returns the last instant at which a user's lease, which must exist, is current.
-func (v View) Deadline(userName, resource string) clock.Time {
+// Deadline returns the last instant at which a user's lease, which must exist, is current, and its units.
+func (v View) Deadline(userName, resource string) (deadline clock.Time, units int) {
 	_, leaseRef := v.ls.find(userName, resource)
-	return v.ls.leaseDeadline(v.ls.leases.At(leaseRef))
+	l := v.ls.leases.At(leaseRef)
+	return v.ls.leaseDeadline(l), l.units()
 }
 
 // OverdueOf yields the resources of which a user has an overdue lease, in an order that is the same on every node.

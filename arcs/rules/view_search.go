@@ -11,31 +11,46 @@ type Names struct{ frozen Frozen }
 // Names freezes the application's names.
 func (v View) Names() Names { return Names{v.ls.Freeze()} }
 
-// Search returns up to most users, and as many resources, whose names have the
-// text in any letter case. It reads every name.
+// Search returns up to most users, and as many resources, whose names have the text in any
+// letter case. Those whose whole name it is come first. It reads every name.
 func (n Names) Search(text string, most int) (users, resources []string) {
-	text = strings.ToLower(text)
-	// collect reports whether the list has room for more.
-	collect := func(list *[]string, name string) bool {
-		if len(*list) < most && strings.Contains(strings.ToLower(name), text) && !slices.Contains(*list, name) {
-			*list = append(*list, name)
-		}
-		return len(*list) < most
-	}
+	ofUsers, ofPools := matches{text: text, folded: strings.ToLower(text), most: most}, matches{text: text, folded: strings.ToLower(text), most: most}
 	for _, u := range n.frozen.users.All() {
-		if !collect(&users, u.name) {
-			break
-		}
+		ofUsers.consider(u.name)
 	}
 	for _, place := range n.frozen.queues.Places() {
-		if !collect(&users, place.User) {
-			break
-		}
+		ofUsers.consider(place.User)
 	}
 	for _, p := range n.frozen.pools.All() {
-		if !collect(&resources, p.name) {
-			break
-		}
+		ofPools.consider(p.name)
 	}
-	return users, resources
+	return ofUsers.best(), ofPools.best()
+}
+
+// matches collects the names that a search finds.
+type matches struct {
+	text, folded string
+	most         int
+	// ranks has the name that is the text, then those that differ only in letter case, and then the rest.
+	ranks [3][]string
+}
+
+func (m *matches) consider(name string) {
+	rank := &m.ranks[2]
+	if name == m.text {
+		rank = &m.ranks[0]
+	} else if strings.EqualFold(name, m.text) {
+		rank = &m.ranks[1]
+	}
+	if len(*rank) < m.most && strings.Contains(strings.ToLower(name), m.folded) && !slices.Contains(*rank, name) {
+		*rank = append(*rank, name)
+	}
+}
+
+func (m *matches) best() (names []string) {
+	for _, rank := range m.ranks {
+		slices.Sort(rank)
+		names = append(names, rank...)
+	}
+	return names[:min(len(names), m.most)]
 }

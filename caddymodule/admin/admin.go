@@ -16,6 +16,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/backup"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
 	"github.com/caddy-arcs/caddy-arcs/protocol/pace"
@@ -57,7 +58,7 @@ type route struct {
 
 var routes = map[string]route{
 	"status":  {http.MethodGet, []string{"user", "resource", "job", "pools", "limit", "skip"}, serveStatus},
-	"usage":   {http.MethodGet, []string{"resource", "since", "step", "format"}, serveUsage},
+	"usage":   {http.MethodGet, []string{"resource", "since", "step", "format", "by"}, serveUsage},
 	"saved":   {http.MethodGet, []string{"prefix", "after", "limit"}, serveSaved},
 	"state":   {http.MethodGet, []string{"resource", "savepoint", "operator"}, serveState},
 	"export":  {http.MethodGet, []string{"operator"}, inTurn(serveExport)},
@@ -65,6 +66,11 @@ var routes = map[string]route{
 	"release": {http.MethodPost, []string{"user", "resource", "operator"}, serveRelease},
 	"delete":  {http.MethodPost, []string{"resource", "operator"}, serveDelete},
 	"discard": {http.MethodPost, []string{"job", "operator"}, serveDiscard},
+	"set":     {http.MethodPost, []string{"resource", "capacity", "for", "operator"}, serveOrder("set")},
+	"pause":   {http.MethodPost, []string{"resource", "for", "message", "operator"}, serveOrder("pause")},
+	"reset":   {http.MethodPost, []string{"resource", "operator"}, serveOrder("reset")},
+	"ban":     {http.MethodPost, []string{"user", "for", "operator"}, serveOrder("ban")},
+	"unban":   {http.MethodPost, []string{"user", "operator"}, serveOrder("unban")},
 	"import":  {http.MethodPost, []string{"operator"}, inTurn(serveImport)},
 }
 
@@ -121,11 +127,11 @@ func asAPIError(err error) error {
 	}
 	status := http.StatusInternalServerError
 	switch {
-	case errors.Is(err, manage.ErrBadName), errors.Is(err, backup.ErrBadExport):
+	case errors.Is(err, manage.ErrBadName), errors.Is(err, manage.ErrBadValue), errors.Is(err, backup.ErrBadExport):
 		status = http.StatusBadRequest
 	case errors.Is(err, manage.ErrNotFound):
 		status = http.StatusNotFound
-	case errors.Is(err, engine.ErrNotEmpty), errors.Is(err, engine.ErrInterrupted):
+	case errors.Is(err, engine.ErrNotEmpty), errors.Is(err, engine.ErrInterrupted), errors.Is(err, rules.ErrLimit):
 		status = http.StatusConflict
 	case errors.Is(err, engine.ErrUnavailable), errors.Is(err, engine.ErrClosed), errors.Is(err, engine.ErrBusy), errors.Is(err, host.ErrNotStarted):
 		status = http.StatusServiceUnavailable
@@ -135,7 +141,7 @@ func asAPIError(err error) error {
 
 // Reply is the body of any route that answers with one JSON object.
 type Reply interface {
-	Status | Forced | Imported | SavedList | manage.State
+	Status | Forced | Ordered | Ledgers | Imported | SavedList | manage.State
 }
 
 // writeJSON writes one line that is safe to show in a terminal.

@@ -19,11 +19,13 @@ type Forced struct {
 }
 
 func serveEnd(w http.ResponseWriter, r *request) error {
-	return force(w, r, func(desk *manage.Desk, f Forced) error { return desk.End(r.Context(), r.log, f.User) })
+	return force(w, r, func(desk *manage.Desk, f Forced) error { return desk.End(r.Context(), r.log, f.User, nil) })
 }
 
 func serveRelease(w http.ResponseWriter, r *request) error {
-	return force(w, r, func(desk *manage.Desk, f Forced) error { return desk.Release(r.Context(), r.log, f.User, f.Resource) })
+	return force(w, r, func(desk *manage.Desk, f Forced) error {
+		return desk.Release(r.Context(), r.log, f.User, f.Resource, nil)
+	})
 }
 
 func serveDelete(w http.ResponseWriter, r *request) error {
@@ -69,7 +71,7 @@ func (r *request) whereElse(f Forced) string {
 	desks, _ := r.desks("") // The engine is running, so all of them open.
 	for _, desk := range desks {
 		has := func(user, resource string) bool {
-			if user == "" && resource != "" {
+			if r.URL.Path == Prefix+"delete" || r.URL.Path == Prefix+"state" {
 				return desk.HasState(resource)
 			}
 			_, found := desk.Status(manage.Selection{User: user, Resource: resource, Job: f.Job})

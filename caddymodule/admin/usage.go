@@ -15,6 +15,9 @@ import (
 )
 
 func serveUsage(w http.ResponseWriter, r *request) error {
+	if r.query.Has("by") {
+		return serveLedger(w, r)
+	}
 	resource := r.query.Get("resource")
 	step, stepErr := r.readChoice("step", "1h", "5m")
 	format, formatErr := r.readChoice("format", "json", "csv")

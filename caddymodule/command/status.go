@@ -80,6 +80,10 @@ func (v statusView) print(status admin.Status) {
 		if !v.oneJob {
 			v.printPools(a)
 		}
+		printControls(v.w, a.Controls)
+		if !v.oneUser && !v.oneResource && !v.oneJob && len(a.Controls) < a.ControlCount {
+			fmt.Fprintf(v.w, "Showing %d of %d controls. --pools lists more, and --user or --resource picks one.\n", len(a.Controls), a.ControlCount)
+		}
 		v.printMembers(a.Pools)
 		if v.oneJob && len(a.Pools) < a.Jobs[0].Running {
 			fmt.Fprintf(v.w, "Showing %d of %d running chunks. --pools lists more.\n", len(a.Pools), a.Jobs[0].Running)
@@ -105,14 +109,18 @@ func (v statusView) printJobs(application manage.Status) {
 func (v statusView) printPools(application manage.Status) {
 	var rows [][]string
 	for _, p := range application.Pools {
-		rows = append(rows, []string{manage.VisibleName(p.Resource), capacityText(p.Capacity), strconv.Itoa(p.Current), strconv.Itoa(p.Overdue), strconv.Itoa(p.Waiting)})
+		source := string(p.CapacitySource)
+		if p.Paused {
+			source += ", paused"
+		}
+		rows = append(rows, []string{manage.VisibleName(p.Resource), capacityText(p.Capacity), strconv.Itoa(p.Current), strconv.Itoa(p.Overdue), strconv.Itoa(p.Waiting), source})
 	}
-	printTable(v.w, rows, "RESOURCE", "CAPACITY", "CURRENT", "OVERDUE", "WAITING")
+	printTable(v.w, rows, "RESOURCE", "CAPACITY", "CURRENT", "OVERDUE", "WAITING", "CAPACITY FROM")
 	const more = "--pools lists more, and --resource picks one."
 	switch {
 	case v.oneUser && application.Cut:
 		fmt.Fprintf(v.w, "Showing the first %d of this user's resources. %s\n", len(rows), more)
-	case v.oneUser && len(rows) == 0:
+	case v.oneUser && len(rows)+len(application.Controls) == 0:
 		fmt.Fprintln(v.w, "This user has a session, and holds nothing.")
 	case !v.oneUser && !v.oneResource && len(rows) < application.PoolCount:
 		fmt.Fprintf(v.w, "Showing %d of %d resources. %s\n", len(rows), application.PoolCount, more)

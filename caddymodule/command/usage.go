@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,11 +25,12 @@ func usageCommand() *cobra.Command {
 	asJSON := flags.Bool("json", false, "Print every row as JSON")
 	flags.String("resource", "", "Report only this resource")
 	flags.String("since", "", "Start this long ago (12h, 30d), or at this UTC date or time (default: all that is kept)")
-	flags.String("step", "1h", "The length of a row: 1h, or 5m for the last two days")
+	flags.String("step", "", "The length of a row: 1h (the default) or 5m; with --by, month (the default) or day")
+	by := flags.String("by", "", "Report the ledger's hours by user or by group")
 	limit := flags.Uint("limit", 24, "The most rows in each table; the advice covers all rows")
 
 	return define(cmd, cobra.ExactArgs(0), func([]string) error {
-		query := c.query("resource", "since", "step")
+		query := c.query("resource", "since", "step", "by")
 		switch {
 		case *asCSV && *asJSON:
 			return misused(cmd, errors.New("give --csv or --json, not both"))
@@ -45,6 +47,12 @@ func usageCommand() *cobra.Command {
 		if *asCSV || *asJSON {
 			_, err := io.Copy(cmd.OutOrStdout(), body)
 			return err
+		}
+		if query.Has("by") {
+			if !flags.Changed("limit") {
+				*limit = ledgerLength
+			}
+			return printLedgers(cmd.OutOrStdout(), json.NewDecoder(body), strings.EqualFold(strings.TrimSpace(*by), "group"), *limit)
 		}
 		return printUsage(cmd.OutOrStdout(), json.NewDecoder(body), *limit)
 	})

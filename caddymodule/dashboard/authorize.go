@@ -1,9 +1,12 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
@@ -13,7 +16,8 @@ import (
 )
 
 var (
-	errAnonymous   = errors.New("nobody is signed in, so `admins` admits nobody: put basic_auth or another authentication provider before arcs_dashboard")
+	errAnonymous = errors.New("nobody is signed in, so `admins` admits nobody: put basic_auth or another authentication provider before arcs_dashboard, " +
+		"or after forward_auth, set `user` to a header that it copies")
 	errNotAdmin    = errors.New("you are signed in, but not as one of the dashboard's `admins`")
 	errCrossOrigin = errors.New("an action must come from the dashboard's own page, not from another origin")
 )
@@ -25,12 +29,29 @@ func checkAdmins(users []string) error {
 	return nil
 }
 
+const defaultUser = "{http.auth.user.id}"
+
+// expandAdmins fills in placeholders such as {env.ADMIN}.
+func expandAdmins(written []string) (users []string, err error) {
+	for _, user := range written {
+		users = append(users, strings.TrimSpace(caddy.NewReplacer().ReplaceKnown(user, "")))
+	}
+	return users, checkAdmins(users)
+}
+
+func checkUser(text string) error {
+	if text != "" && !strings.Contains(text, "{") {
+		return fmt.Errorf("user %q would give everyone that name: give a placeholder, such as {header.Remote-User}", text)
+	}
+	return nil
+}
+
 // Reads implements routes.Reader.
 func (h *Handler) Reads() []routes.Reading {
 	if len(h.Admins) == 0 {
-		return nil
+		return []routes.Reading{{Text: h.User}}
 	}
-	return []routes.Reading{{Text: "{http.auth.user.id}", Required: true}}
+	return []routes.Reading{{Text: cmp.Or(h.User, defaultUser), Required: true}}
 }
 
 // authorize applies the access rules.
@@ -40,11 +61,11 @@ func (h *Handler) authorize(r *http.Request) error {
 			return err
 		}
 	}
-	switch user := signedIn(r); {
+	switch user := h.signedIn(r); {
 	case len(h.Admins) == 0:
-	case user == "" || h.position.ForgedHeader(r) != "":
+	case user == "":
 		return errAnonymous
-	case !slices.Contains(h.Admins, user):
+	case !slices.Contains(h.admins, user):
 		return errNotAdmin
 	}
 	if new(http.CrossOriginProtection).Check(r) != nil {
@@ -61,20 +82,24 @@ func (h *Handler) deny(w http.ResponseWriter, r *http.Request, why error) {
 		cause += "; or set `admins` to admit signed-in users from anywhere"
 	}
 	if entry := h.refusals.Check(zap.WarnLevel, "access denied"); entry != nil {
-		entry.Write(append(caller(r), zap.Int("status", status), zap.String("cause", cause))...)
+		entry.Write(append(h.caller(r), zap.Int("status", status), zap.String("cause", cause))...)
 	}
 	http.Error(w, cause, status)
 }
 
-func signedIn(r *http.Request) string {
-	user, _ := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer).GetString("http.auth.user.id")
-	return user
+// signedIn returns "" if any placeholder of the user is empty, or if the client supplied it.
+func (h *Handler) signedIn(r *http.Request) string {
+	user, err := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer).ReplaceOrErr(cmp.Or(h.User, defaultUser), true, true)
+	if err != nil || h.position.ForgedHeader(r) != "" {
+		return ""
+	}
+	return strings.TrimSpace(user)
 }
 
 // caller says in the log who made a request.
-func caller(r *http.Request) []zap.Field {
+func (h *Handler) caller(r *http.Request) []zap.Field {
 	fields := []zap.Field{zap.String("client_ip", access.ClientIP(r))}
-	if user := signedIn(r); user != "" {
+	if user := h.signedIn(r); user != "" {
 		fields = append(fields, zap.String("admin", user))
 	}
 	return fields

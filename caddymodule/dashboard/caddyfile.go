@@ -25,6 +25,7 @@ func parseDirective(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, e
 //	arcs_dashboard [<matcher>] {
 //		allow <range...>
 //		admins <user...>
+//		user <placeholder>
 //	}
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
@@ -48,8 +49,15 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 				return d.WrapErr(err)
 			}
 			h.Admins = append(h.Admins, users...)
+		case "user":
+			if h.User != "" || !d.AllArgs(&h.User) || h.User == "" {
+				return d.Err("user takes one placeholder, once, as in `user {header.Remote-User}`")
+			}
+			if err := checkUser(h.User); err != nil {
+				return d.WrapErr(err)
+			}
 		default:
-			return d.Errf("unknown arcs_dashboard option %q: the options are allow and admins", d.Val())
+			return d.Errf("unknown arcs_dashboard option %q: the options are allow, admins and user", d.Val())
 		}
 	}
 	return host.EndOfDirective(d)

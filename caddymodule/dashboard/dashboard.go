@@ -7,13 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
@@ -34,13 +33,17 @@ type Handler struct {
 	// judged by Caddy's client IP.
 	Allow []string `json:"allow,omitempty"`
 
-	// The values of {http.auth.user.id} that may use it.
+	// The users who may use it. They take placeholders such as {env.ADMIN}.
 	Admins []string `json:"admins,omitempty"`
 
-	app              host.App
-	policy           access.Policy
-	position         routes.Position
-	logger, refusals *zap.Logger
+	// The placeholder that names the user. Default: {http.auth.user.id}.
+	User string `json:"user,omitempty"`
+
+	app               host.App
+	policy            access.Policy
+	position          routes.Position
+	admins            []string
+	actions, refusals *zap.Logger
 }
 
 // CaddyModule returns the Caddy module information.
@@ -50,9 +53,11 @@ func (*Handler) CaddyModule() caddy.ModuleInfo {
 
 // Provision connects the handler to the arcs app.
 func (h *Handler) Provision(ctx caddy.Context) (err error) {
-	h.logger = ctx.Logger()
-	h.refusals = host.NewThrottle(h.logger)
-	if err := checkAdmins(h.Admins); err != nil {
+	h.refusals = host.NewThrottle(ctx.Logger())
+	if err := checkUser(h.User); err != nil {
+		return err
+	}
+	if h.admins, err = expandAdmins(h.Admins); err != nil {
 		return err
 	}
 	if h.policy, err = access.NewPolicy(h.Allow); err != nil {
@@ -61,6 +66,8 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if h.app, err = host.Load(ctx); err != nil {
 		return err
 	}
+	// Actions go to the app's log, so that one log has all that operators do.
+	h.actions = ctx.Logger(h.app.(caddy.Module)).With(zap.String("via", "dashboard"))
 	h.position = routes.Locate(ctx, h)
 	return h.app.CheckRoutes(ctx)
 }
@@ -106,6 +113,12 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 		return h.serveLive(w, r)
 	case "search":
 		return h.serveSearch(w, r)
+	case "found":
+		return h.serveFound(w, r)
+	case "ledger":
+		return h.serveLedger(w, r)
+	case "ledger-csv":
+		return h.serveLedgerCSV(w, r)
 	case "saved":
 		return h.serveSaved(w, r)
 	case "state":
@@ -115,43 +128,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	case "csv":
 		return h.serveCSV(w, r)
 	default:
-		return fmt.Errorf("%w: data is %.100q, not live, search, saved, state, history or csv", errBadRequest, data)
+		return fmt.Errorf("%w: data is %.100q, not live, search, found, saved, state, history, csv, ledger or ledger-csv", errBadRequest, data)
 	}
-}
-
-// largestForm has room for three identifiers with every byte escaped.
-const largestForm = 16 << 10
-
-// act forces a release, an end, a deletion or a discard.
-func (h *Handler) act(w http.ResponseWriter, r *http.Request) error {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pace.Patience)) // Each of Caddy's protocols can.
-	r.Body = http.MaxBytesReader(w, r.Body, largestForm)
-	if err := r.ParseForm(); err != nil {
-		return fmt.Errorf("%w: %w", errBadRequest, err)
-	}
-	form := r.PostForm
-	action := form.Get("action")
-	if !slices.Contains([]string{"release", "end", "delete", "discard"}, action) {
-		return fmt.Errorf("%w: the form's action is %.100q, not release, end, delete or discard", errBadRequest, action)
-	}
-	desk, err := manage.Open(r.Context(), h.app, form.Get("application"))
-	if err != nil {
-		return err
-	}
-	switch log := h.logger.With(caller(r)...); action {
-	case "release":
-		err = desk.Release(r.Context(), log, form.Get("user"), form.Get("resource"))
-	case "end":
-		err = desk.End(r.Context(), log, form.Get("user"))
-	case "delete":
-		err = desk.Delete(r.Context(), log, form.Get("resource"))
-	case "discard":
-		err = desk.Discard(r.Context(), log, form.Get("job"))
-	}
-	if err == nil {
-		w.WriteHeader(http.StatusNoContent)
-	}
-	return err
 }
 
 type failure struct {
@@ -160,8 +138,10 @@ type failure struct {
 
 func statusOf(err error) int {
 	switch {
-	case errors.Is(err, errBadRequest), errors.Is(err, manage.ErrBadName):
+	case errors.Is(err, errBadRequest), errors.Is(err, manage.ErrBadName), errors.Is(err, manage.ErrBadValue):
 		return http.StatusBadRequest
+	case errors.Is(err, rules.ErrNotAsShown), errors.Is(err, rules.ErrLimit):
+		return http.StatusConflict
 	case errors.Is(err, manage.ErrNotFound):
 		return http.StatusNotFound
 	case errors.Is(err, errMethod):

@@ -32,8 +32,10 @@ type live struct {
 	// Pool is the chosen one, with a page of each list. It is null if there is none.
 	Pool *manage.Pool `json:"pool"`
 	// Pages has the number, from 0, of the page that is shown of each list.
-	Pages    map[rules.Membership]int `json:"pages"`
-	PageSize int                      `json:"page_size"`
+	Pages map[string]int `json:"pages"`
+	// PageSize is that of a pool's lists, and ListSize that of the pools, the jobs and the controls.
+	PageSize int `json:"page_size"`
+	ListSize int `json:"list_size"`
 }
 
 func (h *Handler) serveLive(w http.ResponseWriter, r *http.Request) error {
@@ -50,7 +52,10 @@ func (h *Handler) serveLive(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	reply := live{Application: desk.Overview(poolsListed, 0), PageSize: pageSize}
+	reply := live{Pages: map[string]int{}, PageSize: pageSize, ListSize: poolsListed}
+	if err := reply.showOverview(desk, query); err != nil {
+		return err
+	}
 	for _, application := range h.app.Applications() {
 		reply.Applications = append(reply.Applications, application.ID)
 	}
@@ -82,20 +87,53 @@ func (h *Handler) firstInUse(leases *node.Node) string {
 	return host.DefaultApplication
 }
 
-// showPool reads the page of each list that the query names, or the last if the
-// list is no longer so long.
+// readPage returns the page of a list that the query names, or the last if the list is no longer so long.
+func readPage(query url.Values, list string, length, size int) (int, error) {
+	number, err := strconv.Atoi(cmp.Or(query.Get(list), "0"))
+	if err != nil || number < 0 {
+		return 0, fmt.Errorf("%w: %s must be the number of a page, from 0", errBadRequest, list)
+	}
+	return min(number, max(length-1, 0)/size), nil
+}
+
+func (l *live) showOverview(desk *manage.Desk, query url.Values) (err error) {
+	counts := desk.Overview(0, manage.Skip{})
+	for list, length := range map[string]int{"pools": counts.PoolCount, "jobs": counts.JobCount, "controls": counts.ControlCount} {
+		if l.Pages[list], err = readPage(query, list, length, poolsListed); err != nil {
+			return err
+		}
+	}
+	l.Application = desk.Overview(poolsListed, manage.Skip{
+		Pools: l.Pages["pools"] * poolsListed, Jobs: l.Pages["jobs"] * poolsListed, Controls: l.Pages["controls"] * poolsListed,
+	})
+	return nil
+}
+
 func (l *live) showPool(desk *manage.Desk, resource string, query url.Values) error {
 	pool := desk.Pool(resource, 0)
-	l.Pool, l.Pages = &pool, map[rules.Membership]int{}
+	l.Pool = &pool
 	for _, state := range []rules.Membership{rules.Current, rules.Overdue, rules.Waiting} {
-		number, err := strconv.Atoi(cmp.Or(query.Get(string(state)), "0"))
-		if err != nil || number < 0 {
-			return fmt.Errorf("%w: %s must be the number of a page, from 0", errBadRequest, state)
+		page, err := readPage(query, string(state), pool.Length(state), pageSize)
+		if err != nil {
+			return err
 		}
-		l.Pages[state] = min(number, max(pool.Length(state)-1, 0)/pageSize)
-		pool.Members = append(pool.Members, desk.Members(resource, state, l.Pages[state]*pageSize, pageSize)...)
+		l.Pages[string(state)] = page
+		pool.Members = append(pool.Members, desk.Members(resource, state, page*pageSize, pageSize)...)
 	}
 	return nil
+}
+
+// serveFound reads again what a search found, so that its rows stay as fresh as the others.
+func (h *Handler) serveFound(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	if len(query["user"]) > matchesListed || len(query["resource"]) > matchesListed {
+		return fmt.Errorf("%w: name at most %d users and as many resources", errBadRequest, matchesListed)
+	}
+	desk, err := manage.Open(r.Context(), h.app, query.Get("application"))
+	if err == nil {
+		writeJSON(w, http.StatusOK, desk.Find(query["user"], query["resource"]))
+	}
+	return err
 }
 
 func (h *Handler) serveSearch(w http.ResponseWriter, r *http.Request) error {

@@ -21,7 +21,7 @@ func (h *Handler) serveState(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	state, err := desk.State(h.logger.With(caller(r)...), query.Get("resource"), query.Get("savepoint"))
+	state, err := desk.State(h.actions.With(h.caller(r)...), query.Get("resource"), query.Get("savepoint"))
 	if err == nil {
 		writeJSON(w, http.StatusOK, state)
 	}

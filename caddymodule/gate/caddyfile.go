@@ -53,6 +53,10 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //		fold_case
 //		rename <regexp> <replacement>
 //		may_open <uri>
+//		group <placeholder>
+//		schedule <zone> {
+//			<days> <hours> <capacity>
+//		}
 //		passive <matcher>
 //		logout <matcher>
 //		release <matcher>
@@ -146,6 +150,8 @@ func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 		"fail_open":     flag(&g.FailOpen),
 		"presence":      word(&g.Presence, presenceOff),
 		"activity":      word(&g.Activity, activityInput),
+		"group":         word(&g.Group, "{header.Remote-Group}"),
+		"schedule":      g.readSchedule,
 	}
 }
 

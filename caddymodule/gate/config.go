@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/capacity"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
@@ -78,6 +79,12 @@ type Gate struct {
 	// A regular expression for a reply to Whoami that means nobody. With it, a reply
 	// that neither matches nor has a name is an error.
 	Nobody string `json:"nobody,omitempty"`
+
+	// The placeholder that names the group to which the ledger books the user's seat.
+	Group string `json:"group,omitempty"`
+
+	// Other capacities for certain hours.
+	Schedule *Schedule `json:"schedule,omitempty"`
 
 	// What happens to a request with no user: "refuse", or "pass", which lets it
 	// through uncounted. Default: "pass" with Whoami, and otherwise "refuse".
@@ -144,6 +151,8 @@ type Gate struct {
 	match, passive, logout, release    caddyhttp.MatcherSets
 	whoami                             *whoami.Client
 	pages                              *page.Pages
+	group                              template
+	schedule                           *capacity.Schedule
 	mayOpen                            template
 	grants                             grants
 	// formFields are those that the gate's placeholders read.
@@ -192,6 +201,7 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 	if g.capacity.constant() {
 		declared.Capacity = g.enter.Capacity
 	}
+	declared.Schedule, declared.FoldsCase, declared.Anonymous = g.schedule, g.FoldCase, g.enter.Anonymous
 	g.app.DeclareGate(declared)
 	traffic.Provision(ctx)
 	if err := g.provisionPresence(); err != nil {
@@ -264,6 +274,9 @@ func (g *Gate) compile() (err error) {
 		return err
 	}
 	if err := g.compileNaming(); err != nil {
+		return err
+	}
+	if err := g.compileOperatorOptions(); err != nil {
 		return err
 	}
 	if err := g.whoamiConfig().Check(); err != nil {

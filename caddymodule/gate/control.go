@@ -146,6 +146,9 @@ func (v *visit) act(w http.ResponseWriter, r *http.Request, action string) (int,
 		return 0, page.Status{}, errUnavailable
 	}
 
+	if no := v.keptOut(outlook.Notice); no != nil {
+		return 0, page.Status{}, no
+	}
 	status := v.status(leases, outlook)
 	if action == takeoverAction && !outlook.Holding {
 		if status.Detail == "" {

@@ -119,6 +119,9 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	if err == nil {
 		outlook, err = v.enter(w, r, leases)
 	}
+	if no := v.keptOutAfter(leases, &outlook, err); no != nil {
+		return v.answer(w, r, *no)
+	}
 	switch {
 	case err != nil && (g.FailOpen || g.WhenFull == allow) && !errors.Is(err, host.ErrNotStarted):
 		return next.ServeHTTP(w, r)
@@ -142,7 +145,7 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	v.seated = false
 	no := *errUnavailable
 	if outlook, err = leases.Seats.Look(v.command()); err == nil {
-		no = v.noSeat(leases, seats.Outlook{Lost: outlook.Lost})
+		no = v.noSeat(leases, seats.Outlook{Lost: outlook.Lost, Notice: outlook.Notice})
 	}
 	no.status.Interrupted = true
 	return v.answer(w, r, no)

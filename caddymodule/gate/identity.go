@@ -46,6 +46,9 @@ func (v *visit) fillCommand(r *http.Request) error {
 	if empty, ok := errors.AsType[emptyPlaceholder](err); ok && empty.key == visitorKey {
 		return g.errWithoutCookie()
 	} else if err != nil {
+		if ok && !empty.known {
+			g.log.Warn("request has no resource", zap.String("placeholder", "{"+empty.key+"}"), zap.String("likely_cause", empty.likelyCause()))
+		}
 		return badRequest(http.StatusBadRequest, "The resource's name "+err.Error()+".")
 	}
 	v.user, v.resource, v.stack.latest = user, resource, v
@@ -62,6 +65,7 @@ func (v *visit) fillCommand(r *http.Request) error {
 			return g.badValue("capacity", err)
 		}
 	}
+	v.fillOperatorOptions()
 	// Someone for whom the priority's placeholder is empty has the default.
 	if g.priority.constant() {
 		return nil
@@ -92,7 +96,10 @@ func (v *visit) userOf(r *http.Request) (string, error) {
 		return "", errAnonymous
 	}
 	find := v.userByPlaceholder
-	if g.whoami != nil {
+	if g.whoami != nil && g.whoami.Asked(r) {
+		g.log.Error("the whoami URL leads back to this gate: give the app's own address, as reverse_proxy has it")
+		return "", &refusal{http.StatusLoopDetected, page.Status{State: page.Unavailable}}
+	} else if g.whoami != nil {
 		find = v.userByWhoami
 	}
 	user, err := find(r)

@@ -147,6 +147,7 @@ func (v *visit) issueTicket(reply http.Header, r *http.Request) (string, error) 
 		return "", err
 	}
 	ticket := presence.Ticket{Gate: own.id, Options: own.options, User: v.user, Resource: v.resource, Capacity: v.capacity, Priority: v.priority}
+	ticket.Group, ticket.Anonymous = v.group, v.anonymous
 	ticket.Address, ticket.Vouched = v.address, v.isVouchedFor(r)
 	return ticket.Seal(secret, v.stack.cookies.NeedKey(reply, own.id, visitor.OverHTTPS(r)), time.Now()), nil
 }

@@ -148,6 +148,7 @@ func (v *visit) redeem(r *http.Request, sealed presence.Sealed) (*visit, presenc
 		return nil, presence.Ticket{}, errBadTicket
 	}
 	at := g.newVisit(r)
+	at.group, at.anonymous = ticket.Group, ticket.Anonymous
 	at.user, at.resource, at.address = ticket.User, ticket.Resource, ticket.Address
 	if !g.capacity.constant() {
 		at.capacity = ticket.Capacity

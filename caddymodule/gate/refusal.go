@@ -31,10 +31,11 @@ type refusal struct {
 	status page.Status
 }
 
-// Error leaves the holders' names out. Callers chose those, and an error route
+// Error leaves out the holders' names and a pause's message. People chose those, and an error route
 // may put the message into a page or a template.
 func (r *refusal) Error() string {
 	status := r.status
+	status.PauseMessage = ""
 	if status.Holders = nil; status.Saved != nil {
 		status.Saved = new(*status.Saved)
 		status.Saved.By = ""
@@ -47,6 +48,9 @@ func badRequest(code int, detail string) *refusal {
 }
 
 func (v *visit) noSeat(leases *node.Node, outlook seats.Outlook) refusal {
+	if no := v.keptOut(outlook.Notice); no != nil {
+		return *no
+	}
 	return refusal{v.noSeatCode(), v.status(leases, outlook)}
 }
 
@@ -69,6 +73,7 @@ func (v *visit) status(leases *node.Node, o seats.Outlook) page.Status {
 	}
 	s.Position, s.Lost, s.Takeover = o.Position, string(o.Lost), g.Takeover && o.OpensIn == 0
 	s.RetryAfterSeconds, s.FarBack, s.OpensInSeconds = wholeSeconds(o.ComeBack), o.FarBack, wholeSeconds(o.OpensIn)
+	s.Paused, s.PauseMessage = o.Paused, o.Message
 	if g.ShowHolders {
 		leases.Inspect(g.enter.Application, func(view arcs.View) { s.Holders = view.PoolOf(v.resource).IdlestHolders(holdersShown) })
 		slices.Sort(s.Holders)

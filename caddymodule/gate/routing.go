@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
@@ -18,11 +20,26 @@ func (g *Gate) OwnMatchers() caddyhttp.RawMatcherSets { return g.MatchRaw }
 
 // Reads implements routes.Reader.
 func (g *Gate) Reads() []routes.Reading {
-	readings := []routes.Reading{{Text: g.Resource, Required: true}, {Text: string(g.Capacity), Required: true}, {Text: string(g.Priority)}}
+	readings := []routes.Reading{{Text: g.Resource, Required: true}, {Text: string(g.Capacity), Required: true}, {Text: string(g.Priority)}, {Text: g.Group}}
 	if len(g.Whoami) == 0 {
 		readings = append(readings, routes.Reading{Text: cmp.Or(g.User, defaultUser), Required: g.Anonymous != pass})
 	}
 	return readings
+}
+
+// Provides implements routes.Provider.
+func (*Gate) Provides(key string) bool {
+	name, ours := strings.CutPrefix(key, "arcs.")
+	return key == loggedUserKey || ours &&
+		(slices.Contains([]string{"user", "resource", "seat", "fence", "position", "visitor", "holders"}, name) || strings.HasPrefix(name, "form."))
+}
+
+// Asks implements routes.Asker.
+func (g *Gate) Asks() (urls []string) {
+	for _, source := range g.Whoami {
+		urls = append(urls, source.URL)
+	}
+	return urls
 }
 
 // applies reports whether the request is any of the gate's business.

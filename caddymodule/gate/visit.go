@@ -26,6 +26,7 @@ const (
 type visit struct {
 	gate               *Gate
 	user, resource     string
+	group              string
 	capacity, priority int32
 	// address is 0 unless the gate counts addresses.
 	address  uint64
@@ -37,6 +38,8 @@ type visit struct {
 	passive  bool
 	seated   bool
 	answered bool
+	// anonymous keeps the user out of the ledger.
+	anonymous bool
 	// byAddress says that the user is an address, since the request has no visitor cookie.
 	byAddress bool
 	// borrowed says that the user comes from a cookie of ours, and not from the request's credentials.
@@ -94,6 +97,7 @@ func (g *Gate) newVisit(r *http.Request) *visit {
 func (v *visit) command() *arcs.Command {
 	c := v.gate.enter
 	c.User, c.Resource, c.Capacity, c.Priority = v.user, v.resource, v.capacity, v.priority
+	c.Group, c.Anonymous = v.group, c.Anonymous || v.anonymous
 	// A place would be of no use to a client that cannot be told from the next.
 	c.Address, c.Queue = v.address, c.Queue && !v.byAddress
 	return &c

@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"net/url"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
@@ -20,6 +21,9 @@ type Application struct {
 	Keys []Key
 	// Callbacks are the prefixes of the URLs that callers may name.
 	Callbacks []*url.URL
+	// Pools has the ceiling of each resource that the config declares with pool.
+	Pools    map[string]int32
+	Settings arcs.Settings
 }
 
 // Key is the hash of an API key. Hashes have one length, so comparing them

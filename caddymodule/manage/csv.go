@@ -21,7 +21,6 @@ func WriteCSV(w io.Writer, reports iter.Seq[Usage]) error {
 	if err := out.Write(csvColumns); err != nil {
 		return err
 	}
-	decimal := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 	for report := range reports {
 		resource, application := textCell(report.Resource), textCell(report.Application)
 		for _, row := range report.Rows {
@@ -48,3 +47,5 @@ func WriteCSV(w io.Writer, reports iter.Seq[Usage]) error {
 var formulaStart = regexp.MustCompile(`(^|;)([\pZ\p{Cf}"]*[-=+@－＝＋＠])`)
 
 func textCell(name string) string { return formulaStart.ReplaceAllString(Visible(name), "$1'$2") }
+
+func decimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }

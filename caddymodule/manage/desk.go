@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/capacity"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
 )
 
@@ -19,11 +23,13 @@ const MaxListed = 1000
 var (
 	ErrNotFound = errors.New("not found")
 	ErrBadName  = errors.New("bad name")
+	ErrBadValue = errors.New("bad value")
 )
 
 // Desk serves an operator for one application.
 type Desk struct {
 	app    host.App
+	config *host.Application
 	id     string
 	leases *node.Node
 }
@@ -35,60 +41,73 @@ func Open(ctx context.Context, app host.App, id string) (*Desk, error) {
 		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
 	leases, err := app.Node(ctx)
-	if err == nil {
-		_ = leases.Sync() // While the store fails, what this node last knew is still worth seeing.
+	if err != nil {
+		return nil, err
 	}
-	return &Desk{app, application.ID, leases}, err
+	// While the store fails, what this node last knew is still worth seeing. But one that has
+	// never read the store knows nothing, and must not pass that off as nobody holding anything.
+	if _ = leases.Sync(); !leases.KnowsState() {
+		return nil, fmt.Errorf("%w, and this node has not been able to read it, so the leases are not known: %w", engine.ErrUnavailable, leases.Failure())
+	}
+	return &Desk{app, application, application.ID, leases}, nil
 }
 
 // ID returns the application's ID, in lower case.
 func (d *Desk) ID() string { return d.id }
 
-// poolGates returns the application's gates that have one pool each.
-func (d *Desk) poolGates() []host.Gate {
-	return slices.DeleteFunc(host.GatesOf(d.app, d.id), func(g host.Gate) bool { return !g.OnePool })
-}
-
-// gateOf returns the gate whose one pool this is, or else a gate of unknown capacity.
-func (d *Desk) gateOf(resource string) (gate host.Gate, declared bool) {
-	for _, gate := range d.poolGates() {
-		if gate.Resource == resource {
-			return gate, true
+// declared names the pools that the config has: those of its gates with one pool each, and then its pool lines.
+func (d *Desk) declared() (names []string) {
+	for _, gate := range host.GatesOf(d.app, d.id) {
+		if gate.OnePool {
+			names = append(names, gate.Resource)
 		}
 	}
-	return host.Gate{Resource: resource, Capacity: -1}, false
+	for _, name := range slices.Sorted(maps.Keys(d.config.Pools)) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
-// Overview lists up to so many pools, with up to so many members of each state in each.
-// The pools of the config's gates come first, even if they are empty. Running chunks
-// are not among them: they count under their jobs, of which it lists as many.
-func (d *Desk) Overview(pools, members int) Application {
+// Skip says how many of an overview's pools, jobs and controls to leave out at the start.
+type Skip struct{ Pools, Jobs, Controls int }
+
+// window returns up to most items, after the first skip.
+func window[T any](items []T, skip, most int) []T {
+	items = items[min(skip, len(items)):]
+	return items[:min(most, len(items))]
+}
+
+// Overview lists up to most pools, without their members. The config's pools come first, even if
+// they are empty. Running chunks are not among them: they count under their jobs. It lists as
+// many jobs, and as many controls.
+func (d *Desk) Overview(most int, skip Skip) Application {
 	result := Application{ID: d.id, Pools: []Pool{}, Evictions: []Eviction{}}
-	pools = min(pools, MaxListed)
-	var gated, others []string
-	for _, gate := range d.poolGates() {
-		gated = append(gated, gate.Resource)
-	}
+	most = min(most, MaxListed)
+	declared, all := d.declared(), d.Controls("", "")
+	result.ControlCount, result.Controls = len(all), window(all, skip.Controls, most)
+	var others []string
 	d.leases.Inspect(d.id, func(v arcs.View) {
 		totals := v.Totals()
-		result.Users, result.Bindings, result.Waiting = totals.Users, totals.Bindings, totals.Waiting
+		result.Users, result.Bindings, result.Waiting, result.Ledger = totals.Users, totals.Bindings, totals.Waiting, v.KeepsLedger()
 		result.PoolCount, result.JobCount, result.SavedCount = totals.Pools-v.Work().Running(), totals.Jobs, totals.Saved
-		others = v.Resources(min(pools, result.PoolCount))
-		for _, job := range v.Work().Summaries(pools) {
+		others = v.Resources(min(skip.Pools+most, result.PoolCount))
+		for _, job := range window(v.Work().Summaries(skip.Jobs+most), skip.Jobs, most) {
 			result.Jobs = append(result.Jobs, presentJob(job))
 		}
-		for _, name := range gated {
-			if pool, _ := v.Pool(name); pool.Occupancy == (rules.Occupancy{}) {
+		for _, name := range declared {
+			if !v.InUse(name) {
 				result.PoolCount++
 			}
 		}
 	})
-	others = slices.DeleteFunc(others, func(name string) bool { return slices.Contains(gated, name) })
-	names := slices.Concat(gated, others)
-	names = names[:max(min(pools, len(names)), 0)]
-	slices.Sort(names[min(len(gated), len(names)):])
+	others = slices.DeleteFunc(others, func(name string) bool { return slices.Contains(declared, name) })
+	names := window(slices.Concat(declared, others), skip.Pools, most)
+	// Sorting them all would read every pool, so only each page is in order.
+	slices.Sort(names[min(max(len(declared)-skip.Pools, 0), len(names)):])
 	for _, name := range names {
-		result.Pools = append(result.Pools, d.Pool(name, members))
+		result.Pools = append(result.Pools, d.Pool(name, 0))
 	}
 	for _, e := range d.leases.Evictions(d.id) {
 		result.Evictions = append(result.Evictions, Eviction{e.Time, e.User, e.Resource, e.Reason})
@@ -98,20 +117,23 @@ func (d *Desk) Overview(pools, members int) Application {
 
 // Pool reads one resource, with up to so many members of each state.
 func (d *Desk) Pool(resource string, members int) Pool {
-	gate, _ := d.gateOf(resource)
-	var pool arcs.Pool
-	var holders *Holders
+	result := Pool{Resource: resource}
 	var listed []rules.Member
 	d.leases.Inspect(d.id, func(v arcs.View) {
-		pool = gate.Pool(v)
+		pool, _ := v.Pool(resource)
+		inForce := d.leases.Capacities.Of(v, capacity.Pool{Application: d.id, Resource: resource})
+		result.Capacity, result.CapacitySource = limited(int(inForce.Capacity)), inForce.Source
+		result.Current, result.Overdue, result.Waiting = pool.Current, pool.Overdue, pool.Waiting
+		_, result.Paused = v.Control(controls.Pause, resource)
 		if heads := v.PoolOf(resource).Headcount(); heads != pool.Occupancy {
-			holders = &Holders{heads.Current, heads.Overdue}
+			result.Holders = &Holders{heads.Current, heads.Overdue}
 		}
 		for _, state := range []rules.Membership{rules.Current, rules.Overdue, rules.Waiting} {
 			listed = append(listed, v.PoolOf(resource).Members(state, 0, min(members, MaxListed))...)
 		}
 	})
-	return Pool{resource, limited(pool.Capacity), pool.Current, pool.Overdue, pool.Waiting, holders, d.present(listed)}
+	result.Members = d.present(listed)
+	return result
 }
 
 // Members reads part of one of a pool's lists: holders by how soon they are

@@ -10,27 +10,30 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
 // End ends a user's session, bindings and places. The log's fields say who did it.
-func (d *Desk) End(ctx context.Context, log *zap.Logger, user string) error {
+// Unless shown is nil, it does so only if that lease or place is still as the operator saw it.
+func (d *Desk) End(ctx context.Context, log *zap.Logger, user string, shown *controls.Shown) error {
 	user, err := checkName("user", user)
 	if err != nil {
 		return err
 	}
-	return d.force(ctx, log.With(zap.String("user", user)), "forced end", arcs.Command{Op: arcs.End, User: user}, nil)
+	return d.force(ctx, log.With(zap.String("user", user)), "forced end", arcs.Command{Op: arcs.End, User: user, Control: &controls.Args{Shown: shown}}, nil)
 }
 
-// Release frees a user's binding or place. The log's fields say who did it.
-func (d *Desk) Release(ctx context.Context, log *zap.Logger, user, resource string) error {
+// Release frees a user's binding or place. The log and shown are as for End.
+func (d *Desk) Release(ctx context.Context, log *zap.Logger, user, resource string, shown *controls.Shown) error {
 	user, userErr := checkName("user", user)
 	resource, resourceErr := checkName("resource", resource)
 	if err := cmp.Or(resourceErr, userErr); err != nil {
 		return err
 	}
 	return d.force(ctx, log.With(zap.String("resource", resource), zap.String("user", user)), "forced release",
-		arcs.Command{Op: arcs.Release, User: user, Resource: resource}, fmt.Errorf("%w: %q neither holds nor waits for %q", ErrNotFound, user, resource))
+		arcs.Command{Op: arcs.Release, User: user, Resource: resource, Control: &controls.Args{Shown: shown}},
+		fmt.Errorf("%w: %q neither holds nor waits for %q", ErrNotFound, user, resource))
 }
 
 // Delete removes a resource's state and savepoints. The log's fields say who did it.
@@ -69,6 +72,8 @@ func (d *Desk) force(ctx context.Context, log *zap.Logger, message string, c arc
 	switch {
 	case err != nil:
 		// It may have taken effect, so it is logged all the same.
+	case result.Err != nil:
+		return result.Err
 	case result.Code == rules.NoSuchUser:
 		return fmt.Errorf("%w: the application %s has no user %q", ErrNotFound, d.id, c.User)
 	case result.Code == rules.Refused:

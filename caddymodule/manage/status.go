@@ -36,25 +36,25 @@ func (d *Desk) Status(s Selection) (status Status, found bool) {
 		return d.jobStatus(s)
 	}
 	if s.User == "" && s.Resource == "" {
-		status.Application = d.Overview(s.Pools, 0)
-		status.Cut = len(status.Pools) < status.PoolCount || len(status.Jobs) < status.JobCount
+		status.Application = d.Overview(s.Pools, Skip{})
+		status.Cut = len(status.Pools) < status.PoolCount || len(status.Jobs) < status.JobCount || len(status.Controls) < status.ControlCount
 		d.listMembers(&status, s)
 		return status, true
 	}
 
-	status.Application = d.Overview(0, 0)
+	status.Application = d.Overview(0, Skip{})
 	status.Evictions = slices.DeleteFunc(status.Evictions, func(e Eviction) bool {
 		return s.User != "" && e.User != s.User || s.Resource != "" && e.Resource != s.Resource
 	})
+	status.Controls = d.Controls(s.User, s.Resource)
 	if s.User != "" {
 		found = d.listUser(&status, s)
-		return status, found
+		return status, found || s.Resource == "" && len(status.Controls) > 0
 	}
 	pool := d.Pool(s.Resource, 0)
 	status.Pools = []Pool{pool}
 	d.listMembers(&status, s)
-	_, gated := d.gateOf(s.Resource)
-	return status, gated || pool.Size() > 0
+	return status, slices.Contains(d.declared(), s.Resource) || pool.Size()+len(status.Controls) > 0
 }
 
 func (d *Desk) jobStatus(s Selection) (status Status, found bool) {
@@ -64,7 +64,7 @@ func (d *Desk) jobStatus(s Selection) (status Status, found bool) {
 	if !found {
 		return status, false
 	}
-	status.Application, status.Cut = d.Overview(0, 0), len(running) < job.Running
+	status.Application, status.Cut = d.Overview(0, Skip{}), len(running) < job.Running
 	status.Jobs = []Job{presentJob(job)}
 	status.Evictions = slices.DeleteFunc(status.Evictions, func(e Eviction) bool { return !strings.HasPrefix(e.Resource, s.Job+"/") })
 	for _, chunk := range running {

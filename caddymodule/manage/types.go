@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/capacity"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
@@ -25,6 +26,11 @@ type Application struct {
 	Jobs     []Job `json:"jobs,omitempty"`
 	// SavedCount counts the resources that have saved state.
 	SavedCount int `json:"saved_count,omitempty"`
+	// Controls has the overrides, pauses and bans, and may list fewer than ControlCount.
+	ControlCount int       `json:"control_count,omitempty"`
+	Controls     []Control `json:"controls,omitempty"`
+	// Ledger says that use is being kept by user and group.
+	Ledger bool `json:"ledger,omitempty"`
 	// Evictions are the latest since Caddy started, newest first.
 	Evictions []Eviction `json:"evictions"`
 }
@@ -33,7 +39,10 @@ type Application struct {
 type Pool struct {
 	Resource string `json:"resource"`
 	// Capacity is null if it is unlimited or not known yet.
-	Capacity *int `json:"capacity"`
+	Capacity       *int            `json:"capacity"`
+	CapacitySource capacity.Source `json:"capacity_source"`
+	// Paused says that nobody new is admitted, whatever the capacity.
+	Paused bool `json:"paused"`
 	// Current and Overdue count units.
 	Current int `json:"current"`
 	Overdue int `json:"overdue"`
@@ -106,6 +115,8 @@ type Matches struct {
 type User struct {
 	User    string   `json:"user"`
 	Members []Member `json:"members"`
+	// Cut says that the user has more than are listed.
+	Cut bool `json:"cut"`
 }
 
 // Usage is the history of one pool.
@@ -146,9 +157,9 @@ type UsageRow struct {
 }
 
 // limited returns a capacity as JSON shows it.
-func limited(capacity int) *int {
-	if capacity < 0 || capacity == rules.Unlimited {
+func limited(seats int) *int {
+	if seats < 0 || seats == rules.Unlimited {
 		return nil
 	}
-	return &capacity
+	return &seats
 }

@@ -18,46 +18,47 @@ func (d *Desk) Usage(resource string, since time.Time, fine bool) iter.Seq[Usage
 	if fine {
 		step = usage.FineStep
 	}
-	var reports iter.Seq[usage.Report]
-	d.leases.Inspect(d.id, func(v arcs.View) { reports = v.Usage(resource, step) })
+	var reports, hourly iter.Seq[usage.Report]
+	d.leases.Inspect(d.id, func(v arcs.View) { reports, hourly = v.Usage(resource, step), v.Usage(resource, time.Hour) })
 	return func(yield func(Usage) bool) {
+		// The advice always goes by hours. Shorter rows would give the same traffic another answer.
+		nextHourly, stop := iter.Pull(hourly)
+		defer stop()
 		for report := range reports {
-			all := report.Rows
-			for len(report.Rows) > 0 && !report.Rows[0].Start.Add(step).After(since) {
-				report.Rows = report.Rows[1:]
+			hours, more := report, fine
+			for more {
+				hours, more = nextHourly()
+				more = more && (hours.Resource != report.Resource || hours.Rest != report.Rest)
 			}
-			if len(report.Rows) > 0 && !yield(presentUsage(d.id, report, all[:len(all)-len(report.Rows)])) {
+			all := report.Rows
+			report.Rows = rowsSince(all, step, since)
+			if len(report.Rows) > 0 && !yield(presentUsage(d.id, report, all[:len(all)-len(report.Rows)], rowsSince(hours.Rows, time.Hour, since))) {
 				return
 			}
 		}
 	}
 }
 
-// Histories names the API's resources that have a history, and whatever else was
-// used in the last two days, with the Shared ones apart. Reading 13 months of every
-// pool would cost too much.
-func (d *Desk) Histories() (names, shared []string) {
-	names, shared = []string{}, []string{}
-	var recent iter.Seq[usage.Report]
-	d.leases.Inspect(d.id, func(v arcs.View) {
-		names, recent = append(names, v.APIResources()...), v.Usage("", usage.FineStep)
-	})
-	for report := range recent {
-		if report.Rest {
-			shared = append(shared, report.Resource)
-		} else {
-			names = append(names, report.Resource)
-		}
+func rowsSince(rows []usage.Row, step time.Duration, since time.Time) []usage.Row {
+	for len(rows) > 0 && !rows[0].Start.Add(step).After(since) {
+		rows = rows[1:]
 	}
+	return rows
+}
+
+// Histories names the resources that have a history, with the Shared ones apart.
+func (d *Desk) Histories() (names, shared []string) {
+	d.leases.Inspect(d.id, func(v arcs.View) { names, shared = v.Histories() })
 	slices.Sort(names)
-	return slices.Compact(names), shared
+	slices.Sort(shared)
+	return names, shared
 }
 
 // presentUsage needs the earlier rows too, since a refusal counts only where it began.
-func presentUsage(application string, report usage.Report, earlier []usage.Row) Usage {
+func presentUsage(application string, report usage.Report, earlier, hours []usage.Row) Usage {
 	u := Usage{
 		Application: application, Resource: report.Resource, Shared: report.Rest,
-		Seats: Seats{usage.SeatsFor(report.Rows, 95), usage.SeatsFor(report.Rows, 99), usage.SeatsFor(report.Rows, 100)},
+		Seats: Seats{usage.SeatsFor(hours, 95), usage.SeatsFor(hours, 99), usage.SeatsFor(hours, 100)},
 	}
 	refused, turnedAway := 0, 0
 	for _, row := range report.Rows {
@@ -96,13 +97,13 @@ func advise(u *Usage, refused, turnedAway int, stillWanted bool) string {
 	}
 	switch {
 	case turnedAway > 0:
-		fmt.Fprintf(&text, " The cap hid the true demand: %s turned away, and might have stayed longer if let in.", count(turnedAway, "person was", "people were"))
+		fmt.Fprintf(&text, " The cap hid the true demand: someone was turned away %s, and might have stayed longer if let in.", count(turnedAway, "time", "times"))
 	case u.DemandHidden:
 		text.WriteString(" The cap hid the true demand: people who were turned away before this time still wanted a seat.")
 	case stillWanted:
 		text.WriteString(" People who found no seat before this time count as demand; when_full allow let them in.")
 	case refused > 0:
-		fmt.Fprintf(&text, " %s have been refused; when_full allow let them in, and they count as demand.", count(refused, "person would", "people would"))
+		fmt.Fprintf(&text, " Someone would have been refused %s; when_full allow let them in, and they count as demand.", count(refused, "time", "times"))
 	default:
 		text.WriteString(" Nobody was refused.")
 	}

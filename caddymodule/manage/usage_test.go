@@ -24,7 +24,7 @@ func TestAdviceKnowsOfPeopleRefusedBeforeItsRows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			last := len(c.rows) - 1
-			got := presentUsage("default", usage.Report{Resource: "seats", Rows: c.rows[last:]}, c.rows[:last])
+			got := presentUsage("default", usage.Report{Resource: "seats", Rows: c.rows[last:]}, c.rows[:last], c.rows[last:])
 			if got.DemandHidden != c.hidden || !strings.Contains(got.Advice, c.says) {
 				t.Errorf("demand_hidden is %v, and the advice %q", got.DemandHidden, got.Advice)
 			}

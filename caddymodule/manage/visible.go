@@ -2,37 +2,45 @@ package manage
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 )
 
-// controls move the cursor, break the line or reorder the text around them.
-var controls = regexp.MustCompile(`[\p{Cc}\x{061c}\x{200e}\x{200f}\x{2028}-\x{202e}\x{2066}-\x{2069}]`)
+// hides reports whether a character steers a terminal, reorders text, or shows as nothing or as a
+// plain space. Any of these would let one name pass for another.
+func hides(r rune) bool {
+	const blankBraille = 0x2800
+	return !unicode.IsPrint(r) || r == blankBraille || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
 
-// Visible writes control characters as \u escapes, so that a terminal shows
-// them instead of obeying them. Compact JSON keeps its meaning.
-func Visible(text string) string { return escapeControls(text, "") }
+// Visible writes the characters that would hide something as \u escapes. Compact JSON keeps its meaning.
+func Visible(text string) string { return escape(text, "") }
 
 // VisibleLines is Visible for a text whose line feeds and tabs stay.
-func VisibleLines(text string) string { return escapeControls(text, "\n\t") }
+func VisibleLines(text string) string { return escape(text, "\n\t") }
 
-// VisibleName is for a name among other text, such as in a table. It quotes one
-// that could hide something, steer the terminal or pass for two columns. Unlike
-// Visible's, its result tells an escape from the same characters in a name.
+var inQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// VisibleName is for a name among other text, such as in a table. It quotes one that has escapes,
+// which tells them from the same characters in a name, and one that could pass for two columns.
 func VisibleName(name string) string {
-	unprintable := func(r rune) bool { return !strconv.IsPrint(r) }
-	if strings.ContainsFunc(name, unprintable) || strings.HasPrefix(name, `"`) || strings.Contains(name, "  ") {
-		return strconv.Quote(name)
+	if strings.ContainsFunc(name, hides) || strings.HasPrefix(name, `"`) || strings.Contains(name, "  ") {
+		return `"` + Visible(inQuotes.Replace(name)) + `"`
 	}
 	return name
 }
 
-func escapeControls(text, kept string) string {
-	return controls.ReplaceAllStringFunc(text, func(control string) string {
-		if strings.Contains(kept, control) {
-			return control
+func escape(text, kept string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if !hides(r) || strings.ContainsRune(kept, r) {
+			out.WriteRune(r)
+			continue
 		}
-		return fmt.Sprintf(`\u%04x`, []rune(control)[0])
-	})
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/capacity"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/usage"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
@@ -20,13 +21,13 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	holders  = gauge("holders", "Holders that are not overdue, each counted by its units.", poolLabels...)
-	overdue  = gauge("overdue", "Overdue holders, whose slots anyone can have, each counted by its units.", poolLabels...)
-	waiting  = gauge("waiting", "Places in the queue.", poolLabels...)
-	capacity = gauge("capacity", "Seats in the pool, or in each of a gate's pools; +Inf if unlimited.", poolLabels...)
-	users    = gauge("users", "Users, overdue ones included.", "application")
-	bindings = gauge("bindings", "Bindings, overdue ones included.", "application")
-	storeUp  = gauge("store_up", "1 while the store takes writes, and 0 while it is failing.")
+	holders      = gauge("holders", "Holders that are not overdue, each counted by its units.", poolLabels...)
+	overdue      = gauge("overdue", "Overdue holders, whose slots anyone can have, each counted by its units.", poolLabels...)
+	waiting      = gauge("waiting", "Places in the queue.", poolLabels...)
+	poolCapacity = gauge("capacity", "Seats in the pool, or in each of a gate's pools; +Inf if unlimited.", poolLabels...)
+	users        = gauge("users", "Users, overdue ones included.", "application")
+	bindings     = gauge("bindings", "Bindings, overdue ones included.", "application")
+	storeUp      = gauge("store_up", "1 while the store takes writes, and 0 while it is failing.")
 )
 
 // inService belongs to the latest config that took effect.
@@ -58,7 +59,7 @@ type collector struct{}
 
 // Describe implements prometheus.Collector. By this a registry knows a second one.
 func (collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{holders, overdue, waiting, capacity, users, bindings, storeUp} {
+	for _, desc := range []*prometheus.Desc{holders, overdue, waiting, poolCapacity, users, bindings, storeUp} {
 		descs <- desc
 	}
 	for _, counter := range NewCounters().all() {
@@ -90,9 +91,9 @@ func (s *source) collect(metrics chan<- prometheus.Metric) {
 			send(overdue, float64(group.Overdue), application.ID, name)
 			send(waiting, float64(group.Waiting), application.ID, name)
 			if group.Capacity == rules.Unlimited {
-				send(capacity, math.Inf(1), application.ID, name)
+				send(poolCapacity, math.Inf(1), application.ID, name)
 			} else if group.Capacity >= 0 {
-				send(capacity, float64(group.Capacity), application.ID, name)
+				send(poolCapacity, float64(group.Capacity), application.ID, name)
 			}
 		}
 	}
@@ -112,14 +113,20 @@ func (s *source) read(application string) (totals arcs.Totals, groups map[string
 	gates := host.GatesOf(s.app, application)
 	s.leases.Inspect(application, func(v arcs.View) {
 		totals = v.Totals()
+		inForce := func(resource string) arcs.Pool {
+			pool, _ := v.Pool(resource)
+			pool.Capacity = int(s.leases.Capacities.Of(v, capacity.Pool{Application: application, Resource: resource}).Capacity)
+			return pool
+		}
 		for _, name := range v.APIResources() {
-			groups[usage.OwnGroup(name)], _ = v.Pool(name)
+			groups[usage.OwnGroup(name)] = inForce(name)
 		}
 		for _, gate := range gates {
 			if gate.OnePool {
-				groups[gate.Resource] = gate.Pool(v)
+				groups[gate.Resource] = inForce(gate.Resource)
 			} else {
-				groups[gate.Resource] = arcs.Pool{Capacity: int(gate.Capacity), Occupancy: v.GateLoad(gate.Resource)}
+				each := s.leases.Capacities.OfGate(capacity.Gate{Application: application, Name: gate.Resource})
+				groups[gate.Resource] = arcs.Pool{Capacity: int(each.Capacity), Occupancy: v.GateLoad(gate.Resource)}
 			}
 		}
 	})

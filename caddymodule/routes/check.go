@@ -24,13 +24,13 @@ func (c *Checker) Check(ctx caddy.Context) error {
 	c.checked = append(c.checked, server)
 	whole := treeOf(server)
 	for _, s := range whole.spots(is[Gate], spot{}) {
-		if err := cmp.Or(s.checkNothingAnswersFirst(), s.checkNoBlockAnswersFirst(), s.checkBlocks(ctx)); err != nil {
+		if err := cmp.Or(s.checkNothingAnswersFirst(), s.checkNoBlockAnswersFirst(), s.checkBlocks(ctx), s.checkAsksItself(server)); err != nil {
 			return err
 		}
 		s.checkLaterFallbacks(ctx.Logger())
 	}
 	for _, s := range whole.spots(is[Reader], spot{}) {
-		if err := cmp.Or(s.checkTrust(), s.checkBlocksTrust(ctx.Logger())); err != nil {
+		if err := cmp.Or(s.checkTrust(), s.checkBlocksTrust(ctx.Logger()), s.checkSources(whole)); err != nil {
 			return err
 		}
 	}

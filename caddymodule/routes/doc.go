@@ -8,7 +8,7 @@
 //
 // A handler calls [Checker.Check] in Provision. That fails the load if a gate
 // stands where it cannot do its job, or if a [Reader] would believe a value
-// before the login has set it. To learn whether a rewrite takes requests past a
+// before the login has set it, or read one that nothing sets (sources.go). To learn whether a rewrite takes requests past a
 // gate's block, it makes up requests for that block (sample.go), puts them through
 // Caddy's own rewrites (trial.go), and sees where they end (blocks.go).
 //

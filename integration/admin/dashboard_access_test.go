@@ -23,6 +23,7 @@ func TestDashboardAccess(t *testing.T) {
 			allow 192.0.2.0/24
 		}
 		arcs_dashboard /no-login {
+			user {vars.nobody}
 			admins root
 		}
 		handle /admins {
@@ -153,7 +154,7 @@ func TestDashboardConfigMistakes(t *testing.T) {
 	server := h.New(t, "")
 	for directive, mend := range map[string]string{
 		"arcs_dashboard seats":              "matcher",
-		"arcs_dashboard {\nadmin root\n}":   "allow and admins",
+		"arcs_dashboard {\nadmin root\n}":   "allow, admins and user",
 		"arcs_dashboard {\nadmins\n}":       "admins alice",
 		"arcs_dashboard {\nadmins \"\"\n}":  "empty name",
 		"arcs_dashboard {\nallow office\n}": "10.0.0.0/8",

@@ -74,7 +74,7 @@ func TestDashboardRefusesBadRequests(t *testing.T) {
 		{h.Request{Path: "/?data=state&application=default"}, http.StatusBadRequest, "resource"},
 		{h.Request{Path: "/?data=state&application=default&resource=doc"}, http.StatusNotFound, "no saved state"},
 		{discarding("/", ""), http.StatusBadRequest, "job"},
-		{forced("/", "ban", "alice", "doc"), http.StatusBadRequest, "ban"},
+		{forced("/", "evict", "alice", "doc"), http.StatusBadRequest, "evict"},
 		{forced("/", "release", "alice", ""), http.StatusBadRequest, "resource"},
 		{forced("/", "release", "alice", "other"), http.StatusNotFound, "other"},
 		{forced("/", "end", fmt.Sprintf("%20000s", "alice"), ""), http.StatusBadRequest, "too large"},

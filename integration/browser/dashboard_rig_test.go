@@ -27,7 +27,7 @@ type dashboard struct {
 func openDashboard(t *testing.T, users ...string) *dashboard {
 	t.Helper()
 	chromium := browser.Start(t)
-	server := h.Start(t, h.Global("application Other")+h.Site(`
+	server := h.Start(t, h.Global("application Other\napplication default {\nledger\n}")+h.Site(`
 		arcs_gate /app seats 2 {
 			user {header.X-User}
 		}

@@ -31,6 +31,7 @@ type node struct {
 	t       *testing.T
 	api     h.API
 	network *network
+	config  string
 }
 
 type fleet []*node
@@ -48,8 +49,9 @@ func newFleet(t *testing.T, db database, directives string) (f fleet) {
 			n.network = startNetwork(t, db.addresses())
 			store = db.directive(n.network.addresses, prefix)
 		}
-		n.Server = h.New(t, h.Global(fmt.Sprintf("%s\napplication model {\nmax_users %d\n}", store, model.MaxUsers))+
-			h.Site("@api path /default /model\nhandle @api {\narcs_api\n}\nhandle {\n"+directives+"\n}"))
+		n.config = h.Global(fmt.Sprintf("%s\napplication model {\nmax_users %d\n}", store, model.MaxUsers)) +
+			h.Site("@api path /default /model\nhandle @api {\narcs_api\n}\nhandle {\n"+directives+"\n}")
+		n.Server = h.New(t, n.config)
 		n.Program, n.api = []string{binary(t)}, n.API("/default")
 		n.Env = append(n.Env, "WALL_OFFSET="+offset.String())
 		f = append(f, n)

@@ -90,7 +90,7 @@ func TestMistakesFailAtLoad(t *testing.T) {
 		h.Site("arcs_gate seats 1 {\ntimeout 5m\n}"):                   {"timeout", "threshold", "caddyfile:4"},
 		h.Site("arcs_gate seats 1 {\nthreshold soon\n}"):               {"soon", "caddyfile:4"},
 		h.Site("arcs_api {\nallow nearby\n}"):                          {"nearby", "caddyfile:4"},
-		h.Site("arcs_gate seats 1 {\napplication Other\n}"):            {"Other", "declare"},
+		h.Site(h.Gate("seats 1", "application Other")):                 {"Other", "declare"},
 		h.Global("application MyApp {\napi_key {env.ARCS_NOT_SET}\n}"): {"api_key", "empty"},
 	} {
 		h.ExpectError(t, server.Validate(config), words...)

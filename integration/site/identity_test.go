@@ -32,10 +32,8 @@ func TestClientCannotNameItselfBehindForwardAuth(t *testing.T) {
 
 func TestGateAheadOfTheLogin(t *testing.T) {
 	t.Parallel()
-	server := h.Start(t, h.Site("arcs_api /default\narcs_gate seats 1\nhandle {\n"+h.BasicAuth(t, "alice")+"respond ok\n}"))
-	server.Expect(http.StatusForbidden, h.SignedIn("alice"))
-	server.AwaitLog("arcs", "order")
-	h.ExpectRows(t, server.API("/default").Info())
+	config := h.Site("arcs_gate seats 1\nhandle {\n" + h.BasicAuth(t, "alice") + "respond ok\n}")
+	h.ExpectError(t, h.New(t, config).Validate(config), "no login runs before it", "in the same block")
 }
 
 func TestMisspeltIdentityRefusesEveryone(t *testing.T) {

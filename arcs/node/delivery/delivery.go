@@ -42,6 +42,8 @@ type Webhook struct {
 	Label, URL string
 	// Handle, if set, takes each filter.Message and filter.Missed in place of URL.
 	Handle func(Parcel) error
+	// Body, if set, gives what to post in place of the event. That is not signed, since it is for a chat service.
+	Body func(Parcel) ([]byte, error)
 }
 
 // Parcel holds either an event or a notice.

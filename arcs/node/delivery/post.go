@@ -53,10 +53,23 @@ func newPoster() *poster {
 }
 
 func (p *poster) post(ctx context.Context, address string, signer *standardwebhooks.Webhook, parcel Parcel) error {
+	return p.send(ctx, func() (*http.Request, error) { return signedRequest(ctx, address, signer, parcel) })
+}
+
+func (p *poster) postUnsigned(ctx context.Context, webhook Webhook, parcel Parcel) error {
+	body, err := webhook.Body(parcel)
+	if err != nil {
+		return err
+	}
+	return p.send(ctx, func() (*http.Request, error) { return jsonRequest(ctx, webhook.URL, body) })
+}
+
+// send builds the request only once its turn has come, since a signature has the time.
+func (p *poster) send(ctx context.Context, build func() (*http.Request, error)) error {
 	if err := p.turns.Wait(ctx); err != nil {
 		return err
 	}
-	request, err := signedRequest(ctx, address, signer, parcel)
+	request, err := build()
 	if err != nil {
 		return withoutURL(err)
 	}
@@ -87,16 +100,23 @@ func signedRequest(ctx context.Context, address string, signer *standardwebhooks
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	request, err := jsonRequest(ctx, address, body)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("User-Agent", "caddy-arcs")
 	request.Header.Set(standardwebhooks.HeaderWebhookID, id)
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	return request, nil
+}
+
+func jsonRequest(ctx context.Context, address string, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err == nil {
+		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("User-Agent", "caddy-arcs")
+	}
+	return request, err
 }
 
 func (p Parcel) body() ([]byte, error) {

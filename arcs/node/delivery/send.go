@@ -104,6 +104,8 @@ func (c *courier) send(box *mailbox, parcel Parcel) error {
 		return errUndeclared
 	case live.Webhooks[i].Handle != nil:
 		return live.Webhooks[i].Handle(parcel)
+	case live.Webhooks[i].Body != nil:
+		return c.poster.postUnsigned(box.ctx, live.Webhooks[i], parcel)
 	}
 	return c.poster.post(box.ctx, live.Webhooks[i].URL, live.Signer, parcel)
 }

@@ -1,6 +1,8 @@
 // Talking to the server. Everything is at the page's own URL.
 
 const patience = 15_000;
+// An answer that takes longer than this is still awaited, but what the page shows no longer counts as live.
+const promptly = 3000;
 
 // A relative URL would inherit any password in the address, which fetch refuses.
 const addressOf = query => `${location.origin}${location.pathname}?${new URLSearchParams(query)}`;
@@ -23,7 +25,7 @@ async function request(query, {signal, ...options}) {
 // A feed repeats a query while the page is visible, and returns a function that
 // asks again at once. It drops the answer to any earlier query, and tells show
 // whether the operator asked for this one.
-function feed({every, query, show, fail}) {
+function feed({every, query, show, fail, slow}) {
 	let timer, latest;
 	async function refresh({asked = false} = {}) {
 		clearTimeout(timer);
@@ -31,6 +33,7 @@ function feed({every, query, show, fail}) {
 		const wanted = query(), {signal} = latest = new AbortController();
 		if (!wanted || document.hidden) return;
 		let pause = every;
+		const overdue = setTimeout(() => signal.aborted || slow?.(), promptly);
 		try {
 			const reply = await request(wanted, {signal});
 			if (!signal.aborted) show(reply, asked);
@@ -38,6 +41,7 @@ function feed({every, query, show, fail}) {
 			if (!signal.aborted) fail(fault);
 			pause = Math.min(every, patience);
 		}
+		clearTimeout(overdue);
 		if (!signal.aborted) timer = setTimeout(refresh, pause);
 	}
 	document.addEventListener("visibilitychange", refresh);

@@ -18,9 +18,8 @@ function fillJob(row, job) {
 	});
 }
 
-function showJobs({jobs = [], job_count: all = 0}, {held, searching}) {
+function showJobs({jobs = []}, {held, searching}) {
 	const behind = syncRows(byId("job-list"), jobs, {held, template: "job-row", key: job => job.id, fill: fillJob});
 	byId("jobs").hidden = searching || !byId("job-list").children.length;
-	if (!held) showMessage(byId("jobs-more"), all > jobs.length ? `The first ${number(jobs.length)} of ${number(all)}, the unfinished first.` : "");
 	return behind;
 }

@@ -1,27 +1,57 @@
 // The lists of pools, members and evictions.
 
 function showPools(list, pools, {application, chosen, held}) {
-	return syncRows(list, pools, {
+	const behind = syncRows(list, pools, {
 		held, template: "pool-row", key: pool => pool.resource,
-		fill(row, {resource, current, capacity, overdue, waiting}) {
+		fill(row, pool) {
+			const {resource, current, capacity, overdue, waiting} = pool;
 			const link = row.firstElementChild, [name, load, meter, rest] = link.children;
 			link.href = "#" + new URLSearchParams({application, resource});
 			link.ariaCurrent = resource === chosen;
 			setText(name, name.title = visible(resource));
 			setText(load, capacity === null ? number(current) : `${number(current)} of ${number(capacity)}`);
-			setText(rest, `${number(overdue)} overdue · ${number(waiting)} waiting`);
+			setText(rest, `${number(overdue)} overdue · ${number(waiting)} waiting${capacity === null && !pool.paused ? "" : ` · ${capacitySource(pool)}`}`);
 			meter.classList.toggle("full", capacity !== null && current >= capacity);
 			meter.firstElementChild.style.width = capacity === null ? 0 : `${current >= capacity ? 100 : 100 * current / capacity}%`;
 		},
 	});
+	// The whole list is one stop for the Tab key, and the arrow keys move within it.
+	const links = [...list.querySelectorAll("a")];
+	const stop = links.find(link => link === document.activeElement) ?? links.find(link => link.ariaCurrent === "true") ?? links[0];
+	for (const link of links) link.tabIndex = link === stop ? 0 : -1;
+	list.onkeydown = event => {
+		const at = links.indexOf(event.target), next = links[{ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: links.length - 1}[event.key]];
+		if (!next) return;
+		event.preventDefault();
+		[event.target.tabIndex, next.tabIndex] = [-1, 0];
+		next.focus();
+	};
+	return behind;
+}
+
+// showPager fills an element with the buttons that turn a list's pages.
+function showPager(pager, title, {total, page, size, onTurn, held}) {
+	if (!pager.children.length) pager.append(fromTemplate("pager"));
+	const last = Math.max(Math.ceil(total / size) - 1, 0);
+	const targets = {first: 0, previous: Math.max(page - 1, 0), next: Math.min(page + 1, last), last};
+	for (const button of pager.querySelectorAll("button")) {
+		const turn = button.dataset.turn;
+		button.ariaLabel = `${title}: ${turn} page`;
+		button.ariaDisabled = targets[turn] === page;
+		button.tabIndex = targets[turn] === page ? -1 : 0;
+		button.onclick = () => onTurn(targets[turn]);
+	}
+	setText(pager.firstElementChild, last ? `${number(page * size + 1)}–${number(Math.min((page + 1) * size, total))} of ${number(total)}` : "");
+	if (!held) pager.hidden = !last && !pager.contains(document.activeElement);
 }
 
 function fillMember(row, member, found) {
-	const [who, place, time, since, actions] = row.children, [name, detail] = who.children, [release, end] = actions.children;
+	const [who, place, time, since, actions] = row.children, [name, detail] = who.children, [release, end, ban] = actions.children;
 	const waits = member.state === "waiting", user = visible(member.user);
 	row.subject = member;
 	setText(name, user);
 	end.ariaLabel = `End ${user}`;
+	ban.ariaLabel = `Ban ${user}`;
 	release.hidden = !member.resource;
 	if (!member.resource) return setText(detail, "holds nothing");
 
@@ -55,19 +85,8 @@ function memberList(id, {title, note = "", place = "Seat", time = "Idle", onTurn
 			held, template: "member-row", key: member => `${member.user}\n${member.resource}`,
 			fill: (row, member) => fillMember(row, member, !onTurn),
 		});
-		const last = Math.max(Math.ceil(total / size) - 1, 0);
-		const targets = {first: 0, previous: Math.max(page - 1, 0), next: Math.min(page + 1, last), last};
-		for (const button of pager.querySelectorAll("button")) {
-			const turn = button.dataset.turn;
-			button.ariaLabel = `${title}: ${turn} page`;
-			button.ariaDisabled = targets[turn] === page;
-			button.onclick = () => onTurn(targets[turn]);
-		}
-		setText(pager.firstElementChild, last ? `${number(page * size + 1)}–${number(page * size + members.length)} of ${number(total)}` : "");
-		if (!held) {
-			pager.hidden = !last && !pager.contains(document.activeElement);
-			box.hidden = !table.tBodies[0].rows.length && !box.contains(document.activeElement);
-		}
+		showPager(pager, title, {total, page, size, onTurn, held});
+		if (!held) box.hidden = !table.tBodies[0].rows.length && !box.contains(document.activeElement);
 		return behind;
 	};
 }

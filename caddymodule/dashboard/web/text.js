@@ -13,9 +13,9 @@ function showMessage(element, text) {
 	setText(element, text);
 }
 
-// Characters that hide or reorder text would let one name pass for another.
+// Characters that show as nothing or as a space, or that reorder text, would let one name pass for another.
 // Only saved state has control characters, and its tabs and line ends stay.
-const visible = name => name.replace(/(?!\t|\r?\n)[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u00ad\u200b\u2060\ufeff]/gu,
+const visible = name => name.replace(/(?![ \t]|\r?\n)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu,
 	character => `<U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}>`);
 
 const number = new Intl.NumberFormat().format;

@@ -62,6 +62,9 @@ func (d *data) wordingFor(state State) wording {
 	if d.Exclusive {
 		taken, full = text.InUse, text.LockedHeading
 	}
+	if d.Paused {
+		taken, full = text.Paused, text.PausedHeading
+	}
 	var w wording
 	switch state {
 	case Free, Holding:
@@ -97,6 +100,10 @@ func (d *data) wordingFor(state State) wording {
 		w = wording{text.LimitHeading, text.Limit, ""}
 	case CookiesNeeded:
 		w = wording{text.CookiesHeading, text.Cookies, ""}
+	case Banned:
+		w = wording{text.BannedHeading, text.Banned, ""}
+	case Removed:
+		w = wording{text.RemovedHeading, text.Removed, ""}
 	case Logout:
 		w = wording{text.LogoutHeading, text.Logout, ""}
 	case Anonymous:

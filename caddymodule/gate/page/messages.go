@@ -18,6 +18,8 @@ type messages struct {
 	BadRequestHeading, BadRequest                string
 	LogoutHeading, Logout                        string
 
+	BannedHeading, Banned, RemovedHeading, Removed, PausedHeading, Paused string
+
 	LostIdle, LostTakeover, LostMaxHold, LostEnd, LostLimit string
 
 	NotSentHeading, NotSent, SendNow, YourText, LeftOut, Cut string

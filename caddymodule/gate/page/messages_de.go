@@ -36,6 +36,13 @@ var german = (&messages{
 	LogoutHeading:      "Ihre Abmeldung wurde gesendet",
 	Logout:             "Die Antwort der Website sehen nur Personen, die einen Platz haben.",
 
+	BannedHeading:  "Kein Zugang",
+	Banned:         "Die Administration hat Ihren Zugang zu dieser Website gesperrt.",
+	RemovedHeading: "Sie sind nicht mehr in der Warteschlange",
+	Removed:        "Die Administration hat Sie aus der Warteschlange entfernt. Sie können sich wieder hinten anstellen.",
+	PausedHeading:  "Der Einlass ist unterbrochen",
+	Paused:         "Zurzeit wird niemand neu eingelassen.",
+
 	LostIdle:     "Ihr Platz wurde freigegeben, während Sie inaktiv waren.",
 	LostTakeover: "Eine andere Person oder ein anderes Gerät hat Ihren Platz übernommen.",
 	LostMaxHold:  "Ihre Zeit war abgelaufen, und Ihr Platz ging an eine wartende Person.",

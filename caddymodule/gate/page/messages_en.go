@@ -35,6 +35,13 @@ var english = (&messages{
 	LogoutHeading:      "Your sign-out was sent",
 	Logout:             "Only those who have a seat are shown the reply from the site.",
 
+	BannedHeading:  "You have no access",
+	Banned:         "An administrator has blocked your access to this site.",
+	RemovedHeading: "You are no longer in the queue",
+	Removed:        "An administrator removed you from the queue. You can join again at the back.",
+	PausedHeading:  "Entry is paused",
+	Paused:         "Nobody new is being let in just now.",
+
 	LostIdle:     "Your seat was given up while you were idle.",
 	LostTakeover: "Your seat was taken over by another person or device.",
 	LostMaxHold:  "Your time was up, and your seat went to someone who was waiting.",

@@ -36,6 +36,13 @@ var spanish = (&messages{
 	LogoutHeading:      "Se envió su cierre de sesión",
 	Logout:             "Solo quienes tienen una plaza ven la respuesta del sitio.",
 
+	BannedHeading:  "No tiene acceso",
+	Banned:         "Un administrador ha bloqueado su acceso a este sitio.",
+	RemovedHeading: "Ya no está en la cola",
+	Removed:        "Un administrador le ha retirado de la cola. Puede volver a unirse al final.",
+	PausedHeading:  "La entrada está en pausa",
+	Paused:         "Por ahora no se deja entrar a nadie más.",
+
 	LostIdle:     "Su plaza se liberó por inactividad.",
 	LostTakeover: "Otra persona u otro dispositivo ha tomado su plaza.",
 	LostMaxHold:  "Se agotó su tiempo y su plaza pasó a alguien que esperaba.",

@@ -36,6 +36,13 @@ var french = (&messages{
 	LogoutHeading:      "Votre demande de déconnexion a été envoyée",
 	Logout:             "Seules les personnes qui ont une place voient la réponse du site.",
 
+	BannedHeading:  "Accès refusé",
+	Banned:         "Un administrateur a bloqué votre accès à ce site.",
+	RemovedHeading: "Vous n’êtes plus dans la file d’attente",
+	Removed:        "Un administrateur a retiré votre place de la file d’attente. Vous pouvez la rejoindre à la fin.",
+	PausedHeading:  "Les entrées sont suspendues",
+	Paused:         "Personne ne peut entrer pour le moment.",
+
 	LostIdle:     "Votre place a été libérée pendant votre inactivité.",
 	LostTakeover: "Une autre personne ou un autre appareil a repris votre place.",
 	LostMaxHold:  "Votre temps était écoulé et votre place est allée à une personne qui attendait.",

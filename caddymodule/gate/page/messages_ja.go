@@ -35,6 +35,13 @@ var japanese = (&messages{
 	LogoutHeading:      "サインアウトを送信しました",
 	Logout:             "サイトからの応答は、席をお持ちの方にのみ表示されます。",
 
+	BannedHeading:  "アクセスできません",
+	Banned:         "管理者がこのサイトへのアクセスを停止しました。",
+	RemovedHeading: "順番待ちが取り消されました",
+	Removed:        "管理者が順番待ちを取り消しました。最後尾から並び直すことができます。",
+	PausedHeading:  "入場を一時停止しています",
+	Paused:         "現在、新しい入場を受け付けていません。",
+
 	LostIdle:     "しばらく操作がなかったため、席が解放されました。",
 	LostTakeover: "ほかの人または端末が席を引き継ぎました。",
 	LostMaxHold:  "利用時間の上限に達したため、お待ちの方に席を譲りました。",

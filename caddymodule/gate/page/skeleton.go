@@ -36,6 +36,7 @@ const (
 	estimateMark    = "MARKestimate"
 	holdersMark     = "MARKholders"
 	detailMark      = "MARKdetail"
+	pauseMark       = "MARKpause"
 )
 
 // shape is all that selects a skeleton. Clients choose none of its text, so
@@ -49,6 +50,7 @@ type shape struct {
 	early, farBack                      bool
 	form, interrupted                   bool
 	position, estimate, holders, detail bool
+	paused, pauseMessage                bool
 }
 
 var skeletons sync.Map
@@ -58,6 +60,7 @@ func skeletonFor(t *template.Template, d *data) skeleton {
 	key := shape{
 		t, d.Text, d.State, d.Lost, d.Exclusive, d.Takeover, d.OpensInSeconds > 0, d.FarBack, d.Form != nil, d.Interrupted,
 		d.Position > 0, d.Estimate != "", len(d.Holders) > 0, d.Detail != "",
+		d.Paused, d.PauseMessage != "",
 	}
 	found, ok := skeletons.Load(key)
 	if !ok {
@@ -80,6 +83,9 @@ func (key shape) render() (pieces skeleton) {
 	if key.detail {
 		s.Detail = detailMark
 	}
+	if s.Paused = key.paused; key.pauseMessage {
+		s.PauseMessage = pauseMark
+	}
 	var form *Form
 	if key.form {
 		form = new(Form)
@@ -101,7 +107,7 @@ func (key shape) render() (pieces skeleton) {
 }
 
 var marks = regexp.MustCompile(strings.Join([]string{
-	positionMark, resourceMark, estimateMark, holdersMark, detailMark,
+	positionMark, resourceMark, estimateMark, holdersMark, detailMark, pauseMark,
 	refreshMark, opensMark, countdownMark, actionMark, backMark, brandHeaderMark, brandStyleMark,
 }, "|"))
 
@@ -132,6 +138,8 @@ func (pieces skeleton) fill(body *bytes.Buffer, d *data) {
 			value = d.Estimate
 		case holdersMark:
 			value = d.HolderNames()
+		case pauseMark:
+			value = d.PauseMessage
 		case detailMark:
 			value = d.Detail
 		}

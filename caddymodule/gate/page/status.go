@@ -21,6 +21,10 @@ const (
 	CookiesNeeded State = "cookies_needed"
 	// Anonymous: the request names no user.
 	Anonymous State = "anonymous"
+	// Banned: an operator keeps the user out.
+	Banned State = "banned"
+	// Removed: an operator has just taken the user out of the queue.
+	Removed State = "removed"
 	// BadRequest: the request cannot be understood.
 	BadRequest State = "bad_request"
 	// Unavailable: the store or the app's whoami is failing.
@@ -55,6 +59,9 @@ type Status struct {
 	// Lost says why the user's last seat here was lost: idle, takeover,
 	// max_hold, end (an operator or a program ended it), limit or expired.
 	Lost string `json:"lost,omitempty"`
+	// Paused says that an operator admits nobody new for now, and PauseMessage is what they wrote.
+	Paused       bool   `json:"paused,omitempty"`
+	PauseMessage string `json:"pause_message,omitempty"`
 	// Detail is one line of English on the cause of a Limit, a BadRequest or a
 	// control request that failed.
 	Detail string `json:"detail,omitempty"`

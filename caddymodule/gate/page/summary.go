@@ -34,6 +34,10 @@ func (s Status) standing() string {
 		return "This site needs cookies to keep your seat. Allow them and try again."
 	case Anonymous:
 		return "This site needs to know who you are, and your request does not say."
+	case Banned:
+		return english.Banned
+	case Removed:
+		return english.Removed
 	case BadRequest:
 		return cmp.Or(s.Detail, "The request cannot be understood.")
 	case Stale:
@@ -51,6 +55,8 @@ func (s Status) standing() string {
 
 func (s Status) obstacle() string {
 	switch {
+	case s.Paused:
+		return strings.TrimSpace(english.Paused + " " + s.PauseMessage)
 	case len(s.Holders) > 0:
 		return "This is in use by " + s.HolderNames() + "."
 	case s.Exclusive:

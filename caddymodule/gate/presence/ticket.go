@@ -14,6 +14,9 @@ const ticketLife = 24 * time.Hour
 
 // Ticket names one user's seat at one gate.
 type Ticket struct {
+	// Group and Anonymous are for the ledger, in case the page wins its seat back.
+	Group     string `json:"group,omitempty"`
+	Anonymous bool   `json:"anonymous,omitempty"`
 	// Gate stays the same while the gate's application and resource do. Options changes with any of its options.
 	Gate     string `json:"g"`
 	Options  string `json:"o,omitempty"`

@@ -104,7 +104,8 @@ func (c *Client) askSources(q question) (worst answer, cookies rotation.Cookies)
 func (c *Client) fetch(source endpoint, q question) (user string, cookies rotation.Cookies, err error) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), replyTimeout, fmt.Errorf("no whole reply within %s", replyTimeout))
 	defer cancel()
-	request := &http.Request{Method: http.MethodGet, URL: source.url, Host: q.host, Header: q.header}
+	request := &http.Request{Method: http.MethodGet, URL: source.url, Host: q.host, Header: q.header.Clone()}
+	request.Header.Set(markHeader, c.mark)
 	reply, err := c.transport.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		return "", nil, err

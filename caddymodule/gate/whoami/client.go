@@ -8,6 +8,7 @@
 package whoami
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -72,6 +73,8 @@ func (config Config) compile() (sources []endpoint, nobody *regexp.Regexp, err e
 
 // Client finds the users of requests. It is safe for concurrent use.
 type Client struct {
+	// mark is the value of markHeader in its questions.
+	mark string
 	*memory
 	sources   []endpoint
 	nobody    *regexp.Regexp
@@ -89,7 +92,7 @@ func New(config Config, logger *zap.Logger, countError func(unnamed bool)) (c *C
 	if len(config.Sources) == 0 {
 		return nil, errors.New("nobody describes a reply to whoami: add a whoami line, or remove it")
 	}
-	c = &Client{transport: newTransport(), log: logger, countError: countError}
+	c = &Client{mark: rand.Text(), transport: newTransport(), log: logger, countError: countError}
 	if c.sources, c.nobody, err = config.compile(); err != nil {
 		return nil, err
 	}
