@@ -18,6 +18,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/calls"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/capacity"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/trail"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/store"
 )
@@ -36,6 +37,7 @@ type Node struct {
 	Seats      *seats.Tracker
 	Calls      *calls.Service
 	Capacities *capacity.Table
+	Trails     *trail.Log
 	// evictions has each application's latest, oldest first. The engine's lock guards it.
 	evictions map[string][]Eviction
 	// settings has each application's, and the same lock guards it.
@@ -48,7 +50,7 @@ func Open(ctx context.Context, s store.Store, observer Observer, options engine.
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Engine: e, Capacities: capacity.NewTable(e), evictions: map[string][]Eviction{}}
+	n := &Node{Engine: e, Capacities: capacity.NewTable(e), Trails: trail.NewLog(), evictions: map[string][]Eviction{}}
 	n.Seats = seats.NewTracker(e, n.Capacities, observer.Refused)
 	n.Calls = calls.NewService(e, n.Capacities, observer.Refused)
 	e.OnEvent(n.noteEviction)

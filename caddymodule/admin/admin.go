@@ -59,6 +59,7 @@ type route struct {
 var routes = map[string]route{
 	"status":  {http.MethodGet, []string{"user", "resource", "job", "pools", "limit", "skip"}, serveStatus},
 	"usage":   {http.MethodGet, []string{"resource", "since", "step", "format", "by"}, serveUsage},
+	"why":     {http.MethodGet, []string{"user"}, serveWhy},
 	"saved":   {http.MethodGet, []string{"prefix", "after", "limit"}, serveSaved},
 	"state":   {http.MethodGet, []string{"resource", "savepoint", "operator"}, serveState},
 	"export":  {http.MethodGet, []string{"operator"}, inTurn(serveExport)},
@@ -141,7 +142,7 @@ func asAPIError(err error) error {
 
 // Reply is the body of any route that answers with one JSON object.
 type Reply interface {
-	Status | Forced | Ordered | Ledgers | Imported | SavedList | manage.State
+	Status | Forced | Ordered | Ledgers | Imported | SavedList | manage.State | manage.Why
 }
 
 // writeJSON writes one line that is safe to show in a terminal.

@@ -28,7 +28,7 @@ Nothing here counts as a user's activity.
 			root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return finish(cmd, misused(cmd, err)) })
 			root.AddCommand(controlCommands()...)
 			// Each brings its own flags, so one need not use the admin endpoint.
-			group(root, statusCommand(), endCommand(), releaseCommand(), stateCommand(), discardCommand(),
+			group(root, statusCommand(), whyCommand(), endCommand(), releaseCommand(), stateCommand(), discardCommand(),
 				usageCommand(), exportCommand(), importCommand(), runCommand(), watchdogCommand())
 		},
 	})

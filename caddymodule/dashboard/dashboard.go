@@ -115,6 +115,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 		return h.serveSearch(w, r)
 	case "found":
 		return h.serveFound(w, r)
+	case "why":
+		return h.serveWhy(w, r)
 	case "ledger":
 		return h.serveLedger(w, r)
 	case "ledger-csv":
@@ -128,7 +130,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	case "csv":
 		return h.serveCSV(w, r)
 	default:
-		return fmt.Errorf("%w: data is %.100q, not live, search, found, saved, state, history, csv, ledger or ledger-csv", errBadRequest, data)
+		return fmt.Errorf("%w: data is %.100q, not live, search, found, why, saved, state, history, csv, ledger or ledger-csv", errBadRequest, data)
 	}
 }
 

@@ -202,6 +202,7 @@ func (g *Gate) Provision(ctx caddy.Context) (err error) {
 		declared.Capacity = g.enter.Capacity
 	}
 	declared.Schedule, declared.FoldsCase, declared.Anonymous = g.schedule, g.FoldCase, g.enter.Anonymous
+	declared.ByInput = g.Activity == activityInput
 	g.app.DeclareGate(declared)
 	traffic.Provision(ctx)
 	if err := g.provisionPresence(); err != nil {

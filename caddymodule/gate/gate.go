@@ -138,7 +138,8 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	}
 
 	v.seated = true
-	defer v.onSeat.Leave()
+	leases.Trails.Note(v.key(), v.onSeat.Fence, v.kindOf(r))
+	defer v.leave()
 	if err := v.forward(w, r, next); !errors.Is(err, traffic.ErrCut) {
 		return err
 	}
@@ -192,12 +193,16 @@ func turnsAway(status int) bool {
 }
 
 // Streaming implements traffic.Listener.
-func (v *visit) Streaming() { v.onSeat.Stream() }
+func (v *visit) Streaming() {
+	v.onSeat.Stream()
+	v.noteStream()
+}
 
 // Heard implements traffic.Listener.
 func (v *visit) Heard() {
 	if !v.passive && (v.frames == nil || v.frames()) {
 		v.onSeat.Heard()
+		v.stream.Load().Heard()
 	}
 }
 

@@ -48,7 +48,7 @@ func (v *visit) enter(w http.ResponseWriter, r *http.Request, leases *node.Node)
 	default:
 		outlook, err = leases.Seats.Enter(v.command(), &v.onSeat)
 	}
-	if err == nil && !outlook.Holding && v.isFromScriptedPage(r) && presence.IsSocket(r) && g.WhenFull != allow && v.holdSocket(w, r, leases) {
+	if err == nil && !outlook.Holding && !outlook.KeepsOut() && v.isFromScriptedPage(r) && presence.IsSocket(r) && g.WhenFull != allow && v.holdSocket(w, r, leases) {
 		return leases.Seats.Follow(v.command(), &v.onSeat)
 	}
 	return outlook, err

@@ -3,12 +3,14 @@ package gate
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
+	"github.com/caddy-arcs/caddy-arcs/arcs/node/trail"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/presence"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
@@ -47,6 +49,9 @@ type visit struct {
 	frames   frameCounter
 	// nameIsOld says that whoami should ask again, if the request gets to the app.
 	nameIsOld bool
+
+	// stream is set once the request has turned out to stay open.
+	stream atomic.Pointer[trail.Stream]
 
 	stack   *stack
 	earlier *visit

@@ -18,6 +18,8 @@ type Gate struct {
 	Schedule *capacity.Schedule
 	// FoldsCase says that its names are in lower case, and Anonymous that its users are not people's names.
 	FoldsCase, Anonymous bool
+	// ByInput says that what its pages send by themselves is passive.
+	ByInput bool
 	// Allows says that the gate passes everyone, whether or not a seat is free.
 	Allows bool
 }

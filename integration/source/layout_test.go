@@ -19,7 +19,7 @@ const module = "github.com/caddy-arcs/caddy-arcs"
 // layout is the table in docs/architecture.md, from the top. "." is the root package.
 var layout = []string{
 	"integration", "release", "xcaddy", ".", "caddymodule", "protocol", "internal/testing",
-	"arcs/node/delivery", "arcs/node", "arcs/node/seats", "arcs/node/calls", "arcs/node/capacity", "arcs/node/internal",
+	"arcs/node/delivery", "arcs/node", "arcs/node/seats", "arcs/node/calls", "arcs/node/capacity", "arcs/node/trail", "arcs/node/internal",
 	"arcs/engine", "arcs/backup", "arcs/record", "arcs/store",
 	"arcs", "arcs/ledger", "arcs/alerts", "arcs/usage", "arcs/losses", "arcs/work", "arcs/messages", "arcs/events", "arcs/edits", "arcs/rules", "arcs/rules/queue", "arcs/rules/controls", "arcs/clock", "arcs/internal",
 }

@@ -46,12 +46,14 @@ function showPager(pager, title, {total, page, size, onTurn, held}) {
 }
 
 function fillMember(row, member, found) {
-	const [who, place, time, since, actions] = row.children, [name, detail] = who.children, [release, end, ban] = actions.children;
+	const [who, place, time, since, actions] = row.children, [name, detail] = who.children, [release, end, ban, why] = actions.children;
 	const waits = member.state === "waiting", user = visible(member.user);
 	row.subject = member;
 	setText(name, user);
 	end.ariaLabel = `End ${user}`;
 	ban.ariaLabel = `Ban ${user}`;
+	why.ariaLabel = `Why ${user} has a seat`;
+	why.hidden = waits || !member.resource;
 	release.hidden = !member.resource;
 	if (!member.resource) return setText(detail, "holds nothing");
 

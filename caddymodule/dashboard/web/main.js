@@ -234,6 +234,8 @@ addEventListener("click", ({target}) => {
 		byId("pool-title").focus();
 	} else if (target.dataset.action === "view") {
 		viewState(live.application.id, target.closest("tr").subject);
+	} else if (target.dataset.action === "why") {
+		showWhy(live.application.id, target.closest("tr").subject.user);
 	} else if (target.dataset.action) {
 		const heading = target.closest("section").querySelector("h2");
 		confirmAction(target.dataset.action, live.application.id, target.closest("tr, li")?.subject ?? {resource: live.pool?.resource}, () => {

@@ -11,7 +11,6 @@ if (resend?.cookie) addEventListener("beforeunload", () => document.cookie = res
 const each = (selector, visit) => document.querySelectorAll(selector).forEach(visit);
 const sleep = (ms) => ms > 0 && new Promise((wake) => setTimeout(wake, ms));
 const blocked = (state) => state == "waiting" || state == "full";
-const pauseOf = (status) => status.paused && (status.pause_message || "");
 const open = (state) => state == "free" || state == "holding";
 
 // Screen readers announce every write, so equal text is left alone.

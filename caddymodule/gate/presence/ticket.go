@@ -14,9 +14,6 @@ const ticketLife = 24 * time.Hour
 
 // Ticket names one user's seat at one gate.
 type Ticket struct {
-	// Group and Anonymous are for the ledger, in case the page wins its seat back.
-	Group     string `json:"group,omitempty"`
-	Anonymous bool   `json:"anonymous,omitempty"`
 	// Gate stays the same while the gate's application and resource do. Options changes with any of its options.
 	Gate     string `json:"g"`
 	Options  string `json:"o,omitempty"`
@@ -27,6 +24,9 @@ type Ticket struct {
 	Address  uint64 `json:"a,omitempty"`
 	// Vouched says that the app has let the user open the resource, where that matters.
 	Vouched bool `json:"v,omitempty"`
+	// Group and Anonymous are for the ledger, in case the page wins its seat back.
+	Group     string `json:"d,omitempty"`
+	Anonymous bool   `json:"n,omitempty"`
 	// Issued is in Unix seconds.
 	Issued int64 `json:"t"`
 }
