@@ -114,8 +114,10 @@ func (k *Kept) summarize(now time.Time) string {
 	default:
 		text.WriteString("Both a program's session and activity at the gate keep it, the last of which was " + idle + ".")
 	}
-	if k.Via != "api" {
+	if k.Pages > 0 {
 		text.WriteString(" " + count(k.Pages, "page is", "pages are") + " known to be open.")
+	} else if k.Via != "api" {
+		text.WriteString(" No page is known to be open.")
 	}
 	if !k.Input.IsZero() {
 		text.WriteString(" A person's input was last reported " + ago(now.Sub(k.Input)) + ".")

@@ -57,7 +57,12 @@ function confirmAction(action, application, subject, onDone) {
 	const inputs = Object.keys(words.fields ?? {}).map(field => {
 		const label = fromTemplate("field-row").firstElementChild;
 		setText(label.firstElementChild, words.fields[field]);
-		return Object.assign(label.lastElementChild, {name: field, onkeydown: event => event.key === "Enter" && !event.isComposing && (event.preventDefault(), proceed.click())});
+		label.addEventListener("keydown", event => {
+			if (event.key !== "Enter" || event.isComposing) return;
+			event.preventDefault();
+			proceed.click();
+		});
+		return Object.assign(label.lastElementChild, {name: field});
 	});
 	byId("confirm-fields").replaceChildren(...inputs.map(input => input.parentNode));
 	byId("confirm-subject").hidden = !names.length;
