@@ -120,6 +120,10 @@ func TestDevicesCannotShareASeatByLeavingTheCookieOut(t *testing.T) {
 				t.Errorf("%v: got %v", r.Header, reply)
 			}
 		}
+		_, refusedAt := follow(t, server.URL, nil, alice)
+		if reply, _ := follow(t, server.URL, newJar(t), h.Visit("alice", refusedAt)); reply.Status != h.Admitted {
+			t.Errorf("trying again with cookies allowed: got %v", reply)
+		}
 	}
 }
 

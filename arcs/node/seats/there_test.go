@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -163,6 +164,66 @@ func TestTheReasonForALostSeatOutlastsASnapshotAndACrash(t *testing.T) {
 		r.Crash(time.Minute)
 		if o := enter(r, visit("ann")); o.Lost != rules.ReasonTakeover {
 			r.Errorf("got %+v", o)
+		}
+	})
+}
+
+func TestTheRateIsSharedByTheNodes(t *testing.T) {
+	nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
+		admitted := 0
+		for n := range 590 {
+			c := visit(strconv.Itoa(n))
+			c.Queue, c.Capacity, c.Policy.Admit, c.Policy.Span = false, 1000, 10, clock.Time(time.Minute)
+			if enter([]*nodetest.Rig{a, b}[n%2], c).Holding {
+				admitted++
+			}
+			time.Sleep(90 * time.Millisecond)
+		}
+		if admitted < 9 || admitted > 10 {
+			a.Errorf("%d were admitted in under a minute", admitted)
+		}
+	})
+}
+
+// Two visitors a second stay for 30 seconds, and 25 a second open the page once. Those of
+// them who find a free seat keep it until they are overdue.
+func TestNobodyWaitsLongWhileSeatsStandEmpty(t *testing.T) {
+	const capacity = 200
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		open := func(user string) (*arcs.Command, seats.Outlook) {
+			c, request := visit(user), seats.Request{Prompt: true}
+			c.Capacity, c.Threshold = capacity, 60
+			defer request.Leave()
+			o, _ := r.Seats.Enter(c, &request)
+			return c, o
+		}
+		var shoppers sync.WaitGroup
+		var waiting atomic.Int32
+		shop := func(user string) {
+			waiting.Add(1)
+			for c, o := open(user); !o.Holding; c, o = open(user) {
+				for !o.Free {
+					o, _ = r.Seats.Await(r.Context(), c, -1)
+				}
+			}
+			waiting.Add(-1)
+			time.Sleep(30 * time.Second)
+			r.Logout(user)
+		}
+		samples, inUse := 0, 0
+		for n := range 27 * 240 {
+			if user := strconv.Itoa(n); n%27 == 0 || n%27 == 13 {
+				shoppers.Go(func() { shop(user) })
+			} else {
+				open(user)
+			}
+			if time.Sleep(time.Second / 27); waiting.Load() > 0 {
+				r.Inspect(nodetest.App, func(v arcs.View) { samples, inUse = samples+1, inUse+v.PoolOf(visit("").Resource).Current() })
+			}
+		}
+		shoppers.Wait()
+		if r.Logf("%d seats are in use while someone waits", inUse/samples); inUse/samples < capacity*95/100 {
+			r.Fail()
 		}
 	})
 }
