@@ -51,6 +51,7 @@ func (n *node) expectPosition(user string, want int) {
 	if got := n.Expect(full, h.Visit(user, "/")).Header.Get("Arcs-Position"); got != fmt.Sprint(want) {
 		n.t.Fatalf("%s has the position %q, want %d", user, got, want)
 	}
+	h.StayThere(n.t, n.Server, h.Visit(user, "/"))
 }
 
 func testHolderMoves(t *testing.T, db database) {
