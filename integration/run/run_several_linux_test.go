@@ -113,7 +113,8 @@ func TestRunsInRandomOrdersNeverOverlapOrDeadlock(t *testing.T) {
 		runs.Go(func() {
 			var locked, code int
 			_, err := fmt.Fscanln(script.output, &locked)
-			if killedWorking {
+			// After an error the run is still waiting, as in a deadlock, and would never end by itself.
+			if killedWorking || err != nil {
 				_, code = script.cmd.Process.Kill(), -1
 			} else {
 				fmt.Fprintln(script.input)
