@@ -110,7 +110,7 @@ func TestRoutesStayAsCaddyMadeThem(t *testing.T) {
 		"routes":[
 			{"match":[{"host":["leases.example.com"]}],"handle":[{"handler":"arcs_api"}]},
 			{"match":[{"host":["seats.example.com"]}],"handle":[{"handler":"arcs_dashboard"}]},
-			{"match":[{"host":["app.example.com"]}],"handle":[{"handler":"arcs_gate","resource":"seats","capacity":1}]}]}}}}}`), true))
+			{"match":[{"host":["app.example.com"]}],"handle":[{"handler":"arcs_gate","user":"{http.request.header.X-User}","resource":"seats","capacity":1}]}]}}}}}`), true))
 	httpApp, err := caddy.ActiveContext().App("http")
 	check(t, err)
 	var got []string

@@ -59,6 +59,8 @@ func TestDashboardMakesAndEndsControls(t *testing.T) {
 
 	d.Click("#reset")
 	d.confirm()
+	// Rows stay in place under the pointer, which the dialog has left over a list.
+	d.pointAt("h1")
 	d.awaitNames("current", "bob", "carol")
 	d.Click(labelled("Unban alice"))
 	d.confirm()
