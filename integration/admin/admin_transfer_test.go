@@ -77,6 +77,12 @@ func TestExportUnderLoadMovesToAnotherStore(t *testing.T) {
 	}
 	fresh.AwaitLog(`"msg":"import"`, "reported_operator", "myapp")
 	h.Check(t, fresh.Reload(cli.ManagedSite(directives)))
+	for _, user := range []string{"bob", "carol", "dave"} {
+		h.StayThere(t, fresh, h.Visit(user, "/"))
+	}
+	h.Eventually(t, "all three waiters are there", func() bool {
+		return fresh.Send(h.Action("status", h.Visit("dave", "/"))).Header.Get("Arcs-Position") == "3"
+	})
 	// Grants are listed in order, so one instant of the old store is a prefix of its end.
 	loaded, all := fresh.API("/default").Info(), old.API("/default").Info()
 	if n := len(loaded.Bindings); n < 100 || !slices.Equal(loaded.Bindings, all.Bindings[:n]) || !slices.Equal(loaded.Users, all.Users[:n]) {

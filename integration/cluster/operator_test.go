@@ -72,6 +72,9 @@ func testImport(t *testing.T, db database) {
 	if got, want := info.Rows(), old.api.Info().Rows(); !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
+	// He may have been away since the import, and a status takes no new place.
+	h.StayThere(t, f[0].Server, h.Visit("bob", "/"))
+	h.Eventually(t, "bob is there", func() bool { return f[1].Send(h.Visit("carol", "/")).Header.Get("Arcs-Position") == "2" })
 	for _, n := range f {
 		n.expectFence("alice", fence)
 		n.expectPosition("carol", 2)
