@@ -84,6 +84,7 @@ func (l *line) ask(by route, visitor int, action string) (s standing, err error)
 	if err != nil {
 		return s, err
 	}
+	defer reply.Body.Close()
 	l.body.Reset()
 	if _, err = io.Copy(&l.body, reply.Body); reply.Close {
 		l.close()

@@ -76,8 +76,9 @@ func TestCallersTextStaysTextUnderTemplates(t *testing.T) {
 						%s
 						arcs_api /default*
 						arcs_dashboard /dashboard
-						arcs_gate /shop shop 0 {
+						arcs_gate /shop shop 1 {
 							user {arcs.visitor}
+							takeover
 						}
 						%s
 						header Content-Type text/plain

@@ -34,13 +34,12 @@ func enter(r *nodetest.Rig, c *arcs.Command) seats.Outlook {
 }
 
 // keepPolling polls as the page does, until a seat is free or ctx ends.
-func keepPolling(ctx context.Context, r *nodetest.Rig, user string) (o seats.Outlook) {
-	for !o.Free && ctx.Err() == nil {
+func keepPolling(ctx context.Context, r *nodetest.Rig, user string) {
+	for o := (seats.Outlook{}); !o.Free && ctx.Err() == nil; {
 		poll, cancel := context.WithTimeout(ctx, 25*time.Second)
 		o, _ = r.Seats.Await(poll, visit(user), -1)
 		cancel()
 	}
-	return o
 }
 
 func countThere(r *nodetest.Rig) (there int) {

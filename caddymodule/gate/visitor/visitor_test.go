@@ -96,11 +96,12 @@ func TestOddTargetsStayOnTheSite(t *testing.T) {
 func followWithoutCookies(t *testing.T, target string, forget bool) *http.Request {
 	for range 6 {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, target, nil)
-		if forget && !strings.Contains(target, marker) {
+		switch {
+		case forget && !strings.Contains(target, marker):
 			target = WithParameter(target, marker, strconv.FormatInt(time.Now().Unix(), 10))
-		} else if (Cookies{}).Introduce(w, r) {
+		case Cookies{}.Introduce(w, r):
 			target = w.Header().Get("Location")
-		} else {
+		default:
 			return r
 		}
 	}
