@@ -42,7 +42,11 @@ func (c contest) play(work func()) {
 			c.t.Fatalf("someone who was working lost the seat after %v", time.Since(start))
 		}
 	}
-	c.person.Await(browser.OverlaySays("Are you still there?"))
+	h.Eventually(c.t, "the person is warned", func() bool {
+		// This keeps the rival waiting, and takes no seat.
+		c.server.Send(h.Action("status", c.rival))
+		return c.person.Is(browser.OverlaySays("Are you still there?"))
+	})
 	c.person.Record(c.app + "-warning")
 	h.Eventually(c.t, "the forgotten tab gives way", c.rivalEnters)
 	c.person.Await(browser.OverlaySays("while you were idle"))

@@ -41,6 +41,15 @@ func inEachBrowser(t *testing.T, gates string, test func(*site, tab)) {
 	}
 }
 
+// awaitWhileBobWaits keeps bob's place without taking the seat, so a warning stays until it is seen.
+func (s *site) awaitWhileBobWaits(path string, tab tab, expression string) {
+	s.t.Helper()
+	h.Eventually(s.t, expression, func() bool {
+		s.Send(h.Action("status", as("bob", path)))
+		return tab.Is(expression)
+	})
+}
+
 func TestATypistKeepsTheLockAndLosesNothingWithIt(t *testing.T) {
 	t.Parallel()
 	inEachBrowser(t, lock(shortThreshold), func(s *site, alice tab) {
@@ -51,7 +60,7 @@ func TestATypistKeepsTheLockAndLosesNothingWithIt(t *testing.T) {
 			alice.Press("x")
 			typed += "x"
 		})
-		s.await(alice, browser.OverlaySays(warning)+` && document.activeElement.name == "text"`)
+		s.awaitWhileBobWaits("/edit/a", alice, browser.OverlaySays(warning)+` && document.activeElement.name == "text"`)
 		s.letsIn("bob", "/edit/a")
 		s.await(alice, browser.OverlaySays(lostByIdleness))
 		h.ExpectStanding(s.t, s.Send(h.Action("status", as("alice", "/edit/a"))), "full", 0)
@@ -198,7 +207,7 @@ func TestInputInAFrameCounts(t *testing.T) {
 	s.open(alice, "alice", "/framed")
 	alice.Is(`frames[0].document.querySelector("textarea").focus()`)
 	s.keepsOut("/", threshold*3/2, func() { alice.Press("x") })
-	s.await(alice, browser.OverlaySays(warning)+` && !frames[1].document.querySelector("arcs-presence")`)
+	s.awaitWhileBobWaits("/", alice, browser.OverlaySays(warning)+` && !frames[1].document.querySelector("arcs-presence")`)
 }
 
 func TestMaxHoldWarnsAndThenQueues(t *testing.T) {
@@ -207,7 +216,7 @@ func TestMaxHoldWarnsAndThenQueues(t *testing.T) {
 	alice := s.person()
 	s.open(alice, "alice", "/")
 	s.Expect(h.Full, as("bob", "/"))
-	s.await(alice, browser.OverlaySays("Your time is nearly up"))
+	s.awaitWhileBobWaits("/", alice, browser.OverlaySays("Your time is nearly up"))
 	s.letsIn("bob", "/")
 	s.await(alice, browser.OverlaySays("Your time was up")+" && "+browser.OverlaySays(queued))
 	alice.ClickOverlay("Leave the queue")
@@ -282,7 +291,12 @@ func TestTheDemoWarnsAndQueues(t *testing.T) {
 	others := func() bool {
 		return server.Send(h.SignedIn("bob")).Status == h.Admitted && server.Send(h.SignedIn("carol")).Status == h.Admitted
 	}
-	h.Eventually(t, "alice is warned", func() bool { return !others() && alice.Is(browser.OverlaySays(warning)) })
+	others()
+	h.Eventually(t, "alice is warned", func() bool {
+		server.Send(h.SignedIn("bob"))
+		server.Send(h.Action("status", h.SignedIn("carol")))
+		return alice.Is(browser.OverlaySays(warning))
+	})
 	alice.Record("demo-warning")
 	h.Eventually(t, "carol gets in", others)
 	alice.Press("x")

@@ -115,7 +115,7 @@ func (d *data) facts() Part {
 			list.Parts = append(list.Parts, Part{Tag: "div", Parts: []Part{{Tag: "dt", Text: name}, {Tag: "dd", Class: class, Text: value}}})
 		}
 	}
-	if d.State == Waiting {
+	if d.State == Waiting && d.Position > 0 {
 		add(d.Text.YourPlace, "place", strconv.Itoa(d.Position))
 		add(d.Text.EstimatedWait, "", d.Estimate)
 	}

@@ -1,0 +1,60 @@
+//go:build ci
+
+package presence
+
+import (
+	"time"
+
+	"github.com/caddy-arcs/caddy-arcs/integration/browser"
+	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+)
+
+func (s *site) enters(user, path string) bool { return s.Send(as(user, path)).Status == h.Admitted }
+
+// tab is what Chromium's and Firefox's have in common.
+type tab interface {
+	Open(url string)
+	Is(expression string) bool
+	Press(keys string)
+	Quit()
+}
+
+// greeted is true once the gate has answered the script.
+const greeted = `performance.getEntriesByType("resource").some((r) => r.name.includes("arcs_action") && r.responseStatus == 200)`
+
+func (s *site) await(tab tab, expression string) {
+	s.t.Helper()
+	h.Eventually(s.t, expression, func() bool { return tab.Is(expression) })
+}
+
+func (s *site) open(tab tab, user, path string) {
+	s.t.Helper()
+	tab.Open(s.base + "/login?user=" + user + "&to=" + path)
+	s.await(tab, greeted)
+}
+
+// person returns a tab of Chromium that must end with no exception and no breach of a policy.
+func (s *site) person() *browser.Tab {
+	tab := browser.Start(s.t).Person()
+	s.t.Cleanup(func() {
+		if faults := tab.Faults(); len(faults) > 0 {
+			s.t.Errorf("the page had faults: %q", faults)
+		}
+	})
+	return tab
+}
+
+// keepsOut requires that bob be refused for some time, while work is done again and again.
+func (s *site) keepsOut(path string, span time.Duration, work func()) {
+	s.t.Helper()
+	for start := time.Now(); time.Since(start) < span; time.Sleep(200 * time.Millisecond) {
+		if work(); s.enters("bob", path) {
+			s.t.Fatalf("bob got in after %v", time.Since(start))
+		}
+	}
+}
+
+func (s *site) letsIn(user, path string) {
+	s.t.Helper()
+	h.Eventually(s.t, user+" gets in", func() bool { return s.enters(user, path) })
+}
