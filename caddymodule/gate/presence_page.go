@@ -122,7 +122,7 @@ func (p scriptedPage) seats(reply http.Header) (seats []presence.Answer) {
 		}
 		// Without a ticket the script stays silent, and traffic decides.
 		if ticket, err := v.issueTicket(reply, p.request); err == nil {
-			answer := v.newAnswer(page.Status{State: page.Holding, Resource: v.resource})
+			answer := v.newAnswer(page.Status{State: page.Holding, Resource: v.resource, Lock: v.isLock()})
 			answer.Ticket = ticket
 			seats = append(seats, answer)
 		}

@@ -236,7 +236,7 @@ func (v *visit) heldSeat(leases *node.Node) (held rules.Seat, holds bool) {
 
 func (v *visit) newAnswer(status page.Status) presence.Answer {
 	return presence.Answer{
-		Status: status, Lock: v.isLock(), Pace: presence.Pace(v.gate.enter.Terms).Seconds(),
+		Status: status, Pace: presence.Pace(v.gate.enter.Terms).Seconds(),
 		Refusals: []int{v.noSeatCode(), http.StatusServiceUnavailable},
 	}
 }

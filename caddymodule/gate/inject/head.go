@@ -11,6 +11,9 @@ import (
 // charsetBytes is how far into a page browsers look for its charset.
 const charsetBytes = 1024
 
+// space is what HTML ignores before the head.
+const space = " \t\r\n\f"
+
 // head is what the start of a page says about the tag. Its offsets count bytes from the page's start.
 type head struct {
 	// start is the earliest place for the tag: after the doctype and the html and head
@@ -62,7 +65,7 @@ func readHead(page []byte) head {
 			return h
 		case kind == html.CommentToken || kind == html.DoctypeToken:
 			continue
-		case kind == html.TextToken && (inElement || len(bytes.Trim(tokens.Raw(), " \t\r\n\f")) == 0):
+		case kind == html.TextToken && (inElement || len(bytes.Trim(tokens.Raw(), space)) == 0):
 			continue
 		case kind == html.TextToken && offset == len(page) && bytes.HasSuffix(bytes.TrimRight(tokens.Raw(), "/"), []byte("<")):
 			// The next bytes may make a tag of this.
@@ -77,11 +80,13 @@ func readHead(page []byte) head {
 		case isTag && element == atom.Head:
 			h.start = offset
 			continue
+		case kind == html.EndTagToken:
+			return head{unsafe: true}
 		case kind == html.TextToken && from == len(page)-len(rest):
 			// Nothing but its type says that this is HTML, and apps send plain text and JSON under that type.
 			return head{unsafe: true}
 		default:
-			h.start = from
+			h.start = offset - len(bytes.TrimLeft(page[from:offset], space))
 		}
 		inElement = false
 		switch element {

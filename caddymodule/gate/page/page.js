@@ -174,6 +174,13 @@ async function watch(pause = 0, action = blocked(page.state) ? "wait" : "status"
 			showLink();
 			return show("entered");
 		}
+		// A lock that an unattended page took would only keep others out.
+		if (state == "free" && status.lock && document.hidden) {
+			stop();
+			watching = true;
+			lateAt = 0;
+			return;
+		}
 		if (open(state)) return finish("free");
 		if (blocked(state)) {
 			// Only the server can lay out the page for a gate that was unavailable, for a pause or for an opening.

@@ -67,6 +67,8 @@ type Status struct {
 	Detail string `json:"detail,omitempty"`
 	// Exclusive says that the resource has one seat, and so reads as a lock.
 	Exclusive bool `json:"exclusive,omitempty"`
+	// Lock says that the resource is one of many that each have one seat, such as a document.
+	Lock bool `json:"lock,omitempty"`
 	// Interrupted says that the seat was lost after the app had been sent this
 	// request, which it may have acted on.
 	Interrupted bool `json:"interrupted,omitempty"`

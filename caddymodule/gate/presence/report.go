@@ -56,8 +56,6 @@ type Answer struct {
 	page.Status
 	// Ticket is set in the answer to a Hello.
 	Ticket string `json:"ticket,omitempty"`
-	// Lock says that the seat belongs to this page, and not to its tab.
-	Lock bool `json:"lock,omitempty"`
 	// Refusals are the statuses with which the gate refuses the app's requests.
 	Refusals []int `json:"refusals"`
 	// Urgent says that the next input must be reported at once, since it ends a warning.
