@@ -186,7 +186,11 @@ func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report pres
 		action = report.Action
 	}
 	_, status, err := v.act(w, r, action)
-	if err != nil {
+	if no, own := errors.AsType[*refusal](err); own && (no.status.State == page.Banned || no.status.State == page.Removed) {
+		answer := v.newAnswer(no.status)
+		answer.Panel = page.Seatless(r.Header.Get("Accept-Language"), no.status, page.WishToWait)
+		return answer, nil
+	} else if err != nil {
 		return presence.Answer{}, err
 	}
 	if !vouched {

@@ -98,6 +98,20 @@ func TestATicketIsForOneBrowser(t *testing.T) {
 	s.expectHolders("seats")
 }
 
+func TestThePanelTellsOfAPauseAndABan(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 1"))
+	alice := s.greet("alice", "/")
+	operate := func(args ...string) {
+		_, err := s.Run(append(append([]string{"arcs"}, args...), "--address", s.AdminAddr)...)
+		h.Check(t, err)
+	}
+	operate("pause", "seats", "--message", "Back at noon")
+	h.ExpectMention(t, alice.report("enter").Body, `"text":"Back at noon"`)
+	operate("ban", "alice")
+	h.ExpectMention(t, alice.report("input").Body, `"state":"banned"`, `"panel"`)
+}
+
 func TestOnlyAnEditorGetsTheTicketOfALock(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, lock("takeover"))

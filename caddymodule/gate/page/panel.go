@@ -78,12 +78,14 @@ const (
 func Seatless(acceptLanguage string, s Status, wish Wish) *Panel {
 	d := newData(s, negotiateLanguage(acceptLanguage), nil)
 	text, own := d.Text, panelWords[d.Text.Lang]
-	if wish == NoWish && s.State != Waiting {
+	if wish == NoWish && (s.State == Full || s.State == Free) {
 		d.Heading, d.Message = own.GoneHeading, ""
 	}
 	p := newPanel(text, d.Heading)
-	if d.LostMessage != "" {
-		p.Status = append(p.Status, Part{Tag: "p", Class: "notice", Text: d.LostMessage})
+	for _, notice := range []string{d.LostMessage, s.PauseMessage} {
+		if notice != "" {
+			p.Status = append(p.Status, Part{Tag: "p", Class: "notice", Text: notice})
+		}
 	}
 	p.Status = append(p.Status, Part{Tag: "p", Text: strings.TrimSpace(d.Message + " " + own.Kept)}, d.facts())
 

@@ -18,6 +18,8 @@ function watchInput(onInput) {
 			const { screenX, screenY } = /** @type {PointerEvent} */ (event);
 			if (pointerAt == (pointerAt = screenX + " " + screenY)) return;
 		}
+		// A picker is outside the page, so only its result is seen. A text field sends this when the panel takes its focus.
+		if (type == "change" && !/file|select/.test(/** @type {HTMLInputElement} */ (target).type)) return;
 		if (type == "timeupdate") {
 			// A silent loop is decoration, which nobody need be watching.
 			const { paused, muted, loop } = /** @type {HTMLMediaElement} */ (target);
