@@ -26,6 +26,7 @@ const (
 	// questionVar marks the gate's own GET, which every gate lets pass.
 	questionVar     = "arcs.may_open"
 	questionTimeout = 10 * time.Second
+	pageTime        = time.Second
 	maxDenialBytes  = 1 << 20
 	// A grant is reused for between one and two of grantLife.
 	grantLife = 30 * time.Second
@@ -232,9 +233,10 @@ func (d *denial) Header() http.Header { return d.header }
 // WriteHeader implements http.ResponseWriter.
 func (d *denial) WriteHeader(status int) {
 	if d.status == 0 && status >= http.StatusOK {
-		// The editor itself is of no use here, and could be a stream that never ends.
+		// The editor itself is of no use here, and could be a stream that never ends. A proxy
+		// logs a warning for each reply that it breaks off, so an ordinary page gets time to end.
 		if d.status = status; status/100 == 2 {
-			d.enough()
+			time.AfterFunc(pageTime, d.enough)
 		}
 	}
 }

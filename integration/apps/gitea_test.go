@@ -4,6 +4,8 @@ package apps
 
 import (
 	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -111,4 +113,66 @@ func TestGiteaEditLock(t *testing.T) {
 	}
 	h.Eventually(t, "the commit frees the lock", func() bool { return len(holders(server, lock)) == 0 })
 	expectHolders(t, server, "seats", "alice", "bob")
+
+	// Bob's editor is still open, with the text from before her commit.
+	bob.Click(".monaco-editor .view-lines")
+	typeKeys(bob, "Outdated")
+	bob.Click("#commit-button")
+	bob.AwaitText("Not saved. Copy your text and reload: alice saved a newer version")
+	bob.AwaitText("Outdated")
+	if !saved() {
+		t.Fatal("her text was overwritten")
+	}
+
+	alice.Open(server.URL + editor)
+	bob = bob.Sibling()
+	bob.Open(server.URL + "/alice/notes/_delete/main/README.md")
+	bob.AwaitText("This is locked")
+
+	server.Expect(http.StatusCreated, giteaCall("alice", http.MethodPost, "/repos/alice/notes/wiki/new", `{"title": "Team plan", "content_base64": "SGk="}`))
+	alice.Open(server.URL + "/alice/notes/wiki/Team-plan?action=_edit")
+	bob.Open(server.URL + "/alice/notes/wiki/Team%20plan?action=_edit")
+	bob.AwaitText("This is locked")
+	alice.Click(".wiki form .primary.button")
+	alice.Await(`!location.search`)
+	bob.Await(`document.querySelector(".wiki form")`)
+}
+
+func TestGiteaPermissions(t *testing.T) {
+	t.Parallel()
+	const (
+		editor = "/alice/diary/_edit/main/README.md"
+		lock   = "file:alice/diary:main/readme.md"
+	)
+	server, chromium := startGitea(t, "20")
+	server.Expect(http.StatusCreated, giteaCall("alice", http.MethodPost, "/user/repos", `{"name": "diary", "private": true, "auto_init": true, "readme": "Default"}`))
+	server.Expect(http.StatusNoContent, giteaCall("alice", http.MethodPut, "/repos/alice/diary/collaborators/bob", `{"permission": "read"}`))
+	alice, bob, carol := signInToGitea(server, chromium, "alice"), signInToGitea(server, chromium, "bob"), signInToGitea(server, chromium, "carol")
+
+	carol.Open(server.URL + editor)
+	expectHolders(t, server, lock)
+	bob.Open(server.URL + editor)
+	bob.AwaitText("Fork")
+	alice.Open(server.URL + editor)
+	alice.AwaitText("bob")
+	t.Log("DBG", bob.Requests(), bob.Faults())
+	bob.Quit()
+	t.Log("DBG", browser.Eval[string](alice, `document.visibilityState + document.hasFocus()`))
+	alice.Await(`document.querySelector(".monaco-editor")`)
+
+	carol.Open(server.URL + editor)
+	carol.AwaitText("404")
+	takeover := `fetch(location.href, {headers: {"Arcs-Action": "takeover", "Arcs-Resource": "` + lock + `"}}).then(async (r) => r.status + await r.text())`
+	if got := browser.Eval[string](carol, takeover); !strings.HasPrefix(got, "404") || strings.Contains(got+carol.Text(), "alice") {
+		t.Errorf("an outsider's takeover got %s, on the page %s", got, carol.Text())
+	}
+	expectHolders(t, server, lock, "alice")
+
+	for scopes, want := range map[string]int{`"write:repository"`: http.StatusUnauthorized, `"write:repository", "read:user"`: http.StatusOK} {
+		var token struct{ SHA1 string }
+		made := server.Expect(http.StatusCreated, giteaCall("alice", http.MethodPost, "/users/alice/tokens", fmt.Sprintf(`{"name": "t%d", "scopes": [%s]}`, want, scopes)))
+		h.Check(t, json.Unmarshal([]byte(made.Body), &token))
+		server.Expect(want, h.Request{Path: "/api/v1/repos/alice/diary", Header: h.Header{"Authorization": "token " + token.SHA1}})
+		server.Expect(http.StatusUnauthorized, h.Request{Path: "/api/v1/repos/alice/diary?token=" + token.SHA1})
+	}
 }

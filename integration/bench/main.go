@@ -52,6 +52,7 @@ var suites = []suite{
 	{"targets", "jobs", jobCases, 20, 200 * ms},
 	{"targets", "growth", growthCases, 10, 250 * ms},
 	{"targets", "delays", delayCases, 3, time.Second},
+	{"targets", "gitea", giteaCases, 13, 5 * time.Second},
 	{"targets", "restart", restartCases, 5, ms},
 	{"targets", "presence", presenceCases, 60, 100 * ms},
 	{"browser", "chromium", pageLoadCases, 150, ms},
