@@ -59,7 +59,7 @@ func (v *visit) noSeatCode() int { return cmp.Or(v.gate.Status, http.StatusTooMa
 // status puts an outlook as the visitor may know it.
 func (v *visit) status(leases *node.Node, o seats.Outlook) page.Status {
 	g := v.gate
-	s := page.Status{State: page.Full, User: v.user, Resource: v.resource, Exclusive: v.capacity == 1, Lock: v.isLock()}
+	s := page.Status{State: page.Full, User: v.user, Resource: v.resource, Exclusive: v.capacity == 1, Lock: v.isLock(), Subject: v.subject()}
 	switch {
 	case o.Holding:
 		s.State, s.Seat, s.Fence = page.Holding, new(o.Seat), o.Fence

@@ -89,7 +89,7 @@ func TestDokuWiki(t *testing.T) {
 
 	browser.Eval[bool](alice, `document.querySelector("#edbtn__save").click(), true`)
 	alice.AwaitText("Your text was not saved")
-	alice.Await(`document.querySelector("textarea").value.includes("Hers.")`)
+	alice.Await(`[...document.querySelectorAll("textarea")].some((field) => field.value.includes("Hers."))`)
 	expectPage("His.", "Soon.")
 
 	// Her next section edit has his text. Cancel then passes the lock on.

@@ -155,9 +155,7 @@ func TestGiteaPermissions(t *testing.T) {
 	bob.AwaitText("Fork")
 	alice.Open(server.URL + editor)
 	alice.AwaitText("bob")
-	t.Log("DBG", bob.Requests(), bob.Faults())
 	bob.Quit()
-	t.Log("DBG", browser.Eval[string](alice, `document.visibilityState + document.hasFocus()`))
 	alice.Await(`document.querySelector(".monaco-editor")`)
 
 	carol.Open(server.URL + editor)

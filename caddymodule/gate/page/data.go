@@ -28,6 +28,7 @@ type wording struct {
 }
 
 func newData(s Status, text *messages, form *Form) *data {
+	text = text.about(s.Subject)
 	d := &data{Status: s, Lang: text.Lang, Estimate: text.estimate(s.EstimateSeconds), LostMessage: text.lost(s.Lost), Form: form, Text: text}
 	d.wording = d.wordingFor(s.shownState())
 	return d

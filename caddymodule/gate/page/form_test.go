@@ -111,7 +111,7 @@ func TestReadingHasADeadline(t *testing.T) {
 
 func TestSecretsAreJudgedByName(t *testing.T) {
 	for name := range strings.FieldsSeq(`password PASSWORD user[password_confirmation] passwd pass1 newpass pwd pw retype Passwort
-		passphrase _csrf csrfmiddlewaretoken authenticity_token __RequestVerificationToken _xsrf _wpnonce wpEditToken __VIEWSTATE
+		passphrase _csrf csrfmiddlewaretoken authenticity_token __RequestVerificationToken _xsrf _wpnonce sectok wpEditToken __VIEWSTATE
 		client_secret apiKey ssh_key sesskey cardNumber card[number] cc-number card cvv2 CVC iban pin otp otp_attempt totp
 		2fa mfa_code code one-time-code smsCode recovery_codes SAMLResponse`) {
 		if !secret(name, "123456") {

@@ -11,7 +11,7 @@ var (
 
 	// secretPart gives a name away wherever it stands, whatever divides it.
 	secretPart = regexp.MustCompile(`pass(w|phrase|code)|pwd|kennwort|motdepasse|contrase|secret($|[^a]|a[^r])|` +
-		`viewstate|eventvalidation|sessionid|sessid|(api|access|private)key|card(num|no$|code)|ccn(um|o)|cvv|cvc|` +
+		`sectok|viewstate|eventvalidation|sessionid|sessid|(api|access|private)key|card(num|no$|code)|ccn(um|o)|cvv|cvc|` +
 		`(auth|backup|security|sms|otp|mfa|pin|recovery|verification)(code|phrase|words|key|answer)|seedphrase|mnemonic`)
 	// secretWord is too short to be sought inside other words.
 	secretWord = regexp.MustCompile(`\b(\w*(pass|pw|otp)|pin|tan|mdp|csc|cvn|pan|ssn|iban|jwt|retype|confirm)\b|key$`)

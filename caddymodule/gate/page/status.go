@@ -72,6 +72,8 @@ type Status struct {
 	// Interrupted says that the seat was lost after the app had been sent this
 	// request, which it may have acted on.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Subject decides the words for the resource.
+	Subject Subject `json:"-"`
 	// Saved is set while Stale.
 	Saved *Saved `json:"saved,omitempty"`
 	// Query and PageCookie are for the page of a refused POST. Its control requests use the

@@ -7,10 +7,16 @@ import (
 	"time"
 )
 
+const tryAgain = " Please try again shortly."
+
 // Summary is the status as one line of English.
 func (s Status) Summary() string {
 	if s.Lost == "" || s.State == Holding {
 		return s.standing()
+	}
+	if s.Subject != Seats {
+		// An app may show only the start of an error, so what stands in the way comes first.
+		return strings.TrimSuffix(s.standing(), tryAgain) + " " + english.about(s.Subject).lost(s.Lost)
 	}
 	return english.lost(s.Lost) + " " + s.standing()
 }
@@ -23,11 +29,14 @@ func (s Status) standing() string {
 	case Holding:
 		return "You have a seat."
 	case Free:
+		if s.Subject != Seats {
+			return english.about(s.Subject).SeatFree
+		}
 		return "A seat is free. Reload the page to take it."
 	case Waiting:
 		return s.obstacle() + " You are number " + strconv.Itoa(s.Position) + " in the queue."
 	case Full:
-		return s.obstacle() + " Please try again shortly."
+		return s.obstacle() + tryAgain
 	case Limit:
 		return cmp.Or(s.Detail, "A limit has been reached. Please try again later.")
 	case CookiesNeeded:
@@ -57,6 +66,8 @@ func (s Status) obstacle() string {
 	switch {
 	case s.Paused:
 		return strings.TrimSpace(english.Paused + " " + s.PauseMessage)
+	case s.Subject == Account:
+		return english.about(Account).AllTaken
 	case len(s.Holders) > 0:
 		return "This is in use by " + s.HolderNames() + "."
 	case s.Exclusive:
