@@ -104,7 +104,7 @@ func TestDokuWiki(t *testing.T) {
 	bob.Open(server.URL + wikiPage + "&do=edit")
 	bob.AwaitText("alice")
 	alice.Click("[name='do[cancel]']")
-	bob.Await(`document.querySelector("` + wikiText + `")`)
+	bob.Await(`document.querySelector("` + wikiText + `") && document.readyState == "complete"`)
 
 	bob.Click("li.logout a")
 	bob.AwaitText("Log In")
