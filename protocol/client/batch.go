@@ -99,7 +99,7 @@ func (b *batcher) seal(gathered *batch) {
 
 func (b *batcher) send(to *endpoint, sealed *batch) {
 	defer sealed.cancel()
-	sealed.results, sealed.err = to.post(sealed.ctx, append(sealed.body, ']'), sealed.calls)
+	sealed.results, sealed.err = to.post(sealed.ctx, append(sealed.body, ']'), sealed.calls, 0)
 	b.answered.Store(sealed)
 	close(sealed.done)
 }
@@ -119,7 +119,10 @@ type batchers struct {
 	sessions         int
 }
 
-// batchersByRoute has those of the live sessions, under a Config that has only URL, Key and Transport.
+// batchersByRoute has the batchers of the live sessions, under their Config without its User.
+//
+// The threshold sets a call's timeout, so it must match too. If a request went on for a patient
+// caller after a hasty one had tried again, it could deliver the hasty one's call out of order.
 var batchersByRoute = struct {
 	sync.Mutex
 	all map[Config]*batchers
@@ -127,7 +130,8 @@ var batchersByRoute = struct {
 
 // shareBatchers returns the batchers for a session, whose context says how long it needs them.
 func shareBatchers(ctx context.Context, config Config) *batchers {
-	route := Config{URL: config.URL, Key: config.Key, Transport: config.Transport}
+	route := config
+	route.User = ""
 	// A transport such as a function cannot be compared, so it may differ from every other.
 	if !reflect.ValueOf(route).Comparable() {
 		return new(batchers)

@@ -51,11 +51,11 @@ func (s *script) expectRequests(t *testing.T, want ...int) {
 	})
 }
 
-func TestReadyCallsOfAllSessionsShareARequest(t *testing.T) {
+func TestReadyCallsOfSeveralSessionsShareARequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, server, start := t.Context(), new(script), time.Now()
-		ann, ben := server.begin(t), server.beginWith(t, Config{Threshold: time.Hour})
-		keyed := server.beginWith(t, Config{Key: "another"})
+		ann, ben := server.begin(t), server.begin(t)
+		keyed := server.beginWith(t, Config{Key: "another", Threshold: threshold})
 		server.expectRequests(t, 1, 1, 1)
 		calls := []func(){
 			acquiring(ctx, t, keyed, "r", Options{}, nil),
@@ -114,29 +114,33 @@ func TestACancelledCallIsUndoneAfterItsArray(t *testing.T) {
 	})
 }
 
-func TestAnArrayThatHangsKeepsEachCallersTimeout(t *testing.T) {
+// A Bind that arrived after its caller had tried again and released would take a seat that nobody frees.
+func TestNoCallIsDeliveredAfterItsCallersTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		server := &script{before: func(request context.Context, c call) int {
-			if c.ResourceID == "hangs" && time.Since(start) == 0 {
-				sleep(request, time.Minute)
+			if c.ResourceID == "delayed" && time.Since(start) == 0 {
+				if sleep(request, time.Minute); request.Err() == nil {
+					t.Error("the request went on after its caller had tried again")
+				}
+				return http.StatusBadGateway
 			}
 			return 0
 		}}
 		hasty, patient := server.begin(t), server.beginWith(t, Config{Threshold: time.Hour})
-		wait := together(&hasty.batchers.others,
-			acquiring(t.Context(), t, hasty, "hangs", Options{}, nil), acquiring(t.Context(), t, patient, "r", Options{}, nil))
-		acquiring(t.Context(), t, patient, "later", Options{}, nil)()
+		wait := together(&hasty.batchers.others, acquiring(t.Context(), t, hasty, "delayed", Options{}, nil),
+			acquiring(t.Context(), t, hasty, "beside it", Options{}, nil), acquiring(t.Context(), t, patient, "r", Options{}, nil))
+		acquiring(t.Context(), t, hasty, "later", Options{}, nil)()
 		if waited := time.Since(start); waited != 0 {
 			t.Errorf("a later call waited %v for the array", waited)
 		}
 		time.Sleep(hasty.attemptTimeout() + time.Second)
-		if held := hasty.standingLeases(); len(held) != 1 {
+		if held := hasty.standingLeases(); len(held) != 3 {
 			t.Error("the hasty session has not tried again")
 		}
 		wait()
-		if binds := server.received("Bind"); len(binds) != 4 {
-			t.Errorf("got %+v, want only the hasty session's Bind repeated", binds)
+		if binds := server.received("Bind"); len(binds) != 6 {
+			t.Errorf("got %+v, want only the array's two Binds repeated", binds)
 		}
 	})
 }

@@ -33,9 +33,7 @@ func (s *Session) send(ctx context.Context, c call) (*result, error) {
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, s.attemptTimeout()+time.Duration(c.Wait*float64(time.Second)))
-	defer cancel()
-	results, err := s.endpoint.post(ctx, encoded, 1)
+	results, err := s.endpoint.post(ctx, encoded, 1, time.Duration(c.Wait*float64(time.Second)))
 	if err != nil {
 		return nil, err
 	}
@@ -56,20 +54,15 @@ func (c *call) mustRepeatAlone(arrayErr error) bool {
 		status.Status == http.StatusServiceUnavailable && c.Method == "CheckIn")
 }
 
-// awaitReply gives a call as long as it would have had alone. The request goes on for the others.
+// awaitReply returns early if the caller cancels. The request then goes on for the others.
 func (s *Session) awaitReply(ctx context.Context, joined *batch, resource string) error {
 	defer joined.inside.Done()
-	timeout := time.NewTimer(s.attemptTimeout())
-	defer timeout.Stop()
 	select {
 	case <-joined.done:
 		return nil
-	case <-timeout.C:
-		joined.giveUp()
-		return context.DeadlineExceeded
 	case <-ctx.Done():
 		joined.giveUp()
-		s.cancelled.add(resource, joined.done, s.attemptTimeout())
+		s.cancelled.add(resource, joined.done)
 		return context.Cause(ctx)
 	}
 }

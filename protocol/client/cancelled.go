@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"sync"
-	"time"
 )
 
 // cancelledCalls keeps a session's calls about one resource in order. A call that shares a
@@ -14,18 +13,15 @@ type cancelledCalls struct {
 	byResource sync.Map
 }
 
-// add notes a cancelled call, which counts as over when done is closed or the timeout has passed.
-func (c *cancelledCalls) add(resource string, done <-chan struct{}, timeout time.Duration) {
+// add notes a cancelled call, which is over when done is closed.
+func (c *cancelledCalls) add(resource string, done <-chan struct{}) {
 	if resource == "" {
 		return
 	}
 	over := make(chan struct{})
 	earlier, _ := c.byResource.Swap(resource, over)
 	go func() {
-		select {
-		case <-done:
-		case <-time.After(timeout):
-		}
+		<-done
 		if earlier, ok := earlier.(chan struct{}); ok {
 			<-earlier
 		}

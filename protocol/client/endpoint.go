@@ -24,6 +24,7 @@ const (
 type endpoint struct {
 	url, key string
 	http     *http.Client
+	timeout  time.Duration
 }
 
 func newEndpoint(config Config, attemptTimeout time.Duration) *endpoint {
@@ -41,11 +42,14 @@ func newEndpoint(config Config, attemptTimeout time.Duration) *endpoint {
 	return &endpoint{config.URL, config.Key, &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}, attemptTimeout}
 }
 
-// post sends one call, or an array of several, and returns a result for each.
-func (e *endpoint) post(ctx context.Context, body []byte, calls int) ([]result, error) {
+// post sends one call, or an array of several, and returns a result for each. A call
+// that asks the server to wait gets that much more time.
+func (e *endpoint) post(ctx context.Context, body []byte, calls int, wait time.Duration) ([]result, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.timeout+wait)
+	defer cancel()
 	reply, err := e.exchange(ctx, body)
 	if err != nil {
 		return nil, err

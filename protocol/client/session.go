@@ -2,8 +2,8 @@
 // each Lease has a context that ends when the lease can no longer be relied on.
 // Sessions can also ask each other for things, and work through the chunks of a job.
 //
-// Calls that are ready at the same moment go to the server as one array, whichever
-// sessions they come from. That is the work of batch.go, and no caller can tell.
+// Calls that are ready at the same moment go to the server as one array, even if they
+// come from several sessions. Each caller still gets the answer that it would have got alone.
 package client
 
 import (
