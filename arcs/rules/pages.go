@@ -105,7 +105,7 @@ type Risk struct {
 	Reason Reason
 	// Left is the time until then, and is negative once that has passed.
 	Left time.Duration
-	// Wanted says that enough people wait for this seat to be among those that go.
+	// Wanted says that the queue wants enough units for this seat to be among those that go.
 	Wanted bool
 }
 
@@ -125,5 +125,5 @@ func (v View) Risk(userName, resource string) Risk {
 	if end == clock.Never {
 		return Risk{}
 	}
-	return Risk{why, time.Duration(end - v.at.Time), order.CountBefore(own) < v.ls.queues.Of(l.pool).Len()}
+	return Risk{why, time.Duration(end - v.at.Time), order.CountBefore(own) < v.ls.queues.Of(l.pool).UnitsWanted()}
 }

@@ -30,6 +30,9 @@ var noPool pool
 // Holders counts the holders, whether current or overdue.
 func (p PoolView) Holders() int { return p.pool.holders.Len() }
 
+// Units counts the units of all the holders, whether current or overdue.
+func (p PoolView) Units() int { return p.pool.units() }
+
 // HasSeatFrom reports whether any seat was taken from an address.
 func (p PoolView) HasSeatFrom(address uint64) bool {
 	return p.view.ls.queues.Addresses.HasSeat(p.ref, address)
@@ -46,7 +49,7 @@ func (p PoolView) Current() int {
 // Occupancy counts the units that are held, and those who wait.
 func (p PoolView) Occupancy() Occupancy {
 	current := p.Current()
-	return Occupancy{current, p.pool.units() - current, p.view.ls.queues.Of(p.ref).Len()}
+	return Occupancy{current, p.Units() - current, p.view.ls.queues.Of(p.ref).Len()}
 }
 
 // Headcount is Occupancy with each holder counted once, however many units it has.

@@ -127,3 +127,42 @@ func TestOnlyAPersonWinsBackASeat(t *testing.T) {
 		expect(true, r.Seats.Reconnect)
 	})
 }
+
+func TestAReconnectionEvictsNoHolderOfSeveralUnits(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		enter, bind := nodetest.Queued("alice"), nodetest.Bind("bob", "seats", 2)
+		enter.Capacity, bind.Count = 2, 2
+		r.Expect(rules.Success, enter)
+		time.Sleep(2 * time.Minute)
+		r.Expect(rules.Success, nodetest.Begin("bob", 60), bind)
+		time.Sleep(2 * time.Minute)
+		var request seats.Request
+		defer request.Leave()
+		if o, err := r.Seats.Reconnect(&enter, &request); err != nil || o.Holding {
+			r.Errorf("got %+v, %v", o, err)
+		}
+	})
+}
+
+func TestAWaiterForSeveralUnitsPutsAsManySeatsAtRisk(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		users := []string{"alice", "bob", "carol"}
+		for _, user := range users {
+			enter := nodetest.Enter(user)
+			enter.Capacity = 3
+			r.Expect(rules.Success, enter)
+			time.Sleep(10 * time.Second)
+		}
+		bind := nodetest.Bind("dave", "seats", 3)
+		bind.Count, bind.Queue = 2, true
+		r.Expect(rules.Success, nodetest.Begin("dave", 60))
+		r.Expect(rules.Refused, bind)
+		r.Inspect(nodetest.App, func(view arcs.View) {
+			for i, user := range users {
+				if risk := view.Risk(user, "seats"); risk.Wanted != (i < 2) {
+					r.Errorf("%s's risk is %+v", user, risk)
+				}
+			}
+		})
+	})
+}

@@ -24,7 +24,7 @@ func (t *Tracker) resume(c *arcs.Command, r *Request, mayBePerson bool) (Outlook
 	t.capacities.Apply(tx, &own)
 	_, hasSeat := heldSeat(tx, c)
 	lost := tx.View(c.Application).Lost(c.User, c.Resource)
-	vacant := tx.View(c.Application).PoolOf(c.Resource).Holders() < int(own.Capacity)
+	vacant := tx.View(c.Application).PoolOf(c.Resource).Units() < int(own.Capacity)
 	tx.Unlock()
 
 	switch byIdleness := lost == rules.ReasonIdle || lost == rules.ReasonExpired; {

@@ -12,6 +12,8 @@ import (
 type largeWaiters struct {
 	ranked.Set
 	needs map[paged.Ref]need
+	// extraUnits sums the units that they want beyond their first.
+	extraUnits int
 }
 
 // need is a large waiter's Count and Capacity.
@@ -22,11 +24,13 @@ func (w *largeWaiters) add(p *Place, ref paged.Ref) {
 		w.needs = map[paged.Ref]need{}
 	}
 	w.needs[ref] = need{int(p.Count), int(p.Capacity)}
+	w.extraUnits += int(p.Count) - 1
 	w.Add(p.rank(ref))
 }
 
 func (w *largeWaiters) remove(p *Place, ref paged.Ref) {
 	delete(w.needs, ref)
+	w.extraUnits -= int(p.Count) - 1
 	w.Remove(p.rank(ref))
 }
 
@@ -48,6 +52,14 @@ func (w *largeWaiters) fitsNow(room Room, rank Rank) bool {
 
 // HasLargeWaiters reports whether anyone who wants several units may be holding others up.
 func (q *Queue) HasLargeWaiters() bool { return q != nil && q.large.Len() > 0 }
+
+// UnitsWanted is Len with each large waiter counted by its units.
+func (q *Queue) UnitsWanted() int {
+	if q == nil {
+		return 0
+	}
+	return q.Len() + q.large.extraUnits
+}
 
 // RoomAfter returns the room that is left once all who are ahead of the rank, and fit, have
 // had a lease. If the queue has large waiters, the room's Limit must be the one for everybody.
