@@ -3,9 +3,7 @@ package client
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 )
@@ -57,28 +55,6 @@ func (l *Lease) checkIn() call {
 	return call{Method: "CheckIn", ResourceID: l.resource, Fence: l.Fence}
 }
 
-// askIfHeld makes one attempt at a CheckIn that names a grant.
-//
-// A server of the first release refuses that call, and the lease would end under a holder
-// who is working. Such a server is asked with a plain CheckIn and an Info instead.
-func (s *Session) askIfHeld(ctx context.Context, checkIn call) (*result, error) {
-	r, err := s.send(ctx, checkIn)
-	if status, answered := errors.AsType[*StatusError](err); !answered || status.Status != http.StatusBadRequest {
-		return r, err
-	}
-	if r, err = s.send(ctx, call{Method: "CheckIn"}); err != nil || r.Success != done {
-		return r, err
-	}
-	info, err := s.send(ctx, call{Method: "Info", ResourceID: checkIn.ResourceID})
-	if err != nil {
-		return nil, err
-	}
-	if len(info.Resources) == 0 {
-		r.Success = refused
-	}
-	return r, nil
-}
-
 // confirm checks in for each of the leases.
 func (s *Session) confirm(leases []*Lease) (err error) {
 	if len(leases) > 1 {
@@ -88,7 +64,7 @@ func (s *Session) confirm(leases []*Lease) (err error) {
 	}
 	for _, l := range leases {
 		sent := now()
-		r, failure := s.askIfHeld(s.ctx, l.checkIn())
+		r, failure := s.send(s.ctx, l.checkIn())
 		if _, answered := errors.AsType[*StatusError](failure); failure == nil {
 			l.hear(r, sent)
 		} else if !answered {

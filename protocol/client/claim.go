@@ -111,11 +111,7 @@ func (s *Session) adopt(ctx context.Context, job string, grant *result) (*Chunk,
 
 // prove dates a lease, since the Claim may have waited for long.
 func (s *Session) prove(ctx context.Context, grant *result) (*Lease, error) {
-	var sent instant
-	r, err := s.repeat(ctx, func() (*result, error) {
-		sent = now()
-		return s.askIfHeld(ctx, call{Method: "CheckIn", ResourceID: grant.ResourceID, Fence: grant.Fence})
-	})
+	r, sent, err := s.retry(ctx, call{Method: "CheckIn", ResourceID: grant.ResourceID, Fence: grant.Fence})
 	if err != nil {
 		return nil, err
 	}

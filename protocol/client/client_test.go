@@ -27,8 +27,6 @@ type script struct {
 	// sizes has the number of calls in each request.
 	sizes              []int
 	full, grantedAgain bool
-	// firstRelease refuses a CheckIn that names a resource.
-	firstRelease bool
 }
 
 func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -48,9 +46,6 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 	}
 	for _, c := range calls {
-		if s.firstRelease && c.Method == "CheckIn" && c.ResourceID != "" {
-			return &http.Response{StatusCode: http.StatusBadRequest, Body: http.NoBody}, nil
-		}
 		if status := map[string]int{"Bind bad": 400, "CheckIn in doubt": 503}[c.Method+" "+c.ResourceID]; status != 0 {
 			return &http.Response{StatusCode: status, Body: http.NoBody}, nil
 		}
@@ -59,8 +54,6 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 	s.change(func() {
 		for _, c := range calls {
 			switch {
-			case c.Method == "Info" && c.ResourceID == "released":
-				results = append(results, `{"Resources":[]}`)
 			case c.Method == "Info":
 				results = append(results, `{"Resources":[{"ResourceID":"r"}]}`)
 			case c.Method == "Bind" && s.full, c.Method == "CheckIn" && c.Fence == 7 && s.grantedAgain:
@@ -164,17 +157,6 @@ func TestAnotherGrantIsALoss(t *testing.T) {
 		server.change(func() { server.grantedAgain = true })
 		time.Sleep(threshold)
 		expect(t, lease.Err(), ErrLost)
-	})
-}
-
-func TestLeasesAreConfirmedByAServerOfTheFirstRelease(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		held := (&script{firstRelease: true}).acquire(t)
-		released, err := held.session.Acquire(t.Context(), "released", Options{})
-		expect(t, err, nil)
-		time.Sleep(10 * threshold)
-		expect(t, held.Err(), nil)
-		expect(t, released.Err(), ErrLost)
 	})
 }
 

@@ -56,7 +56,7 @@ func (l *Lease) whyRefused(ctx context.Context, refusal *result) error {
 	if refusal.Success < refused {
 		return l.session.lost()
 	}
-	r, err := l.session.repeat(ctx, func() (*result, error) { return l.session.askIfHeld(ctx, l.checkIn()) })
+	r, _, err := l.session.retry(ctx, l.checkIn())
 	if err != nil {
 		return err
 	}
