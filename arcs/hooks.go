@@ -30,12 +30,13 @@ func (a *application) Changed(e rules.Event) {
 		group = a.meter.Group(e.Resource)
 	}
 	a.emit(e, group)
-	if leaseEnds {
+	switch {
+	case leaseEnds:
 		a.ledger.Ending(e.User, e.Resource)
 		a.work.LeaseEnding(&e)
-	} else if e.Type == rules.Queued {
+	case e.Type == rules.Queued:
 		a.alerts.Queued(e.Resource)
-	} else if e.Type == rules.Ended {
+	case e.Type == rules.Ended:
 		a.mail.UserLeft(e.User)
 	}
 }

@@ -139,7 +139,8 @@ func TestCallersCannotMultiplySeries(t *testing.T) {
 	})
 	resources := map[string]bool{}
 	for name := range got {
-		if _, resource, labelled := strings.Cut(name, " default "); labelled {
+		// The second label of whoami's errors is their kind, and no resource.
+		if _, resource, labelled := strings.Cut(name, " default "); labelled && !strings.HasPrefix(name, "whoami_errors_total") {
 			resources[resource] = true
 		}
 		if strings.Contains(name, "person") || strings.Contains(name, "latecomer") {
