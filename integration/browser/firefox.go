@@ -26,6 +26,7 @@ const firefoxSettings = `user_pref("network.dns.localDomains", "` + PlainHost + 
 user_pref("network.proxy.type", 1);
 user_pref("network.proxy.ssl", "127.0.0.1");
 user_pref("network.proxy.ssl_port", 1);
+user_pref("network.proxy.no_proxies_on", "` + PlainHost + `");
 user_pref("network.captive-portal-service.enabled", false);
 user_pref("network.connectivity-service.enabled", false);
 `
