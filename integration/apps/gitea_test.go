@@ -15,11 +15,14 @@ import (
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
-func startGitea(t *testing.T, seats string) (*h.Server, *browser.Browser) {
+// withoutScript is a swap that leaves Gitea's pages as they are. A test can then click where the script would show its panel.
+var withoutScript = []string{`header_down Cache-Control ",? *no-transform" ""`, ""}
+
+func startGitea(t *testing.T, seats string, swaps ...string) (*h.Server, *browser.Browser) {
 	t.Helper()
 	gitea := findApp(t, "start-gitea.sh")
 	chromium := browser.Start(t)
-	server := startRecipe(t, "gitea.md", "127.0.0.1:3000", gitea.address(), "seats 20", "seats "+seats)
+	server := startRecipe(t, "gitea.md", append([]string{"127.0.0.1:3000", gitea.address(), "seats 20", "seats " + seats}, swaps...)...)
 	gitea.start("/api/healthz", "ROOT_URL="+server.URL+"/")
 	return server, chromium
 }
@@ -42,7 +45,7 @@ func giteaCall(user, method, path, body string) h.Request {
 
 func TestGiteaQueue(t *testing.T) {
 	t.Parallel()
-	server, chromium := startGitea(t, "1")
+	server, chromium := startGitea(t, "1", withoutScript...)
 	alice := signInToGitea(server, chromium, "alice")
 	expectHolders(t, server, "seats", "alice")
 	bob := signInToGitea(server, chromium, "bob")
@@ -75,7 +78,7 @@ func TestGiteaEditLock(t *testing.T) {
 		lock   = "file:alice/notes:main/readme.md"
 		draft  = "UnsavedThoughts"
 	)
-	server, chromium := startGitea(t, "20")
+	server, chromium := startGitea(t, "20", withoutScript...)
 	server.Expect(http.StatusCreated, giteaCall("alice", http.MethodPost, "/user/repos", `{"name": "notes", "auto_init": true, "readme": "Default"}`))
 	server.Expect(http.StatusNoContent, giteaCall("alice", http.MethodPut, "/repos/alice/notes/collaborators/bob", `{"permission": "write"}`))
 	saved := func() bool {
