@@ -30,6 +30,8 @@ type health struct {
 	// halted is set once the state machine has panicked.
 	halted error
 	closed bool
+	// loaded says that the store has been read at least once.
+	loaded bool
 }
 
 // isNewCause reports whether the present failure has not had this cause before. A proxy
@@ -121,5 +123,5 @@ func (e *Engine) haltOnPanic(err *error) {
 // empty, which says nothing about the leases.
 func (e *Engine) KnowsState() bool {
 	defer e.Lock().Unlock()
-	return e.replica.next > 0 && e.health.halted == nil
+	return e.health.loaded && e.health.halted == nil
 }

@@ -30,7 +30,7 @@ func (w *writer) load(ctx context.Context, confirm bool) (err error) {
 	tx := e.Lock()
 	defer tx.Unlock()
 	tx.withdraw()
-	e.replica = fresh
+	e.replica, e.health.loaded = fresh, true
 	e.clock.loaded(fresh.state, e.Uptime())
 	e.listeners.notify(tx, Reloaded)
 	return nil
