@@ -118,7 +118,7 @@ func (v *visit) hear(w http.ResponseWriter, r *http.Request, report presence.Rep
 	if err != nil {
 		return err
 	}
-	answer, err := at.answerReport(w, r, report, ticket.Vouched)
+	answer, err := at.answerReport(w, r, report, ticket.Vouched || at.isVouchedFor(r))
 	if err == nil {
 		page.WriteJSON(w, http.StatusOK, answer)
 	}
@@ -160,7 +160,7 @@ func (v *visit) redeem(r *http.Request, sealed presence.Sealed) (*visit, presenc
 }
 
 // answerReport does what a report asks, and says where its user then stands. Only someone
-// whom the app has vouched for may see who holds the seat, or take it over.
+// whom the app has vouched for may see who holds a lock, take it from them, or queue for it.
 func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report presence.Report, vouched bool) (presence.Answer, error) {
 	leases, err := v.gate.app.Node(r.Context())
 	if err != nil {
@@ -170,20 +170,24 @@ func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report pres
 	if v.isLock() {
 		own.ID, own.Grace = report.Page, (presence.LockGrace - closeDelay).Seconds()
 	}
-	action := statusAction
+	action, outsider := statusAction, !vouched && v.wouldCompete(leases)
 	switch report.Action {
 	case presence.Close:
 		time.Sleep(closeDelay)
 		_ = leases.Seats.ClosePage(v.command().Key(), own) // If this fails, the seat keeps its whole threshold.
 		return presence.Answer{}, nil
 	case presence.Input, presence.Enter:
-		v.touch(leases, report.Action == presence.Enter)
+		v.touch(leases, report.Action == presence.Enter && !outsider)
 	case takeoverAction:
 		if vouched {
 			action = takeoverAction
 		}
-	case waitAction, releaseAction:
-		action = report.Action
+	case waitAction:
+		if !outsider {
+			action = waitAction
+		}
+	case releaseAction:
+		action = releaseAction
 	}
 	_, status, err := v.act(w, r, action)
 	if no, own := errors.AsType[*refusal](err); own && (no.status.State == page.Banned || no.status.State == page.Removed) {
@@ -196,7 +200,14 @@ func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report pres
 	if !vouched {
 		status.Takeover, status.Holders = false, nil
 	}
+	if outsider && status.State == page.Free {
+		status.State = page.Full
+	}
 	answer := v.newAnswer(status)
+	if outsider {
+		// With no place there is no long poll, so the script must pause between its questions.
+		answer.FarBack, answer.RetryAfterSeconds = true, usualRetryAfter
+	}
 	if status.State == page.Holding {
 		own.Grace = 0
 		_ = leases.Seats.NotePage(v.command().Key(), own) // If this fails, the next report tries again.
@@ -206,6 +217,13 @@ func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report pres
 		answer.Panel = page.Seatless(r.Header.Get("Accept-Language"), status, wish)
 	}
 	return answer, nil
+}
+
+// wouldCompete reports whether others hold the lock or wait for it, while the user does neither.
+func (v *visit) wouldCompete(leases *node.Node) (inUse bool) {
+	outlook, _ := leases.Seats.Look(v.command()) // The look that follows meets any failure.
+	leases.Inspect(v.gate.enter.Application, func(view arcs.View) { inUse = view.InUse(v.resource) })
+	return inUse && !outlook.Holding && outlook.Position == 0
 }
 
 func wishIn(action string) page.Wish {

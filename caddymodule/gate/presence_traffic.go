@@ -102,6 +102,11 @@ type heldSockets struct{ atomic.Int32 }
 // whether that came about. An app that is refused backs off or gives up, and would stay
 // disconnected long after the person is back.
 func (v *visit) holdSocket(w http.ResponseWriter, r *http.Request, leases *node.Node) bool {
+	// A browser opens one socket at a time to a server. A user who has lost one lock may be
+	// working on another document, whose sockets would have to wait behind this one.
+	if v.isLock() {
+		return false
+	}
 	held := &v.gate.scripting.heldSockets
 	defer held.Add(-1)
 	// At an earlier gate, the request could be traffic for as long as it waited here.

@@ -147,3 +147,38 @@ func TestEachNewcomerCostsOneForgottenTabItsSeat(t *testing.T) {
 	forgotten.cookies += "; arcs_input=1"
 	s.Expect(h.Admitted, forgotten.request("/"))
 }
+
+func TestATicketDoesNotLetAnOutsiderCompeteForALock(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, lock("show_holders", "threshold 1s"))
+	s.app.HandleFunc("/edit/a", func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.Header.Get("Cookie"), "carol") {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	})
+	s.Expect(http.StatusBadRequest, navigation("carol", "/edit/a"))
+	carol := s.greet("carol", "/edit/a")
+	s.release("carol", "/edit/a")
+	s.Expect(http.StatusOK, as("alice", "/edit/a"))
+	h.Eventually(t, "alice's lock is overdue", func() bool {
+		return h.ReadStanding(t, s.Send(h.Action("status", as("bob", "/edit/a")))).State == "free"
+	})
+	h.ExpectStanding(t, carol.report("enter"), "full", 0)
+	s.expectHolders("doc:a", "alice")
+	s.Expect(http.StatusOK, as("alice", "/edit/a"))
+	h.ExpectStanding(t, carol.report("wait"), "full", 0)
+
+	// Anyone's request may take a lock that nobody wants.
+	s.release("alice", "/edit/a")
+	h.ExpectStanding(t, carol.report("enter"), "holding", 0)
+}
+
+// A browser opens one socket at a time to a server, so a held handshake would block those of the user's other documents.
+func TestALockRefusesASocketAtOnce(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, lock("takeover"))
+	s.Expect(h.Admitted, navigation("alice", "/edit/a"))
+	alice := s.greet("alice", "/edit/a")
+	s.Expect(http.StatusOK, h.Action("takeover", as("bob", "/edit/a")))
+	s.Expect(http.StatusServiceUnavailable, alice.request("/edit/a/socket").With("Sec-WebSocket-Version", "13"))
+}

@@ -116,3 +116,18 @@ func TestAGateInABlock(t *testing.T) {
 		})
 	}
 }
+
+func TestAPageWhoseFirstReportFailedTriesAgainAtItsNextInput(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, lock())
+	s.page("/edit/a", strings.Replace(editor, "<title>", `<script>
+		const online = fetch;
+		fetch = (...args) => window.restored ? online(...args) : (window.tried = true, Promise.reject());
+	</script><title>`, 1))
+	alice := browser.Start(t).Person()
+	alice.Open(s.base + "/login?user=alice&to=/edit/a")
+	alice.Await(`window.tried`)
+	alice.Is(`window.restored = true`)
+	alice.Press("x")
+	alice.Await(greeted)
+}

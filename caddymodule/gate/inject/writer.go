@@ -90,6 +90,10 @@ func (w *Writer) WriteHeader(status int) {
 		// A browser takes these headers over for the page in its cache.
 		if mayBeTagged := w.revalidates || w.Header().Get("Etag") == ""; mayBeTagged && w.prepare(status) {
 			w.amendHeader()
+			// If the app has left Vary out, ours alone would replace all that the cached page varies by.
+			if len(w.Header()["Vary"]) == 1 {
+				w.Header().Del("Vary")
+			}
 		}
 	case !isPage(status, w.Header()):
 		w.stage = untouched
@@ -147,7 +151,8 @@ func (w *Writer) amendHeader() {
 	w.script.markEntityTag(header)
 	// A script that fetches the same URL must not be given this page from a cache. Only navigations have this header.
 	header.Add("Vary", "Upgrade-Insecure-Requests")
-	header.Del("Accept-Ranges")
+	// A range of the app's page would not fit the tagged one. Unless it is told so, a browser may ask for one.
+	header.Set("Accept-Ranges", "none")
 }
 
 func (w *Writer) Write(p []byte) (int, error) {

@@ -152,6 +152,24 @@ func TestARevalidatedPageKeepsItsPolicy(t *testing.T) {
 	}
 }
 
+// A cache replaces each header that a 304 has, and keeps the others.
+func TestARevalidatedPageVariesAsBefore(t *testing.T) {
+	if got := send(t, 304, nil, nil, 1, false).Header()["Vary"]; got != nil {
+		t.Errorf("the page's own Vary would be replaced by %q", got)
+	}
+	got := send(t, 304, http.Header{"Vary": {"Cookie"}}, nil, 1, false).Header()["Vary"]
+	if !slices.Equal(got, []string{"Cookie", "Upgrade-Insecure-Requests"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestATaggedPageCannotBeResumed(t *testing.T) {
+	got := send(t, 200, http.Header{"Accept-Ranges": {"bytes"}}, []byte("<head><body>"), 100, false).Header()
+	if got.Get("Accept-Ranges") != "none" {
+		t.Fatalf("got %v", got)
+	}
+}
+
 func TestAStreamedPageStreams(t *testing.T) {
 	for name, c := range codings {
 		w, client := newWriter(nil)

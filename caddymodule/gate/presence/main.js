@@ -15,7 +15,7 @@ let inputAt = 0, markedAt = 0, navigatedAt = 0, greetedAt = 0, greetTimer = 0;
 /** @type {Set<number>} The statuses with which the app's requests have failed since it last had its seats. */
 const failed = new Set();
 let refreshTimer = 0, expiries = 0, users = "";
-let typed = false, partial = false, hasLocks = false, gone = false;
+let typed = false, unanswered = false, partial = false, hasLocks = false, gone = false;
 /** @type {ReturnType<typeof makeOverlay> | undefined} */
 let overlay;
 
@@ -74,6 +74,7 @@ function sayClosed(ticket) {
 let moved = false;
 async function greet() {
 	greetTimer = 0;
+	unanswered = false;
 	greetedAt = Date.now();
 	users = namedUsers();
 	const leavesLocks = moved;
@@ -83,6 +84,8 @@ async function greet() {
 	/** @type {Answer} */
 	const greeting = await askGate(url.href, { method });
 	if (gone) return;
+	// An outage passes, but a refusal would only be repeated.
+	unanswered = (greeting.code ?? 500) >= 500;
 	partial = !greeting.seats || !!greeting.partial;
 	if (greeting.seats) takeSeats(greeting, leavesLocks);
 	// A request may have been refused while the answer was on its way.
@@ -130,6 +133,7 @@ function onInput(type) {
 		markedAt = now;
 		mark(1);
 	}
+	if (unanswered) greetSoon();
 	for (const seat of seats.values()) seat.input();
 }
 
