@@ -128,6 +128,22 @@ func TestTheOpeningOrdersThoseWhoAreThereByLot(t *testing.T) {
 	s.expect("the first", s.do(arcs.Enter, "lucky"), true)
 }
 
+func TestAnEarlierVisitIsNoWayPastTheCountdown(t *testing.T) {
+	s := newShop(t, 10, rules.Policy{})
+	visit := func(user string) bool {
+		c := s.command(arcs.Enter, user)
+		c.Threshold = 300
+		return s.state.Apply(c).Code == rules.Success
+	}
+	visit("idle")
+	s.pass(time.Hour)
+	visit("working")
+	s.policy.Opens = s.now.Wall + 60_000
+	s.expect("a current holder", visit("working"), true)
+	s.expect("an overdue holder", visit("idle"), false)
+	s.expectOrder("idle")
+}
+
 func TestAnAddressWithItsShareIsServedLast(t *testing.T) {
 	s := newShop(t, 3, rules.Policy{PerAddress: 2})
 	for n := range 5 {

@@ -64,8 +64,9 @@ func (a *admission) decide() Decision {
 func (a *admission) fitsPool() bool {
 	request := a.request()
 	if a.own != 0 {
-		// An overdue holder who keeps its seat is not a new grant.
-		request.Policy = queue.Policy{}
+		// An overdue holder who keeps its seat is not a new grant, so the rate and the share leave it
+		// alone. The opening does not, or anyone who had looked in that day would pass the countdown.
+		request.Policy = queue.Policy{Opens: request.Policy.Opens}
 	}
 	if a.pool == 0 {
 		return a.ls.roomIn(a.Resource, nil, a.Limit, request.Policy, false, a.at).Fits(a.count())
