@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
@@ -69,9 +68,9 @@ func (v *visit) inheritAddress() error {
 
 // sharesSeat reports whether a request without the cookie comes from a page, at an address where a
 // visitor has a seat. It is then taken for that visitor's. Anyone can send such headers, so it is
-// the address that lets the request through.
+// the address that lets the request through, and it must not be one that everybody has.
 func (v *visit) sharesSeat(r *http.Request) (shares bool) {
-	if !v.byAddress || !visitor.FromPage(r) {
+	if !v.byAddress || !visitor.FromPage(r) || !visitor.HasOwnAddress(r) {
 		return false
 	}
 	leases, err := v.gate.app.Node(r.Context())
@@ -113,7 +112,7 @@ var overrideHeader = regexp.MustCompile(`(?i)method[-_]override|^x[-_]http[-_]me
 func isPreflight(r *http.Request) bool {
 	h := r.Header
 	return h.Get("Origin") != "" && h.Get("Access-Control-Request-Method") != "" &&
-		h.Get("Cookie") == "" && h.Get("Authorization") == "" && isBare(r) && !strings.Contains(r.URL.RawQuery, "_method=")
+		h.Get("Cookie") == "" && h.Get("Authorization") == "" && isBare(r) && !r.URL.Query().Has("_method")
 }
 
 func isBare(r *http.Request) bool {

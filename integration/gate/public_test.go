@@ -102,9 +102,18 @@ func TestWhatABrowserSendsWithoutCookiesPassesOnlyBesideItsSeat(t *testing.T) {
 	}
 	withBody, asGet := from(2, preflight), from(2, preflight)
 	withBody.Body, asGet.Method = "order=1", http.MethodGet
-	for _, r := range []h.Request{withBody, asGet, from(2, preflight).With("Cookie", "session=1")} {
+	overridden := from(2, preflight)
+	overridden.Path += "?%5Fmethod=POST"
+	for _, r := range []h.Request{withBody, asGet, overridden, from(2, preflight).With("Cookie", "session=1")} {
 		server.Expect(h.Full, r)
 	}
+}
+
+func TestASeatIsNotSharedWithEveryoneBehindAnUntrustedProxy(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, h.Site("arcs_gate shop 1 {\nuser {arcs.visitor}\n}\nrespond shop"))
+	server.Expect(h.Admitted, visitor(1))
+	server.Expect(h.Full, from(2, h.Request{}).With("Origin", "https://www.example.com"))
 }
 
 func TestDevicesCannotShareASeatByLeavingTheCookieOut(t *testing.T) {

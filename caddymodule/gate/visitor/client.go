@@ -16,14 +16,26 @@ const siteBits = 56
 // Address returns a hash of the client's address, as Caddy's trusted_proxies determine it.
 // It is never 0. Clients with no IP address, as on a Unix socket, all have the same one.
 func Address(r *http.Request) uint64 {
-	text, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
-	address, _ := netip.ParseAddr(text)
-	if address = address.Unmap(); address.Is6() {
+	address := clientIP(r)
+	if address.Is6() {
 		address = netip.PrefixFrom(address, siteBits).Masked().Addr()
 	}
 	bytes := address.As16()
 	hash := sha256.Sum256(bytes[:])
 	return binary.BigEndian.Uint64(hash[:]) | 1
+}
+
+// HasOwnAddress reports false if the request's Address is one that all clients have. That is
+// so on a Unix socket, and behind a proxy that is not among the server's trusted proxies.
+func HasOwnAddress(r *http.Request) bool {
+	forwarded := len(r.Header["X-Forwarded-For"])+len(r.Header["Forwarded"]) > 0
+	return clientIP(r).IsValid() && (!forwarded || ThroughProxy(r))
+}
+
+func clientIP(r *http.Request) netip.Addr {
+	text, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
+	address, _ := netip.ParseAddr(text)
+	return address.Unmap()
 }
 
 // navigates reports whether a browser is opening a page. Over plain HTTP it sends no Sec-Fetch headers.

@@ -46,6 +46,7 @@ func (c Cookies) Tidy(w http.ResponseWriter, r *http.Request) (answered bool) {
 	if own, replaced, _ := secretOf(r); replaced {
 		c.set(w, r, cookieName, own, cookieSeconds)
 	}
+	c.withdrawLaterOffers(w, r)
 	Redirect(w, target, http.StatusTemporaryRedirect)
 	return true
 }

@@ -103,6 +103,20 @@ func (c Cookies) offer(w http.ResponseWriter, r *http.Request) {
 	c.set(w, r, offerPrefix+rand.Text()[:8], fresh, offerSeconds)
 }
 
+// withdrawLaterOffers deletes all but the oldest offer. That one runs out first, and the
+// next would then make the browser another visitor.
+func (c Cookies) withdrawLaterOffers(w http.ResponseWriter, r *http.Request) {
+	later := false
+	for _, cookie := range r.Cookies() {
+		if strings.HasPrefix(cookie.Name, offerPrefix) {
+			if later {
+				c.set(w, r, cookie.Name, secret{}, -1)
+			}
+			later = true
+		}
+	}
+}
+
 func (c Cookies) set(w http.ResponseWriter, r *http.Request, name string, value secret, seconds int) {
 	cookie := http.Cookie{Name: name, Value: hex.EncodeToString(value[:]), Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	// A buyer comes back from a payment site by POST, which carries only a cookie with SameSite=None.

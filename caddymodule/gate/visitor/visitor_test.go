@@ -56,6 +56,18 @@ func TestCookieAndID(t *testing.T) {
 	}
 }
 
+// The oldest offer runs out first, and a later one would then make the browser someone else.
+func TestOnlyTheOldestOfferIsKept(t *testing.T) {
+	first, second := strings.Repeat("1", 2*secretBytes), strings.Repeat("2", 2*secretBytes)
+	w, r := httptest.NewRecorder(), rewritten("/?arcs_cookie=1")
+	r.Header.Set("Cookie", "arcs_visitor="+second+"; arcs_offer_A="+first+"; app=1; arcs_offer_B="+second)
+	Cookies{}.Tidy(w, r)
+	set := w.Result().Cookies()
+	if len(set) != 2 || set[0].Name != cookieName || set[0].Value != first || set[1].Name != "arcs_offer_B" || set[1].MaxAge >= 0 {
+		t.Errorf("got %v", set)
+	}
+}
+
 func TestRedirectsLeadBackToTheSameURL(t *testing.T) {
 	site := &url.URL{Scheme: "http", Host: "site.test"}
 	for _, target := range []string{
