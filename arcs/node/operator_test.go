@@ -132,6 +132,23 @@ func TestAnOperatorActsOnlyOnWhatWasShown(t *testing.T) {
 	})
 }
 
+func TestAnOperatorSparesSomeoneWhoWasShownAsIdleAndIsWorkingAgain(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		brief := changed(asks("ann"), func(c *arcs.Command) { c.Threshold = 5 })
+		endOverdue := order(arcs.End, "ann", "", controls.Args{Shown: &controls.Shown{Resource: "seats", Fence: outlookOf(r, brief).Fence, Overdue: true}})
+		endEmpty := order(arcs.End, "program", "", controls.Args{Shown: &controls.Shown{}})
+		time.Sleep(time.Minute)
+		r.Expect(rules.Success, brief, nodetest.Begin("program", 0), nodetest.Bind("program", "cad", 1))
+		for _, c := range []arcs.Command{endOverdue, endEmpty} {
+			if result, _ := r.Try(c); !errors.Is(result.Err, rules.ErrNotAsShown) {
+				r.Fatalf("ending %s gave %+v", c.User, result)
+			}
+		}
+		time.Sleep(time.Minute)
+		r.Expect(rules.Success, endOverdue, nodetest.Release("program", "cad"), endEmpty)
+	})
+}
+
 func TestADismissedWaiterIsOutAndIsTold(t *testing.T) {
 	nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
 		a.Expect(rules.Success, asks("ann"), nodetest.Begin("program", 0))

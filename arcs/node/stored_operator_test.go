@@ -27,7 +27,8 @@ func (a author) oversee() {
 	fence := a.expect(rules.Success, inGroup("sam")).Fence
 	a.expect(rules.Refused, inGroup("tess"), inGroup("uma"))
 	time.Sleep(3 * time.Second)
-	a.expect(rules.Refused, order(arcs.Release, "tess", "lab", controls.Args{Shown: &controls.Shown{Resource: "lab", Fence: fence}}))
+	a.expect(rules.Refused, order(arcs.Release, "tess", "lab", controls.Args{Shown: &controls.Shown{Resource: "lab", Fence: fence}}),
+		order(arcs.Release, "sam", "lab", controls.Args{Shown: &controls.Shown{Resource: "lab", Fence: fence, Overdue: true}}))
 	a.expect(rules.Success, order(arcs.Release, "sam", "lab", controls.Args{Shown: &controls.Shown{Resource: "lab", Fence: fence}}), inGroup("tess"),
 		changed(order(arcs.Set, "", "annex", controls.Args{For: 100 * 24 * time.Hour}), func(c *arcs.Command) { c.Capacity, c.Ceiling = 3, 5 }),
 		order(arcs.Pause, "", "annex", controls.Args{Message: "Back at noon."}), order(arcs.Ban, "mallory", "", controls.Args{}),

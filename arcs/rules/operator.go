@@ -84,10 +84,8 @@ func (o Operator) End(args *Args, control *controls.Args) Decision {
 
 func (o Operator) remove(args *Args, shown *controls.Shown, run func(*Args) Decision) Decision {
 	view := o.ls.View(o.ls.now)
-	if shown != nil && (view.HasUser(args.User) || view.Waits(args.User)) {
-		if member, found := view.Membership(args.User, shown.Resource); !found || member.Fence != shown.Fence {
-			return Decision{Err: ErrNotAsShown}
-		}
+	if shown != nil && (view.HasUser(args.User) || view.Waits(args.User)) && !view.isAsShown(args.User, shown) {
+		return Decision{Err: ErrNotAsShown}
 	}
 	// A page or a Bind that is still waiting would join the queue again unless its node told it not to.
 	for _, place := range o.ls.queues.OfUser(args.User) {
@@ -96,6 +94,15 @@ func (o Operator) remove(args *Args, shown *controls.Shown, run func(*Args) Deci
 		}
 	}
 	return run(args)
+}
+
+func (v View) isAsShown(userName string, shown *controls.Shown) bool {
+	if shown.Resource == "" {
+		members, _ := v.Memberships(userName, 1)
+		return len(members) == 0
+	}
+	member, found := v.Membership(userName, shown.Resource)
+	return found && member.Fence == shown.Fence && (!shown.Overdue || member.State == Overdue)
 }
 
 // expire ends the controls that have run out.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/access"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/manage"
@@ -59,7 +60,7 @@ func (h *Handler) act(w http.ResponseWriter, r *http.Request) error {
 // readShown returns the row that the operator acted on, or nil if the form names none. A place has the fence 0.
 func readShown(form url.Values) (shown *controls.Shown, err error) {
 	if form.Has("fence") {
-		shown = &controls.Shown{Resource: form.Get("resource")}
+		shown = &controls.Shown{Resource: form.Get("resource"), Overdue: form.Get("state") == string(rules.Overdue)}
 		if shown.Fence, err = strconv.ParseUint(form.Get("fence"), 10, 64); err != nil {
 			return nil, fmt.Errorf("%w: the fence must be a whole number", errBadRequest)
 		}

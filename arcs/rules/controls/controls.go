@@ -44,9 +44,12 @@ type Args struct {
 
 // Shown is a lease or a place as an operator saw it.
 type Shown struct {
+	// Resource is empty if the user was shown to hold nothing.
 	Resource string `cbor:"1,keyasint"`
 	// Fence is the lease's, or 0 for a place in the queue.
 	Fence uint64 `cbor:"2,keyasint,omitempty"`
+	// Overdue says that the holder was shown as overdue. One who comes back keeps the same fence.
+	Overdue bool `cbor:"3,keyasint,omitempty"`
 }
 
 // Bytes is the size of the arguments' text. They may be nil.

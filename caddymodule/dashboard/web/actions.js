@@ -53,7 +53,7 @@ function confirmAction(action, application, subject, onDone) {
 	const words = wording[action === "release" && subject.state === "waiting" ? "unqueue" : action];
 	const names = Object.keys(words.names).map(field => [field, subject[field]]);
 	// The server acts only if the row's lease or place is still the one that is shown here.
-	const shown = subject.state && action !== "ban" ? {resource: subject.resource, fence: subject.fence ?? 0} : {};
+	const shown = ["release", "end"].includes(action) ? {resource: subject.resource ?? "", fence: subject.fence ?? 0, state: subject.state ?? ""} : {};
 	const inputs = Object.keys(words.fields ?? {}).map(field => {
 		const label = fromTemplate("field-row").firstElementChild;
 		setText(label.firstElementChild, words.fields[field]);
