@@ -51,7 +51,7 @@ func (h *Handler) Reads() []routes.Reading {
 	if len(h.Admins) == 0 {
 		return []routes.Reading{{Text: h.User}}
 	}
-	return []routes.Reading{{Text: cmp.Or(h.User, defaultUser), Required: true}}
+	return []routes.Reading{{Text: cmp.Or(h.User, defaultUser), Required: true, Grants: len(h.Allow) == 0}}
 }
 
 // authorize applies the access rules.

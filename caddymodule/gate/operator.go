@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -13,12 +14,16 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 )
 
-// anonymousKeys are the placeholders that tell visitors apart without saying who they are.
-var anonymousKeys = []string{visitorKey, "http.vars.client_ip", "http.request.remote.host", "http.request.remote"}
+// isAnonymous reports whether a placeholder tells visitors apart without saying who they are.
+// The prefix also covers an address with a mask, such as {http.request.remote.host/32,64}.
+func (p placeholder) isAnonymous() bool {
+	return p.key == visitorKey || p.key == "http.vars.client_ip" || strings.HasPrefix(p.key, "http.request.remote") ||
+		slices.Contains([]string{"X-Forwarded-For", "X-Real-Ip", "Cf-Connecting-Ip"}, p.header)
+}
 
 // compileOperatorOptions prepares the schedule and what the ledger needs. The user is already compiled.
 func (g *Gate) compileOperatorOptions() (err error) {
-	g.enter.Anonymous = slices.ContainsFunc(anonymousKeys, g.user.reads)
+	g.enter.Anonymous = slices.ContainsFunc(g.user.placeholders, placeholder.isAnonymous)
 	if g.Group != "" {
 		if g.group, err = parseTemplate(g.Group); err != nil {
 			return fmt.Errorf("group %w", err)

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/trail"
@@ -13,9 +14,14 @@ func (v *visit) key() arcs.Key {
 	return arcs.Key{Application: v.gate.enter.Application, User: v.user, Resource: v.resource}
 }
 
-// kindOf describes a request for `caddy arcs why`. It leaves out the query, which may hold a secret.
+// kindOf describes a request for `caddy arcs why`. It leaves out the query, which may hold a secret,
+// and what follows a semicolon, where Java apps put the session's ID.
 func (v *visit) kindOf(r *http.Request) trail.Kind {
-	return trail.Kind{Method: r.Method, Path: originalURL(r).Path, Passive: v.passive, Page: inject.OpensPage(r)}
+	path := originalURL(r).Path
+	if semicolon := strings.IndexByte(path, ';'); semicolon >= 0 {
+		path = path[:semicolon+1]
+	}
+	return trail.Kind{Method: r.Method, Path: path, Passive: v.passive, Page: inject.OpensPage(r)}
 }
 
 // noteStream is for a seated request that turns out to stay open.

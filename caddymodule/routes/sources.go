@@ -2,6 +2,7 @@ package routes
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/caddyauth"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 )
 
@@ -34,7 +36,14 @@ var openEnded = []string{
 	"http.request.tls.", "http.request.uri.path.", "http.request.uuid", "http.request.duration", "http.shutting_down", "http.time_until_shutdown", headerPrefix, varsPrefix,
 }
 
-// checkSources looks for a placeholder that nothing could ever set.
+// sentByClient are the placeholders that have whatever the client wrote, unless a handler replaces it.
+var sentByClient = []string{headerPrefix, "http.request.cookie.", "http.request.uri"}
+
+func hasAnyPrefix(key string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// checkSources looks for a placeholder that nothing could ever set, or that only the client does.
 func (s spot) checkSources(whole tree) error {
 	if whole.hasPlugin() {
 		return nil
@@ -47,6 +56,10 @@ func (s spot) checkSources(whole tree) error {
 				return fmt.Errorf("%s would refuse everyone, because no login runs before it to set {%s}: put basic_auth or another authentication provider "+
 					"before it in the same block, or set `user` to a placeholder such as a header that forward_auth copies", s, userKey)
 			}
+			if reading.Grants && hasAnyPrefix(key, sentByClient) && !slices.ContainsFunc(assignmentsIn(s.before), sets) {
+				return fmt.Errorf("%s would let anyone in, because any client can send {%s} and nothing sets it first: put forward_auth before it "+
+					"and copy that header, or if a proxy in front of Caddy sets it, add `allow` for the clients that come through that proxy", s, key)
+			}
 			if !caddyKnows(key) && !slices.ContainsFunc(assignmentsIn(whole), sets) && !whole.has(provides) {
 				return fmt.Errorf("%s reads {%s}, which Caddy does not know and no map sets: check its spelling, "+
 					"such as {header.Remote-User} in a Caddyfile or {http.request.header.Remote-User} in JSON", s, key)
@@ -57,7 +70,7 @@ func (s spot) checkSources(whole tree) error {
 }
 
 func caddyKnows(key string) bool {
-	if slices.ContainsFunc(openEnded, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+	if hasAnyPrefix(key, openEnded) {
 		return true
 	}
 	_, known := replacerOf(sample{method: http.MethodGet, path: "/"}.request()).Get(key)
@@ -74,6 +87,10 @@ func (t tree) hasPlugin() bool {
 			return slices.ContainsFunc(everyMatcher(decodeMatchers(handler.OwnMatchers())), isPlugin)
 		case *caddyhttp.Invoke:
 			return true
+		case *caddyauth.Authentication:
+			// Caddy's only provider is http_basic. Provisioning moves each from the first map to the second.
+			providers := slices.AppendSeq(slices.Collect(maps.Keys(handler.ProvidersRaw)), maps.Keys(handler.Providers))
+			return slices.ContainsFunc(providers, func(name string) bool { return name != "http_basic" })
 		}
 		return n.kind == unknown && isPlugin(n.handler)
 	})

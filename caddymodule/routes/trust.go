@@ -18,6 +18,8 @@ type Reading struct {
 	// Required says that a request is refused if a placeholder is empty. One
 	// that is set too late then shows at once, and lets nobody through.
 	Required bool
+	// Grants says that the value alone decides who has access, so the client must not be able to choose it.
+	Grants bool
 }
 
 // use is a placeholder that a handler's decision depends on.

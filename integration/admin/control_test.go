@@ -99,7 +99,9 @@ func TestRemovedWaitersAreOutAndAreTold(t *testing.T) {
 
 func TestTheLedgerKeepsNamesButNoVisitors(t *testing.T) {
 	t.Parallel()
-	server, op := startWithOptions(t, "ledger", h.Gate("/app seats 5", "group {header.X-Group}")+"arcs_gate /shop shop 5 {\nuser {arcs.visitor}\n}\nrespond ok")
+	server, op := startWithOptions(t, "ledger", h.Gate("/app seats 5", "group {header.X-Group}")+"arcs_gate /shop shop 5 {\nuser {arcs.visitor}\n}\n"+
+		"arcs_gate /network shop-by-network 5 {\nuser {http.request.remote.host/24,64}\n}\nrespond ok")
+	server.Expect(h.Admitted, h.Request{Path: "/network"})
 	server.Expect(h.Admitted, h.Visit("alice", "/app").With("X-Group", "=design"))
 	server.Expect(h.Admitted, h.Visit("bob", "/app").With("X-Group", "=design"))
 	server.Expect(h.Admitted, h.Visit("carol", "/app"))

@@ -19,7 +19,7 @@ func TestWhySaysWhatKeepsASeat(t *testing.T) {
 		}
 	})
 	server, op := cli.StartManaged(t, h.Gate("seats 1", "passive /ping")+app)
-	for _, path := range []string{"/", "/ping", "/ping", "/ping", "/poll?token=secret1", "/poll?token=secret2", "/poll", "/%1b[2J"} {
+	for _, path := range []string{"/", "/ping", "/ping", "/ping", "/poll?token=secret1", "/poll?token=secret2", "/poll", "/cart;jsessionid=secret3", "/%1b[2J"} {
 		server.Expect(h.Admitted, h.Visit("alice", path))
 	}
 	request, err := h.Visit("alice", "/events").HTTP(server.URL)

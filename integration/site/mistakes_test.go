@@ -14,6 +14,7 @@ func TestMistakesThatWouldRefuseEveryoneFailToLoad(t *testing.T) {
 		"no login":             {"", "arcs_gate seats 2", "no login runs before it"},
 		"a login elsewhere":    {"", "handle /a {\n" + h.BasicAuth(t, "ann") + "}\nhandle {\narcs_gate seats 2\n}", "no login runs before it"},
 		"admins with no login": {"", "arcs_dashboard {\nadmins ann\n}", "set `user`"},
+		"admins by any header": {"", "arcs_dashboard {\nuser {header.X-User}\nadmins ann\n}", "would let anyone in"},
 		"a misspelt user":      {"", "arcs_gate seats 2 {\nuser {heder.X-User}\n}", "reads {heder.X-User}"},
 		"a misspelt resource":  {"", h.Gate("doc:{arcs.usr} 1"), "reads {arcs.usr}"},
 		"a misspelt map":       {"", "map {host} {seats} {\ndefault 2\n}\n" + h.Gate("pool {saets}"), "reads {saets}"},
