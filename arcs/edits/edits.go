@@ -24,6 +24,9 @@ const (
 	maxUserOpenings = 1000
 )
 
+// somePage is the Page of a save that a script sent without saying from which page. Real pages have odd numbers.
+const somePage = 2
+
 // Outcome says what became of a save. Replay depends on these values.
 type Outcome uint8
 
@@ -46,7 +49,8 @@ type Args struct {
 	// Save is the number of the save that a BeginSave may overwrite, or that an EndSave ends.
 	Save    uint64  `cbor:"3,keyasint,omitempty"`
 	Outcome Outcome `cbor:"4,keyasint,omitempty"`
-	Source  Source  `cbor:"5,keyasint,omitempty"`
+	// Source is that of an opening. In a BeginSave, Script says that a page's script sent the save.
+	Source Source `cbor:"5,keyasint,omitempty"`
 }
 
 // Source says how sure it is that a request gave its user the current text. Replay depends on these values.
@@ -146,7 +150,9 @@ func (r *Records) Conflict(user, resource string, args *Args) (latest Save, stal
 	opening, opened := r.openings.get(user, resource)
 	latest, own := h.Latest, h.Latest.User == user
 	if args.Page != 0 {
-		opening.Version, own = args.Version, own && latest.Page == args.Page
+		// An autosave may not say which page sent it. A page that is as new as the user's latest opening takes it for its own.
+		samePage := latest.Page == args.Page || latest.Page == somePage && args.Version >= opening.Version
+		opening.Version, own = args.Version, own && samePage
 	}
 	// An editor's own save was not stale either, or was chosen to overwrite, so all earlier ones are settled.
 	return latest, opened && !own && latest.Number > opening.Version && latest.Number != args.Save
@@ -162,6 +168,13 @@ func (r *Records) BeginSave(user, resource string, args *Args, now clock.Moment)
 		before.Outcome = Unsure
 	}
 	begun := Save{User: user, Resource: resource, At: now.Time, Number: nextNumber(before, now), Wall: now.Wall, Page: args.Page}
+	if args.Page == 0 && args.Source == Script {
+		begun.Page = somePage
+		// If the user has opened no editor since their last save, this is most likely the same page again.
+		if opening, _ := r.openings.get(user, resource); before.User == user && opening.Version < before.Number {
+			begun.Page = before.Page
+		}
+	}
 	r.histories.put(History{begun, before})
 	return begun.Number
 }

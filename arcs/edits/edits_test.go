@@ -99,6 +99,25 @@ func TestPagesOfOneUser(t *testing.T) {
 	d.expectStale("ann", older, "ann")
 }
 
+func TestAutosaveThatNamesNoPage(t *testing.T) {
+	d, autosave := &desk{T: t}, Args{Source: Script}
+	oldest := Args{Version: d.open("ann", Editor), Page: 1}
+	d.save("bob", Args{}, Saved)
+	used, unused := Args{Version: d.open("ann", Editor), Page: 3}, Args{Version: d.open("ann", Editor), Page: 5}
+	d.save("ann", autosave, Saved)
+	d.save("ann", autosave, Saved)
+	d.expectStale("ann", oldest, "ann")
+	d.save("ann", used, Saved)
+	d.save("ann", autosave, Saved)
+	d.expectStale("ann", unused, "ann")
+	d.save("ann", used, Saved)
+
+	// A program of hers is no page.
+	latest := Args{Version: d.open("ann", Editor), Page: 7}
+	d.save("ann", Args{}, Saved)
+	d.expectStale("ann", latest, "ann")
+}
+
 func TestSaveWithNoAnswerCounts(t *testing.T) {
 	d := &desk{T: t}
 	d.save("ann", Args{}, Pending)

@@ -172,7 +172,7 @@ func (v *visit) forward(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 func (v *visit) Answered(status int) {
 	v.answered = true
 	switch {
-	case turnsAway(status), status == http.StatusNotFound && v.isLock():
+	case turnsAway(status), status == http.StatusNotFound && v.isLock(), v.lock.sendsAway(status):
 		v.turnAway(v.watch.ReplyHeader())
 	case v.releases && status >= http.StatusOK && status < http.StatusBadRequest:
 		v.onSeat.GiveUp()

@@ -32,6 +32,8 @@ type lock struct {
 	// permission is what the app has said of the user, if it was asked. denial is its reply if that was no.
 	permission permission
 	denial     *denial
+	// firstOpening says that the request is a GET of the editor, by someone to whom the app has not shown it yet.
+	firstOpening bool
 }
 
 // isLock is false under when_full allow, which is for trying a gate out and so must refuse nobody.
@@ -63,21 +65,24 @@ func (v *visit) approachLock(w http.ResponseWriter, r *http.Request, next caddyh
 	}
 	l := &lock{visit: v, leases: leases, next: next, claims: editor.Claims(r, v.resource)}
 	v.lock, l.page = l, l.claims
-	contested := false
+	mustAsk := false
 	l.inspect(func(view arcs.View) {
-		if version, opened := view.Edits().Seen(v.user, v.resource); opened && l.page.Page == 0 && r.Method != http.MethodGet {
+		version, opened := view.Edits().Seen(v.user, v.resource)
+		l.firstOpening = !opened && r.Method == http.MethodGet && !v.releases
+		if opened && l.page.Page == 0 && r.Method != http.MethodGet {
 			// This text is as old as the user's latest opening, even if another follows in a second tab.
 			l.page = editor.NewPage(version)
 		}
 		_, holds := view.Holder(v.user, v.resource)
-		contested = !holds && view.InUse(v.resource)
+		// At a free lock, the app's reply to the request itself shows who is an outsider, unless may_open names another URI.
+		mustAsk = !holds && (view.InUse(v.resource) || g.MayOpen != "")
 	})
 	// The request could evict an idle holder or join the queue, neither of which an outsider may do.
-	if contested && g.asksApp() && l.access(w, r, false) == denied {
+	if mustAsk && g.asksApp() && l.access(w, r, false) == denied {
 		return nil, l.relayDenial(w, r)
 	}
 	switch {
-	case len(g.release) == 0 || v.passive && !v.releases:
+	case v.passive && !v.releases:
 		return next, nil
 	case !v.releases:
 		return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { return l.serveOpening(w, r, next) }), nil
@@ -92,9 +97,14 @@ func (v *visit) approachLock(w http.ResponseWriter, r *http.Request, next caddyh
 	return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { return l.serveSave(w, r, next) }), nil
 }
 
+// sendsAway reports whether the app has answered as it does to an outsider, with a redirect in place of the editor.
+func (l *lock) sendsAway(status int) bool {
+	return l != nil && l.firstOpening && l.gate.asksApp() && l.gate.MayOpen == "" && status/100 == 3 && status != http.StatusNotModified
+}
+
 // pageCookie is what the reply's page sets before it sends a save, or is empty.
 func (l *lock) pageCookie() string {
-	if l == nil || l.page.Page == 0 {
+	if l == nil || l.page.Page == 0 || len(l.gate.release) == 0 {
 		return ""
 	}
 	return editor.PageCookie(l.resource, l.page)

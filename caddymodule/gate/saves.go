@@ -33,7 +33,7 @@ func (l *lock) commit(op arcs.Op, args edits.Args) (arcs.Result, error) {
 // serveOpening passes on a holder's request that is not a save, and records it if the app accepts it.
 func (l *lock) serveOpening(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	opening := edits.Args{Source: editor.SourceOf(r)}
-	if opening.Source == edits.Editor {
+	if opening.Source == edits.Editor && len(l.gate.release) > 0 {
 		_ = l.leases.Sync() // After a failure the version is older, which is safe.
 	}
 	// The version is read first, since the text that the app then shows cannot be older.
@@ -85,7 +85,7 @@ func (l *lock) serveSave(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	observer = reply.Observe(w, func(status int) {
 		switch {
 		case isUnanswered(status):
-		case status >= http.StatusBadRequest || !l.releases:
+		case status >= http.StatusBadRequest || !l.releases: // A later gate that refuses the save clears releases.
 			end(edits.Rejected)
 		case editor.MayShowForm(status, w.Header()):
 			l.releases, observer.Body = false, shown.Add

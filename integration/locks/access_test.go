@@ -34,6 +34,30 @@ func TestOutsiderLearnsNothingAndDisplacesNobody(t *testing.T) {
 	}
 }
 
+func TestOutsiderWhomTheAppRedirectsKeepsNoLock(t *testing.T) {
+	t.Parallel()
+	server, _, _ := startWiki(t, pathLock())
+	server.Expect(http.StatusFound, h.Visit("guest", editor))
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	server.Expect(http.StatusFound, h.Visit("guest", editor))
+}
+
+// The app shows its editor to the reader, which would also entitle that page to take the lock over later.
+func TestMayOpenGuardsAFreeLock(t *testing.T) {
+	t.Parallel()
+	server, _, _ := startWiki(t, pathLock("may_open /may-write"))
+	server.Expect(http.StatusForbidden, h.Visit("reader", editor))
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+}
+
+func TestRefusedTextIsShownAtALockWithNoRelease(t *testing.T) {
+	t.Parallel()
+	server, _, _ := startWiki(t, "@edit path /edit/* /save/*\n"+h.RefusingGate("@edit doc:{path.1} 1", "takeover"))
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	takeOver(server, "bob")
+	h.ExpectMention(t, server.Expect(h.Full, post("alice", "/save/plan", "text", "an hour of work")).Body, "an hour of work")
+}
+
 func TestFormNamesTheDocument(t *testing.T) {
 	t.Parallel()
 	for mayOpen, asked := range map[string]string{

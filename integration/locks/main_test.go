@@ -37,6 +37,12 @@ func (k *wiki) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case user == "outsider" && name != "":
 		http.Error(w, "No such page.", http.StatusNotFound)
+	case user == "guest":
+		http.Redirect(w, r, "/login", http.StatusFound)
+	case user == "reader" && r.URL.Path == "/may-write":
+		http.Error(w, "You may only read.", http.StatusForbidden)
+	case r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/save/"):
+		http.NotFound(w, r)
 	case !editing:
 		fmt.Fprint(w, `<!doctype html><title>Wiki</title><p>A page.<form method=post action=/wiki.php><input type=hidden name=id value=plan><button name=do value=edit>Edit</button></form>`)
 	case text == "invalid":

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	gateeditor "github.com/caddy-arcs/caddy-arcs/caddymodule/gate/editor"
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
@@ -77,6 +78,19 @@ func TestPreviewOfOldTextIsNoOpening(t *testing.T) {
 	server.Expect(http.StatusConflict, saveAs("alice"))
 	server.Expect(http.StatusOK, edit("alice"))
 	server.Expect(http.StatusSeeOther, saveAs("alice"))
+}
+
+func TestEditorIsNotMadeStaleByItsOwnAutosave(t *testing.T) {
+	t.Parallel()
+	server, _, app := startWiki(t, pathLock())
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	byScript := func(text string) h.Request {
+		return save("alice", text).With("Accept", "*/*").With("Sec-Fetch-Mode", "cors")
+	}
+	// The page's cookie lasts only a few seconds after input, so a save on a timer lacks it.
+	server.Expect(http.StatusSeeOther, byScript("on a timer"))
+	server.Expect(http.StatusSeeOther, byScript("by a click").With("Cookie", gateeditor.PageCookie(lock, gateeditor.NewPage(0))))
+	app.expectText(t, "by a click")
 }
 
 func TestPoolChecksNoSave(t *testing.T) {

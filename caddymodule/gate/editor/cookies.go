@@ -70,6 +70,9 @@ func TakeCookies(r *http.Request) {
 // A false claim gains nothing, since anyone who may save may also choose to overwrite.
 func Claims(r *http.Request, resource string) (args edits.Args) {
 	args.Save, _ = strconv.ParseUint(r.Header.Get(OverwriteHeader), 10, 64) // What cannot be read claims nothing.
+	if sentByPage(r) {
+		args.Source = edits.Script
+	}
 	pairs, _ := caddyhttp.GetVar(r.Context(), cookiesVar).(taken)
 	for _, pair := range pairs {
 		switch name, value, _ := strings.Cut(pair, "="); {
