@@ -7,6 +7,8 @@ type panelMessages struct {
 }
 
 // panelWords has an entry for each of the languages.
+//
+//nolint:misspell // The checker knows only English.
 var panelWords = map[string]panelMessages{
 	"en": {
 		IdleHeading:    "Are you still there?",

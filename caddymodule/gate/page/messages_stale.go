@@ -7,6 +7,7 @@ type staleMessages struct {
 	OpenCurrent, Overwrite, Warning, ThenReload, Failed  string
 }
 
+//nolint:misspell // The checker knows only English.
 var staleLanguages = map[string]*staleMessages{
 	"en": {
 		Heading:      "Your text was not saved",
