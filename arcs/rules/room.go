@@ -15,7 +15,10 @@ import (
 // before it makes offers to the queue. To allow fewer holders, lower Limit. To allow fewer
 // new leases, or none, call Ration. If a rule changes by itself as time passes, also set
 // Until, so that the queue is reviewed then.
-// Those who hold a lease and are current never come here, so they are not affected.
+//
+// A holder who is current never comes here. One who is overdue does, and loses its seat if
+// it does not fit. It comes with an empty policy, so a rule that is only for newcomers should
+// depend on a field of the policy. That also leaves stored commands as they were.
 func (ls *Leases) roomIn(resource string, p *pool, limit int, policy queue.Policy, fromQueue bool, at clock.Moment) queue.Room {
 	limit = min(limit, ls.Operator().limit(resource, at.Wall))
 	room := queue.Room{Limit: limit, Until: clock.Never}

@@ -58,7 +58,7 @@ type Place struct {
 	// Capacity is the one that the user will be judged by.
 	Capacity int32      `cbor:"6,keyasint,omitempty"`
 	Joined   clock.Time `cbor:"7,keyasint,omitempty"`
-	// Heard is the time up to which the user's requests are on record. It may lie ahead.
+	// Heard is the time until which the waiter counts as having asked. It may be in the future.
 	// If the place has a Keep, its waiter is there until then.
 	Heard clock.Time `cbor:"8,keyasint,omitempty"`
 	// ComeBy is when an offer to the user runs out, or 0 if there is none.

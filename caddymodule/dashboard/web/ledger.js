@@ -14,8 +14,11 @@
 const ledgerView = {period: "", page: 0};
 const asHours = new Intl.NumberFormat(undefined, {minimumFractionDigits: 2, maximumFractionDigits: 2}).format;
 
+/** @param {"by" | "step" | "period"} name */
+const ledgerMenu = name => /** @type {HTMLSelectElement} */ (byId(`ledger-${name}`));
+
 /** @param {string} data */
-const ledgerQuery = data => ({data, application: live.application.id, by: byId("ledger-by").value, step: byId("ledger-step").value});
+const ledgerQuery = data => ({data, application: live.application.id, by: ledgerMenu("by").value, step: ledgerMenu("step").value});
 
 /**
  * @param {HTMLElement} row
@@ -36,15 +39,16 @@ const refreshLedger = feed({
 	/** @param { {rows: LedgerRow[], periods: string[], period: string, page: number, total: number, cut: boolean} } reply */
 	show({rows, periods, period, page, total, cut}) {
 		const key = (/** @type {LedgerRow} */ line) => [line.user, line.group, line.resource].join("\n");
-		syncRows(byId("ledger-rows"), rows, {template: "ledger-row", key, fill: fillLedger});
-		setOptions(byId("ledger-period"), periods, period);
-		byId("ledger-period").hidden = byId("ledger-list").hidden = !rows.length;
-		showPager(byId("ledger-pager"), "Ledger", {total, page, size: live.page_size, onTurn: to => turnLedger(period, to)});
+		syncRows(byId("ledger-rows"), rows, {template: "ledger-row", key, fill: fillLedger, held: false});
+		setOptions(ledgerMenu("period"), periods, period);
+		ledgerMenu("period").hidden = byId("ledger-list").hidden = !rows.length;
+		showPager(byId("ledger-pager"), "Ledger", {total, page, size: live.page_size, onTurn: to => turnLedger(period, to), held: false});
 		const note = cut ? "This period had more names than the ledger keeps. The rest are summed under (others)." : "";
 		showMessage(byId("ledger-note"), rows.length ? note : "Nothing has been held yet.");
 	},
 	/** @param {Error} fault */
 	fail: fault => clearLedger(fault.message),
+	slow: undefined,
 });
 
 /** @param {string} note */
@@ -65,9 +69,9 @@ function turnLedger(period, page) {
 // chooseLedger takes the old figures away first, since they must not stand under a new heading.
 function chooseLedger(period = "") {
 	clearLedger("Loading…");
-	byId("ledger-csv").href = addressOf(ledgerQuery("ledger-csv"));
+	byId("ledger-csv").setAttribute("href", addressOf(ledgerQuery("ledger-csv")));
 	turnLedger(period, 0);
 }
 
-byId("ledger-by").onchange = byId("ledger-period").onchange = () => chooseLedger(byId("ledger-period").value);
-byId("ledger-step").onchange = () => chooseLedger();
+ledgerMenu("by").onchange = ledgerMenu("period").onchange = () => chooseLedger(ledgerMenu("period").value);
+ledgerMenu("step").onchange = () => chooseLedger();

@@ -41,7 +41,8 @@ function keptSection({resource, summary, advice, requests, streams}) {
  */
 async function showWhy(application, user) {
 	askingWhy?.abort();
-	const {signal} = askingWhy = new AbortController(), dialog = byId("why"), note = byId("why-note");
+	const {signal} = askingWhy = new AbortController(), note = byId("why-note");
+	const dialog = /** @type {HTMLDialogElement} */ (byId("why"));
 	setText(byId("why-user"), visible(user));
 	setText(note, "Loading…");
 	byId("why-leases").replaceChildren();
