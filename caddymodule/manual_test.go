@@ -67,7 +67,7 @@ func TestTheManualHasEveryJSONField(t *testing.T) {
 		"arcs.stores.etcd":             {"stores"},
 		"arcs.stores.postgres":         {"stores"},
 		"http.handlers.arcs_api":       {"configuration"},
-		"http.handlers.arcs_gate":      {"gate", "identity"},
+		"http.handlers.arcs_gate":      {"gate", "identity", "locks"},
 		"http.handlers.arcs_dashboard": {"dashboard"},
 	} {
 		module, err := caddy.GetModule(id)

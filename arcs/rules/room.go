@@ -17,8 +17,8 @@ import (
 // Until, so that the queue is reviewed then.
 //
 // A holder who is current never comes here. One who is overdue does, and loses its seat if
-// it does not fit. It comes with an empty policy, so a rule that is only for newcomers should
-// depend on a field of the policy. That also leaves stored commands as they were.
+// it does not fit. Its policy has only Opens, so a rule that is only for newcomers should
+// depend on a new field of the policy. That also leaves stored commands as they were.
 func (ls *Leases) roomIn(resource string, p *pool, limit int, policy queue.Policy, fromQueue bool, at clock.Moment) queue.Room {
 	limit = min(limit, ls.Operator().limit(resource, at.Wall))
 	room := queue.Room{Limit: limit, Until: clock.Never}

@@ -123,6 +123,11 @@ func TestHeadersSent(t *testing.T) {
 	} {
 		want["Cookie"], want["Authorization"], want["Accept-Language"] = []string{"a=1", "user=ann"}, []string{"Bearer b"}, []string{"fr"}
 		r := newRig(t, func(w http.ResponseWriter, r *http.Request) {
+			// The mark by which a gate knows its own question is random.
+			if r.Header.Get("Arcs-Whoami") == "" {
+				t.Error("the question is not marked")
+			}
+			r.Header.Del("Arcs-Whoami")
 			if !reflect.DeepEqual(r.Header, want) || r.Host != "site.test" {
 				t.Errorf("trusted %t: got %s %v, want %v", trusted, r.Host, r.Header, want)
 			}
