@@ -92,10 +92,11 @@ func (d *Desk) Give(ctx context.Context, log *zap.Logger, o Order) error {
 		c.Resource, nameErr = checkName("resource", o.Resource)
 		log, refused = log.With(zap.String("resource", c.Resource)), fmt.Errorf("%w: %q has no override or pause in the application %s", ErrNotFound, c.Resource, d.id)
 	}
-	if c.Op == arcs.Set {
+	switch c.Op {
+	case arcs.Set:
 		c.Capacity, valueErr = parseCapacity(o.Capacity)
 		log = log.With(zap.Intp("capacity", limited(int(c.Capacity))))
-	} else if c.Op == arcs.Pause {
+	case arcs.Pause:
 		c.Control.Message, valueErr = parseMessage(o.Message)
 		log = log.With(zap.String("message", c.Control.Message))
 	}

@@ -91,6 +91,7 @@ func TestRecipeDepartmentsBehindOAuth2Proxy(t *testing.T) {
 		h.Check(t, err)
 		response, err := browsers[person].Do(request)
 		h.Check(t, err)
+		defer response.Body.Close()
 		reply, err := h.ReadReply(response)
 		if h.Check(t, err); reply.Status != status {
 			t.Fatalf("%s at %s: got %v, want %d", person, r.Path, reply, status)

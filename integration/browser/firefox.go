@@ -52,7 +52,7 @@ func StartFirefox(t testing.TB) *Firefox {
 		_ = cmd.Wait()
 	})
 	h.Eventually(t, "Firefox listens", func() bool {
-		f.socket, _, err = websocket.Dial(t.Context(), "ws://127.0.0.1:"+port+"/session", nil) //nolint:bodyclose // The library closes it.
+		f.socket, _, err = websocket.Dial(t.Context(), "ws://127.0.0.1:"+port+"/session", nil)
 		return err == nil
 	})
 	f.call("session.new", params{"capabilities": params{}})

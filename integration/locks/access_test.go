@@ -54,7 +54,7 @@ func TestRefusedTextIsShownAtALockWithNoRelease(t *testing.T) {
 	t.Parallel()
 	server, _, _ := startWiki(t, "@edit path /edit/* /save/*\n"+h.RefusingGate("@edit doc:{path.1} 1", "takeover"))
 	server.Expect(http.StatusOK, h.Visit("alice", editor))
-	takeOver(server, "bob")
+	bobTakesOver(server)
 	h.ExpectMention(t, server.Expect(h.Full, post("alice", "/save/plan", "text", "an hour of work")).Body, "an hour of work")
 }
 

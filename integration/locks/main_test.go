@@ -117,7 +117,7 @@ func post(user, path string, fields ...string) h.Request {
 
 func save(user, text string) h.Request { return post(user, editor, "text", text) }
 
-func takeOver(server *h.Server, user string) {
-	server.Expect(http.StatusOK, h.Action("takeover", h.Visit(user, editor)))
-	server.Expect(http.StatusOK, h.Visit(user, editor))
+func bobTakesOver(server *h.Server) {
+	server.Expect(http.StatusOK, h.Action("takeover", h.Visit("bob", editor)))
+	server.Expect(http.StatusOK, h.Visit("bob", editor))
 }

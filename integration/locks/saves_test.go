@@ -13,7 +13,7 @@ func TestStaleSaveIsRefused(t *testing.T) {
 	t.Parallel()
 	server, api, app := startWiki(t, pathLock())
 	server.Expect(http.StatusOK, h.Visit("alice", editor))
-	takeOver(server, "bob")
+	bobTakesOver(server)
 	alices := save("alice", "<b>hers</b>")
 	server.Expect(h.Full, alices)
 	server.Expect(http.StatusSeeOther, save("bob", "his"))
@@ -56,7 +56,7 @@ func TestLockStaysWhileTheEditorIsShownAgain(t *testing.T) {
 	t.Parallel()
 	server, api, _ := startWiki(t, pathLock())
 	server.Expect(http.StatusOK, h.Visit("alice", editor))
-	takeOver(server, "bob")
+	bobTakesOver(server)
 	server.Expect(http.StatusUnprocessableEntity, save("bob", "invalid"))
 	// A save that the app rejected makes nobody stale.
 	server.Expect(h.Full, save("alice", "hers"))

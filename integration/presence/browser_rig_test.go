@@ -54,7 +54,7 @@ func (s *site) keepsOut(path string, span time.Duration, work func()) {
 	}
 }
 
-func (s *site) letsIn(user, path string) {
+func (s *site) letsBobIn(path string) {
 	s.t.Helper()
-	h.Eventually(s.t, user+" gets in", func() bool { return s.enters(user, path) })
+	h.Eventually(s.t, "bob gets in", func() bool { return s.enters("bob", path) })
 }

@@ -61,7 +61,7 @@ func TestATypistKeepsTheLockAndLosesNothingWithIt(t *testing.T) {
 			typed += "x"
 		})
 		s.awaitWhileBobWaits("/edit/a", alice, browser.OverlaySays(warning)+` && document.activeElement.name == "text"`)
-		s.letsIn("bob", "/edit/a")
+		s.letsBobIn("/edit/a")
 		s.await(alice, browser.OverlaySays(lostByIdleness))
 		h.ExpectStanding(s.t, s.Send(h.Action("status", as("alice", "/edit/a"))), "full", 0)
 
@@ -81,10 +81,10 @@ func TestAClosedEditorGivesWay(t *testing.T) {
 	inEachBrowser(t, lock(), func(s *site, alice tab) {
 		s.open(alice, "alice", "/edit/a")
 		alice.Is(`document.querySelector("a").click()`)
-		s.letsIn("bob", "/edit/a")
+		s.letsBobIn("/edit/a")
 		s.open(alice, "alice", "/edit/b")
 		alice.Quit()
-		s.letsIn("bob", "/edit/b")
+		s.letsBobIn("/edit/b")
 	})
 }
 
@@ -102,7 +102,7 @@ func TestALockLastsUntilItsLastPageHasGone(t *testing.T) {
 	s.keepsOut("/edit/a", 7*time.Second, func() {})
 	s.open(first, "alice", "/edit/a/spa")
 	first.Click("a")
-	s.letsIn("bob", "/edit/a")
+	s.letsBobIn("/edit/a")
 }
 
 func TestALockThatOnlyAFormNames(t *testing.T) {
@@ -161,7 +161,7 @@ func TestAClosedTabGivesWayButOneThatWasSentElsewhereDoesNot(t *testing.T) {
 	s.await(closer, `location.pathname == "/home" && `+greeted)
 	closed := time.Now()
 	closer.Quit()
-	s.letsIn("bob", "/")
+	s.letsBobIn("/")
 	if waited := time.Since(closed); waited < 29*time.Second {
 		t.Fatalf("the seat went after %v", waited)
 	}
@@ -182,7 +182,7 @@ func TestUnderActivityInputOnlyPeopleCount(t *testing.T) {
 		s.page("/busy", busyPage)
 		s.open(alice, "alice", "/busy")
 		s.keepsOut("/", threshold*3/2, func() { alice.Press("x") })
-		s.letsIn("bob", "/")
+		s.letsBobIn("/")
 		s.await(alice, browser.OverlaySays(lostByIdleness)+" && socket.readyState == 0")
 		s.release("bob", "/")
 		time.Sleep(time.Second)
@@ -217,7 +217,7 @@ func TestMaxHoldWarnsAndThenQueues(t *testing.T) {
 	s.open(alice, "alice", "/")
 	s.Expect(h.Full, as("bob", "/"))
 	s.awaitWhileBobWaits("/", alice, browser.OverlaySays("Your time is nearly up"))
-	s.letsIn("bob", "/")
+	s.letsBobIn("/")
 	s.await(alice, browser.OverlaySays("Your time was up")+" && "+browser.OverlaySays(queued))
 	alice.ClickOverlay("Leave the queue")
 	s.await(alice, browser.OverlaySays("You have no seat"))

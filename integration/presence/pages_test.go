@@ -22,7 +22,7 @@ import (
 func packed(page string, newWriter func(io.Writer) io.WriteCloser) string {
 	var buffer bytes.Buffer
 	w := newWriter(&buffer)
-	io.WriteString(w, page)
+	_, _ = io.WriteString(w, page)
 	w.Close()
 	return buffer.String()
 }
@@ -77,7 +77,7 @@ func TestAPageBehindAServiceWorkerReports(t *testing.T) {
 	alice.Open(s.base + "/edit/a")
 	alice.Await(`performance.getEntriesByType("navigation")[0].workerStart && ` + greeted)
 	alice.Click("a")
-	s.letsIn("bob", "/edit/a")
+	s.letsBobIn("/edit/a")
 }
 
 func TestACachedPageStillRevalidatesAndReports(t *testing.T) {
@@ -112,7 +112,7 @@ func TestAGateInABlock(t *testing.T) {
 			alice := s.person()
 			s.open(alice, "alice", path)
 			alice.Click("a")
-			s.letsIn("bob", path)
+			s.letsBobIn(path)
 		})
 	}
 }

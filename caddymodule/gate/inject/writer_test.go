@@ -65,7 +65,7 @@ func pack(name string, plain []byte) []byte {
 	e := codings[name].encoders.Get().(encoder)
 	defer codings[name].encoders.Put(e)
 	e.Reset(&packed)
-	e.Write(plain)
+	_, _ = e.Write(plain)
 	e.Close()
 	return packed.Bytes()
 }
@@ -176,11 +176,11 @@ func TestAStreamedPageStreams(t *testing.T) {
 		maps.Copy(w.Header(), http.Header{"Content-Type": {"text/html"}, "Content-Encoding": {name}})
 		app, want := c.encoders.New().(encoder), "<head>"+plainTag
 		app.Reset(w)
-		io.WriteString(app, "<head>")
+		_, _ = io.WriteString(app, "<head>")
 		for _, part := range []string{"<title>a</title>", "<body>one", "two"} {
-			io.WriteString(app, part)
+			_, _ = io.WriteString(app, part)
 			app.Flush()
-			w.FlushError()
+			_ = w.FlushError()
 			want += part
 			if got, _ := unpack(name, client.Body.Bytes()); string(got) != want {
 				t.Errorf("%s: the client has %q, want %q", name, got, want)

@@ -20,6 +20,7 @@ type subjectMessages struct {
 	LostIdle, LostTakeover, LostMaxHold         string
 }
 
+//nolint:misspell // The checker knows only English.
 var subjectWords = map[string]map[Subject]subjectMessages{
 	"en": {
 		Document: {

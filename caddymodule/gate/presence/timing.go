@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// LockGrace and PoolGrace are how long a seat stays current after its last page has gone.
+	// LockGrace is how long a lock stays current after its last page has gone.
 	LockGrace = 5 * time.Second
+	// PoolGrace is the same for a seat in a pool.
 	PoolGrace = 30 * time.Second
 
 	longestWarning = time.Minute

@@ -99,7 +99,7 @@ func (x *Watch) Serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 }
 
 // ReplyHeader returns the header of the reply. It is for a Listener's Answered.
-func (x *Watch) ReplyHeader() http.Header { return x.writer.ResponseWriter.Header() }
+func (x *Watch) ReplyHeader() http.Header { return x.writer.Header() }
 
 func (x *Watch) begin(w http.ResponseWriter, r *http.Request, l Listener) {
 	x.listener, x.request, x.protocol = l, r, uint8(r.ProtoMajor)
