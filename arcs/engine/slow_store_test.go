@@ -33,7 +33,8 @@ func TestTimePassesWhileEveryWriteIsSlow(t *testing.T) {
 		r.Start()
 		defer r.Stop()
 		r.Expect(rules.Success, nodetest.Enter("alice"))
-		expectOverdueAfter(r, time.Minute, 5*time.Second)
+		// Her renewal may have to wait for one slow tick, and then covers a window of 2.4 seconds.
+		expectOverdueAfter(r, time.Minute, 6*time.Second)
 		r.Expect(rules.Success, nodetest.Enter("bob"))
 		r.ExpectHealth()
 	})
