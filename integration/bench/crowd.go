@@ -35,7 +35,9 @@ func (s *session) startCrowd(size int) crowd {
 	directives := fmt.Sprintf(`
 		arcs_dashboard /dashboard
 		metrics /metrics
-		arcs_gate /gate crowd %d {
+		# A fixed capacity would be a ceiling for the guests' Binds too.
+		vars /gate seats %d
+		arcs_gate /gate crowd {vars.seats} {
 			user {header.X-User}
 			when_full refuse
 		}`, size+gateClients)
