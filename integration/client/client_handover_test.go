@@ -28,7 +28,7 @@ func jobReports(t *testing.T, session *client.Session, job string) (reports []st
 	t.Helper()
 	for r, err := range session.Reports(t.Context(), job) {
 		h.Check(t, err)
-		reports = append(reports, fmt.Sprintf("%d|%s|%d|%s|%s|%d", r.ID, r.Status, r.Attempts, r.Outputs, r.Error, r.Code))
+		reports = append(reports, fmt.Sprintf("%d|%s|%d|%s|%s|%d", r.ID, r.Status, r.Attempts, string(r.Outputs), r.Error, r.Code))
 	}
 	return reports
 }

@@ -188,6 +188,10 @@ const (
 // Socket opens a WebSocket in the way of the client's version of HTTP.
 func (c Client) Socket() RawSocket {
 	c.t.Helper()
+	if c.Version == 2 && !canConnectOverHTTP2 {
+		trust := c.transport.(*http2.Transport).TLSClientConfig //nolint:staticcheck // It is the transport that StartSite made.
+		c.Version, c.transport = 1, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trust.RootCAs}}
+	}
 	r := c.Request(http.MethodGet, "/socket", nil)
 	r.Header.Set("Sec-WebSocket-Version", "13")
 	if c.Version == 1 {
