@@ -9,7 +9,7 @@ import (
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
-func (s *site) enters(user, path string) bool { return s.Send(as(user, path)).Status == h.Admitted }
+func (s *site) bobEnters(path string) bool { return s.Send(as("bob", path)).Status == h.Admitted }
 
 // tab is what Chromium's and Firefox's have in common.
 type tab interface {
@@ -48,7 +48,7 @@ func (s *site) person() *browser.Tab {
 func (s *site) keepsOut(path string, span time.Duration, work func()) {
 	s.t.Helper()
 	for start := time.Now(); time.Since(start) < span; time.Sleep(200 * time.Millisecond) {
-		if work(); s.enters("bob", path) {
+		if work(); s.bobEnters(path) {
 			s.t.Fatalf("bob got in after %v", time.Since(start))
 		}
 	}
@@ -56,5 +56,5 @@ func (s *site) keepsOut(path string, span time.Duration, work func()) {
 
 func (s *site) letsBobIn(path string) {
 	s.t.Helper()
-	h.Eventually(s.t, "bob gets in", func() bool { return s.enters("bob", path) })
+	h.Eventually(s.t, "bob gets in", func() bool { return s.bobEnters(path) })
 }

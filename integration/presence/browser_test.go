@@ -65,7 +65,7 @@ func TestATypistKeepsTheLockAndLosesNothingWithIt(t *testing.T) {
 		s.await(alice, browser.OverlaySays(lostByIdleness))
 		h.ExpectStanding(s.t, s.Send(h.Action("status", as("alice", "/edit/a"))), "full", 0)
 
-		s.enters("bob", "/edit/a")
+		s.bobEnters("/edit/a")
 		alice.Press(" ")
 		s.await(alice, browser.OverlaySays(queued))
 		s.release("bob", "/edit/a")
@@ -235,7 +235,7 @@ func TestATakeoverIsUndoneOnlyByAClick(t *testing.T) {
 	s.Expect(http.StatusOK, h.Action("takeover", as("bob", "/edit/a")))
 	s.await(alice, browser.OverlaySays("taken over")+" && "+browser.OverlaySays("bob"))
 	alice.Press("x")
-	s.enters("bob", "/edit/a")
+	s.bobEnters("/edit/a")
 	alice.ClickOverlay("Continue")
 	alice.ClickOverlay("Take over")
 	s.await(alice, "!"+browser.Overlay)
