@@ -69,7 +69,7 @@ func (a *admission) fitsPool() bool {
 		request.Policy = queue.Policy{Opens: request.Policy.Opens}
 	}
 	if a.pool == 0 {
-		return a.ls.roomIn(a.Resource, nil, a.Limit, request.Policy, false, a.at).Fits(a.count())
+		return a.ls.roomIn(a.Resource, nil, a.Limit, request.Policy, asker{}, a.at).Fits(a.count())
 	}
 	if a.staysThroughPause() {
 		return true
@@ -84,7 +84,7 @@ func (a *admission) fitsPool() bool {
 	if q.HasLargeWaiters() {
 		widest = Unlimited
 	}
-	room := a.ls.roomIn(a.Resource, p, widest, request.Policy, place != 0, a.at)
+	room := a.ls.roomIn(a.Resource, p, widest, request.Policy, asker{queued: place != 0, returning: a.own != 0}, a.at)
 	limit, needed := min(room.Limit, a.Limit), a.count()
 	if a.own != 0 && a.ls.leaseDeadline(a.ls.leases.At(a.own)) >= a.at.Time {
 		needed -= a.ownUnits()
