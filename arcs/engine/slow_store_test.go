@@ -33,8 +33,9 @@ func TestTimePassesWhileEveryWriteIsSlow(t *testing.T) {
 		r.Start()
 		defer r.Stop()
 		r.Expect(rules.Success, nodetest.Enter("alice"))
-		// Her renewal may have to wait for one slow tick, and then covers a window of 2.4 seconds.
-		expectOverdueAfter(r, time.Minute, 6*time.Second)
+		// Her renewal may have to wait for one slow tick, and then covers a window of 2.4 seconds. The
+		// look must also miss the end of a write, when a view goes by the last batch's time.
+		expectOverdueAfter(r, time.Minute, 7*time.Second)
 		r.Expect(rules.Success, nodetest.Enter("bob"))
 		r.ExpectHealth()
 	})
