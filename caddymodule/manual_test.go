@@ -27,7 +27,10 @@ func expectDocumented(t *testing.T, names []string, pages ...string) {
 	t.Helper()
 	var code []string
 	for _, page := range pages {
-		text, err := os.ReadFile(filepath.Join("..", "docs", page+".md"))
+		text, err := os.ReadFile(filepath.Join("..", "docs", "reference", page+".md"))
+		if os.IsNotExist(err) {
+			text, err = os.ReadFile(filepath.Join("..", "docs", page+".md"))
+		}
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -67,7 +70,7 @@ func TestTheManualHasEveryJSONField(t *testing.T) {
 		"arcs.stores.etcd":             {"stores"},
 		"arcs.stores.postgres":         {"stores"},
 		"http.handlers.arcs_api":       {"configuration"},
-		"http.handlers.arcs_gate":      {"gate", "identity", "locks"},
+		"http.handlers.arcs_gate":      {"gate", "identity", "locks", "presence", "queue", "waiting-page"},
 		"http.handlers.arcs_dashboard": {"dashboard"},
 	} {
 		module, err := caddy.GetModule(id)
@@ -116,7 +119,7 @@ func TestTheManualHasEveryCaddyfileOption(t *testing.T) {
 		"store_etcd.go":          {"stores"},
 		"store_postgres.go":      {"stores"},
 		"api/caddyfile.go":       {"configuration"},
-		"gate/caddyfile.go":      {"gate", "identity"},
+		"gate/caddyfile.go":      {"gate", "identity", "locks", "presence", "queue", "waiting-page"},
 		"dashboard/caddyfile.go": {"dashboard"},
 	} {
 		expectDocumented(t, keywords(t, file), pages...)

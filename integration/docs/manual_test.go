@@ -66,7 +66,7 @@ func TestLinksLeadSomewhereAndTheReadmeToEveryPage(t *testing.T) {
 		page := filepath.ToSlash(file[len(root)+1:])
 		pages[page] = readOutline(t, checkout, page)
 	}
-	listed := map[string]bool{"README.md": true}
+	leadsTo := map[string][]string{}
 	for page, o := range pages {
 		for _, link := range o.links {
 			address, err := url.Parse(link)
@@ -83,12 +83,19 @@ func TestLinksLeadSomewhereAndTheReadmeToEveryPage(t *testing.T) {
 			} else if address.Fragment != "" && !pages[target].anchors[address.Fragment] {
 				t.Errorf("%s links to %s, which is not a heading", page, link)
 			}
-			listed[target] = listed[target] || page == "README.md"
+			leadsTo[page] = append(leadsTo[page], target)
+		}
+	}
+	near := map[string]bool{"README.md": true}
+	for _, first := range leadsTo["README.md"] {
+		near[first] = true
+		for _, second := range leadsTo[first] {
+			near[second] = true
 		}
 	}
 	for page := range pages {
-		if !listed[page] {
-			t.Errorf("the README does not link to %s", page)
+		if !near[page] {
+			t.Errorf("%s is more than two links away from the README", page)
 		}
 	}
 }
