@@ -19,6 +19,8 @@ import (
 
 const (
 	maxBodyBytes = 1 << 20
+	// maxSkippedBytes is the largest body that is read only so that its sender gets the refusal.
+	maxSkippedBytes = 64 << 20
 	// maxPooledBytes keeps one large body from being held for good.
 	maxPooledBytes = 64 << 10
 )
@@ -135,9 +137,7 @@ func returnBuffer(buffer *bytes.Buffer) {
 
 func readBody(w http.ResponseWriter, r *http.Request, held *share) (string, error) {
 	if r.ContentLength > maxBodyBytes {
-		if r.ProtoMajor == 1 {
-			w.Header().Set("Connection", "close") // Or the server would wait for the body before it answers.
-		}
+		skipBody(w, r)
 		return "", bodyTooLarge(maxBodyBytes)
 	}
 	buffer := takeBuffer()
@@ -175,6 +175,19 @@ func readBody(w http.ResponseWriter, r *http.Request, held *share) (string, erro
 		return "", errors.New("the body did not arrive whole")
 	}
 	return buffer.String(), nil
+}
+
+// skipBody prepares the refusal of a body that is too large. Many clients read no reply until they
+// have sent it all, and would see only a broken connection, so a body of moderate size is let in first.
+func skipBody(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor != 1 {
+		return
+	}
+	w.Header().Set("Connection", "close") // Or the server would wait for the rest before it answers.
+	if r.ContentLength <= maxSkippedBytes && r.Header.Get("Expect") == "" {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pace.Patience))
+		_, _ = io.Copy(io.Discard, r.Body) // The answer is the same however that ends.
+	}
 }
 
 func bodyTooLarge(limit int64) error {

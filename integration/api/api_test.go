@@ -1,6 +1,9 @@
 package api
 
 import (
+	"bufio"
+	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -102,6 +105,24 @@ func TestBadCallsChangeNothing(t *testing.T) {
 		})
 	}
 	h.ExpectUnchanged(t, api, before)
+}
+
+// Python's standard client is one that reads nothing until it has sent the whole body.
+func TestLargeBodyIsRefusedToAClientThatSendsItAllFirst(t *testing.T) {
+	t.Parallel()
+	server := h.Start(t, h.APIConfig)
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Addr)
+	h.Check(t, err)
+	defer conn.Close()
+	body := "End\nalice" + strings.Repeat("\n", 12<<20)
+	_, err = fmt.Fprintf(conn, "POST /MyApp HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", server.Addr, len(body), body)
+	h.Check(t, err)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	h.Check(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusRequestEntityTooLarge {
+		t.Errorf("got %s, want 413", response.Status)
+	}
 }
 
 func TestSOAPRepliesMatchTheRequest(t *testing.T) {
