@@ -131,6 +131,10 @@ func (s directiveSite) send(t *testing.T, client *http.Client, r h.Request) h.Re
 	request, err := r.HTTP(s.url)
 	h.Check(t, err)
 	request.SetBasicAuth("anyone", "demo")
+	if s.directive == "metrics" {
+		// The site executes every reply of the app's, and compressed figures can contain {{ by chance.
+		request.Header.Set("Accept-Encoding", "identity")
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return h.Reply{Body: err.Error()}
