@@ -62,8 +62,11 @@ func (l *lock) serveOpening(w http.ResponseWriter, r *http.Request, next caddyht
 
 // serveSave passes on a holder's save, unless it is stale. The log decides that, so it holds on every node.
 func (l *lock) serveSave(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	// Without the fields, any editor in the reply counts as this one.
-	sent, _ := form.Read(r)
+	// Without all the fields, any editor in the reply counts as this one.
+	var sent []form.Field
+	if f, _ := form.Read(r); f.IsWhole() {
+		sent = f.Fields
+	}
 	l.page = l.claims
 	begun, err := l.commit(arcs.BeginSave, l.claims)
 	switch {
@@ -103,7 +106,7 @@ func (l *lock) serveSave(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	}
 	switch {
 	case observer.Body == nil:
-	case err != nil || shown.ShowsForm(w.Header(), sent.Fields):
+	case err != nil || shown.ShowsForm(w.Header(), sent):
 		end(edits.Unsure)
 	default:
 		end(edits.Saved)

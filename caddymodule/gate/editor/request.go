@@ -36,7 +36,7 @@ func sentByPage(r *http.Request) bool {
 
 // isEditButton tells a form that asks for the editor from a preview, which brings older text along.
 func isEditButton(r *http.Request) bool {
-	f, err := form.Read(r)
+	f, _ := form.Read(r) // A form that cannot be read is not whole.
 	asks := false
 	for _, field := range slices.Concat(f.Fields, form.Query(r)) {
 		name, value := strings.ToLower(field.Name), strings.ToLower(field.Value)
@@ -45,7 +45,7 @@ func isEditButton(r *http.Request) bool {
 		}
 		asks = asks || value == "edit" || name == "edit" || strings.HasSuffix(name, "[edit]")
 	}
-	return asks && err == nil && len(f.Fields) > 0
+	return asks && f.IsWhole() && len(f.Fields) > 0
 }
 
 func holdsText(name string) bool {

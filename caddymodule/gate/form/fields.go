@@ -23,22 +23,27 @@ func (f *Form) Value(r *http.Request, name string) (string, error) {
 	values := f.values(r, func(field Field) (string, bool) { return field.Value, field.Name == name })
 	if values = slices.Compact(values); len(values) > 1 {
 		return "", ErrAmbiguous
-	} else if len(values) == 0 {
-		return "", nil
 	}
-	f.use(name, values[0])
-	return values[0], nil
+	value := ""
+	if len(values) == 1 {
+		value = values[0]
+		f.use(name, value)
+	}
+	f.rest.refuse(func(late Field) bool { return late.Name == name && late.Value != value })
+	return value, nil
 }
 
 // Choices returns a field's values in the body, or else in the query. A button
 // that is named do[save], as PHP apps have them, gives the field do the value save.
 func (f *Form) Choices(r *http.Request, name string) []string {
-	return f.values(r, func(field Field) (string, bool) {
-		if key, isElement := strings.CutPrefix(field.Name, name+"["); isElement && key != "]" && strings.HasSuffix(key, "]") {
-			return strings.TrimSuffix(key, "]"), true
-		}
-		return field.Value, field.Name == name
-	})
+	return f.values(r, func(field Field) (string, bool) { return field.choice(name) })
+}
+
+func (field Field) choice(name string) (value string, named bool) {
+	if key, isElement := strings.CutPrefix(field.Name, name+"["); isElement && key != "]" && strings.HasSuffix(key, "]") {
+		return strings.TrimSuffix(key, "]"), true
+	}
+	return field.Value, field.Name == name
 }
 
 func (f *Form) values(r *http.Request, pick func(Field) (string, bool)) (values []string) {

@@ -45,7 +45,12 @@ type Form struct {
 	err    error
 	// used has the fields that a matcher or a placeholder went by.
 	used url.Values
+	// rest is nil unless more fields may follow a large file.
+	rest *rest
 }
+
+// IsWhole reports whether Fields has all of the form's.
+func (f *Form) IsWhole() bool { return f.err == nil && f.rest == nil }
 
 // String keeps the fields out of {vars.*} and logs.
 func (*Form) String() string { return "" }
@@ -76,8 +81,8 @@ func Read(r *http.Request) (*Form, error) {
 	body, err := peek(r)
 	if mediaType == "multipart/form-data" {
 		if inFile := f.readParts(body, boundary); inFile && len(body) > maxBody {
-			// The matcher also sees a site's large uploads, and must not stop them.
-			err = nil
+			f.rest = newRest(r.Body, boundary)
+			r.Body, err = f.rest, nil
 		}
 	} else if err == nil {
 		f.readEncoded(string(body))

@@ -93,3 +93,36 @@ func TestMatcher(t *testing.T) {
 		t.Error("a matcher with no field was accepted")
 	}
 }
+
+func TestLateFieldThatMattersNeverReachesTheApp(t *testing.T) {
+	large := strings.Repeat("x", maxBody+3*step)
+	for late, refused := range map[[2]string]bool{
+		{"do", "save"}: true, {"do[save]", "1"}: true, {"id", "other"}: true, {"id", large}: true,
+		{"do", "attach"}: false, {"id", "plan"}: false, {"text", large}: false, {"@id", "a file"}: false,
+	} {
+		contentType, body := parts("id", "plan", "@upload", large, late[0], late[1], "last", "1")
+		body += "An epilogue." + large[:2*step]
+		r := post(t, "", contentType, body)
+		matched, err := Matcher{"do": {"save"}}.MatchWithError(r)
+		if id, _ := Known(r).Value(r, "id"); matched || err != nil || id != "plan" {
+			t.Fatalf("got %t, %v and %q", matched, err, id)
+		}
+		got, err := io.ReadAll(r.Body)
+		raised, _ := errors.AsType[caddyhttp.HandlerError](err)
+		if refused && (raised.StatusCode != http.StatusRequestEntityTooLarge || !strings.HasSuffix(string(got), "xxx") || len(got) > len(large)+step) ||
+			!refused && (err != nil || string(got) != body) {
+			t.Errorf("%.20q: the app got %d of %d bytes, and %v", late, len(got), len(body), err)
+		}
+	}
+}
+
+func TestEndlessHeadersAfterALargeFileAreNotKept(t *testing.T) {
+	contentType, body := parts("@upload", strings.Repeat("x", maxBody+3*step), strings.Repeat("n", 2*maxHeld), "1")
+	r := post(t, "", contentType, body)
+	if _, err := Read(r); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.Copy(io.Discard, r.Body); err == nil || Known(r).rest.held.Len() > maxHeld+step {
+		t.Errorf("got %v, with %d bytes held", err, Known(r).rest.held.Len())
+	}
+}

@@ -2,6 +2,7 @@ package form
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -54,11 +55,16 @@ func (m Matcher) MatchWithError(r *http.Request) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	for name, wanted := range m {
-		values := f.Choices(r, name)
-		i := slices.IndexFunc(values, func(value string) bool { return len(wanted) == 0 || slices.Contains(wanted, value) })
-		switch {
+	// The order decides which late field is refused, so it must always be the same.
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		values, wanted := f.Choices(r, name), m[name]
+		isWanted := func(value string) bool { return len(wanted) == 0 || slices.Contains(wanted, value) }
+		switch i := slices.IndexFunc(values, isWanted); {
 		case i < 0:
+			f.rest.refuse(func(late Field) bool {
+				value, named := late.choice(name)
+				return named && isWanted(value)
+			})
 			return false, nil
 		case len(wanted) == 0:
 			f.use(name, "")
