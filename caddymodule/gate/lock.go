@@ -29,9 +29,13 @@ type lock struct {
 	next caddyhttp.Handler
 	// claims are what the request says of the page that sent it, and page is what the reply's page is to claim.
 	claims, page edits.Args
-	// permission is what the app has said of the user, if it was asked. denial is its reply if that was no.
+	// permission is what the app has said of the user, if it was asked.
 	permission permission
-	denial     *denial
+	asked      *question
+	// opened says that the app has shown the user the editor before.
+	opened bool
+	// saveSentAway says that the app has answered a save as it answers an outsider.
+	saveSentAway bool
 	// firstOpening says that the request is a GET of the editor, by someone to whom the app has not shown it yet.
 	firstOpening bool
 }
@@ -68,7 +72,7 @@ func (v *visit) approachLock(w http.ResponseWriter, r *http.Request, next caddyh
 	mustAsk := false
 	l.inspect(func(view arcs.View) {
 		version, opened := view.Edits().Seen(v.user, v.resource)
-		l.firstOpening = !opened && r.Method == http.MethodGet && !v.releases
+		l.opened, l.firstOpening = opened, !opened && r.Method == http.MethodGet && !v.releases
 		if opened && l.page.Page == 0 && r.Method != http.MethodGet {
 			// This text is as old as the user's latest opening, even if another follows in a second tab.
 			l.page = editor.NewPage(version)
@@ -99,8 +103,10 @@ func (v *visit) approachLock(w http.ResponseWriter, r *http.Request, next caddyh
 
 // sendsAway reports whether the app has answered as it does to an outsider, with a redirect in place of the editor.
 func (l *lock) sendsAway(status int) bool {
-	return l != nil && l.firstOpening && l.gate.asksApp() && l.gate.MayOpen == "" && status/100 == 3 && status != http.StatusNotModified
+	return l != nil && (l.saveSentAway || l.firstOpening && l.gate.asksApp() && l.gate.MayOpen == "" && isRedirect(status))
 }
+
+func isRedirect(status int) bool { return status/100 == 3 && status != http.StatusNotModified }
 
 // pageCookie is what the reply's page sets before it sends a save, or is empty.
 func (l *lock) pageCookie() string {

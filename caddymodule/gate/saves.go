@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
@@ -14,6 +15,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/editor"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/form"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
@@ -83,12 +85,16 @@ func (l *lock) serveSave(w http.ResponseWriter, r *http.Request, next caddyhttp.
 		_, _ = l.commit(arcs.EndSave, edits.Args{Save: begun.Fence, Outcome: outcome}) // A save that stays pending counts too.
 	}
 
+	q := l.question(r)
 	var shown editor.Reply
 	var observer *reply.Observer
 	observer = reply.Observe(w, func(status int) {
 		switch {
 		case isUnanswered(status):
 		case status >= http.StatusBadRequest || !l.releases: // A later gate that refuses the save clears releases.
+			end(edits.Rejected)
+		case isRedirect(status) && q != nil && l.isSentAway(w, r, q):
+			l.saveSentAway = true
 			end(edits.Rejected)
 		case editor.MayShowForm(status, w.Header()):
 			l.releases, observer.Body = false, shown.Add
@@ -115,6 +121,22 @@ func (l *lock) serveSave(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	return err
 }
 
+// isSentAway tells the redirect that turns an outsider away from the one that follows a save. The former leads
+// where a GET of the editor does. That alone could be so after a real save too, if it deleted the document, and
+// to forget a real save would lose text. So there must also be a reason to think that the user is an outsider.
+func (l *lock) isSentAway(w http.ResponseWriter, r *http.Request, q *question) bool {
+	place := func(reply http.Header) string {
+		place, _, _ := strings.Cut(reply.Get("Location"), "?")
+		return place
+	}
+	unknown := !l.opened && l.gate.asksApp() && l.permission != granted
+	if !unknown && !whoami.IsSignInPage(w.Header().Get("Location")) {
+		return false
+	}
+	answer := q.ask(w, r)
+	return isRedirect(answer.status) && place(answer.header) == place(w.Header())
+}
+
 // isUnanswered reports whether the status comes from a proxy that cannot know what the app did.
 func isUnanswered(status int) bool {
 	return status == http.StatusBadGateway || status == http.StatusGatewayTimeout || status == statusClientLeft
@@ -135,7 +157,9 @@ func (l *lock) refuseStale(w http.ResponseWriter, r *http.Request, latest edits.
 	if l.gate.ShowHolders && l.access(w, r, false) == granted {
 		saved.By = latest.User
 	}
-	saved.CurrentURL = l.currentURL(r)
+	if strings.Contains(r.Header.Get("Accept"), "text/html") {
+		saved.CurrentURL = l.currentURL(w, r)
+	}
 	w.Header().Set(editor.OverwriteHeader, saved.Overwrite)
 	return l.answer(w, r, refusal{http.StatusConflict, page.Status{State: page.Stale, User: l.user, Resource: l.resource, Saved: saved}})
 }

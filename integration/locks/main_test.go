@@ -37,8 +37,13 @@ func (k *wiki) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case user == "outsider" && name != "":
 		http.Error(w, "No such page.", http.StatusNotFound)
-	case user == "guest":
-		http.Redirect(w, r, "/login", http.StatusFound)
+	case user == "guest" || r.Header.Get("Cookie") == "session=expired":
+		http.Redirect(w, r, "/login?then="+r.Method, http.StatusFound)
+	case user == "stranger":
+		http.Redirect(w, r, "/welcome", http.StatusFound)
+	case r.PostForm.Has("then"):
+		k.pages[name] = text
+		http.Redirect(w, r, r.PostFormValue("then"), http.StatusSeeOther)
 	case user == "reader" && r.URL.Path == "/may-write":
 		http.Error(w, "You may only read.", http.StatusForbidden)
 	case r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/save/"):

@@ -100,3 +100,41 @@ func TestPoolChecksNoSave(t *testing.T) {
 	server.Expect(http.StatusSeeOther, save("bob", "his"))
 	server.Expect(http.StatusSeeOther, save("alice", "hers"))
 }
+
+func TestSaveThatIsSentToTheSignInPageIsNoSave(t *testing.T) {
+	t.Parallel()
+	plainLock := h.RefusingGate("/edit/* doc:{path.1} 1", "release method POST")
+	for gate, outsiders := range map[string][]string{pathLock(): {"guest", "stranger"}, plainLock: {"guest"}} {
+		server, api, _ := startWiki(t, gate)
+		for _, outsider := range outsiders {
+			server.Expect(http.StatusOK, h.Visit("alice", editor))
+			server.Expect(http.StatusOK, h.Action("release", h.Visit("alice", editor)))
+			server.Expect(http.StatusFound, save(outsider, "theirs"))
+			server.Expect(http.StatusSeeOther, save("alice", "hers"))
+		}
+
+		// An editor who has to sign in again keeps the lock.
+		server.Expect(http.StatusOK, h.Visit("bob", editor))
+		server.Expect(http.StatusFound, save("bob", "his").With("Cookie", "session=expired"))
+		h.ExpectHolders(t, api.Info(), lock, "bob")
+
+		// A real save may lead to a page with such a name.
+		server.Expect(http.StatusSeeOther, post("bob", editor, "text", "his", "then", "/login"))
+		server.Expect(http.StatusConflict, save("alice", "hers"))
+	}
+}
+
+func TestStalePageLinksToAnEditorThatOpens(t *testing.T) {
+	t.Parallel()
+	server, _, _ := startWiki(t, "@edit path /edit/* /save/*\n"+h.RefusingGate("@edit doc:{path.1} 1", "release method POST"))
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	server.Expect(http.StatusOK, h.Action("release", h.Visit("alice", editor)))
+	server.Expect(http.StatusSeeOther, save("bob", "his"))
+	alices := post("alice", "/save/plan", "text", "hers")
+	h.ExpectMention(t, server.Expect(http.StatusConflict, alices.With("Referer", server.URL+editor)).Body, `href="/edit/plan" target="_blank"`)
+	for _, referer := range []string{"", server.URL + "/", server.URL + "/save/plan", "http://other.test" + editor} {
+		if page := server.Expect(http.StatusConflict, alices.With("Referer", referer)).Body; strings.Contains(page, `target="_blank"`) {
+			t.Errorf("from %q, the page has a link that shows no text", referer)
+		}
+	}
+}

@@ -49,6 +49,9 @@ func (c *Client) WatchSignIn(r *http.Request, next caddyhttp.Handler, changed fu
 	})
 }
 
+// IsSignInPage reports whether a URL that an app redirects to looks like that of its sign-in.
+func IsSignInPage(location string) bool { return hasSignInWord(location, true) }
+
 // hasSignInWord reads sign_in and Sign-In as signin, and wp-login as login. It runs for every request, and so uses no regexp.
 func hasSignInWord(uri string, writes bool) bool {
 	var letters [24]byte
