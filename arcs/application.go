@@ -1,7 +1,6 @@
 package arcs
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/alerts"
@@ -71,7 +70,7 @@ func (a *application) empty() bool {
 
 // inherit takes over what an empty application still has, when an import replaces it.
 func (a *application) inherit(old *application) {
-	a.secret = cmp.Or(old.secret, a.secret)
+	a.secret = old.secret
 	a.leases.RaiseFences(old.leases.LastFence())
 	a.mail.Box.Continue(old.mail.Box.LastID())
 	a.meter.History.Absorb(&old.meter.History)

@@ -46,7 +46,7 @@ func Write(w io.Writer, parts iter.Seq[*arcs.Part], application string) error {
 		if !selected.takes(part) {
 			continue
 		}
-		data, err := encoder.Part(part)
+		data, err := encoder.Part(part.WithoutSecret())
 		if err != nil {
 			return err
 		}

@@ -113,6 +113,22 @@ func TestImportGivesWhatWasExported(t *testing.T) {
 	}
 }
 
+// Whoever has the secret can forge a ticket for any user's seat, which reading an export must not allow.
+func TestExportLacksTheSecret(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		populate(r)
+		secret, err := r.Secret(nodetest.App)
+		nodetest.NoError(r.T, err)
+		if strings.Contains(string(r.Export("")), secret) {
+			r.Error("the export has the secret")
+		}
+		r.Crash(time.Second)
+		if kept, _ := r.Secret(nodetest.App); kept != secret {
+			r.Error("the store has lost it")
+		}
+	})
+}
+
 func TestOneApplicationIsExportedOrImported(t *testing.T) {
 	nodetest.WithRig(t, func(r *nodetest.Rig) {
 		populate(r)
