@@ -33,7 +33,9 @@ func (g *Gate) provisionWhoami() (err error) {
 func (v *visit) userByWhoami(r *http.Request) (string, error) {
 	g := v.gate
 	identity, err := g.whoami.Identify(v.stack.response, r)
-	v.nameIsOld = identity.Old
+	if v.nameIsOld = identity.Old; identity.Changed {
+		g.tellOtherNodes(r, v.stack.response.Header())
+	}
 	switch user := strings.TrimSpace(identity.User); {
 	case errors.Is(err, whoami.ErrUnnamed) && g.Anonymous == pass:
 		return "", errUncounted

@@ -43,8 +43,11 @@ func (o *Observer) Write(p []byte) (int, error) {
 	return o.ResponseWriter.Write(p)
 }
 
-// ReadFrom keeps a copy from going past Write.
+// ReadFrom keeps a copy from going past Write, unless nothing is left to observe.
 func (o *Observer) ReadFrom(source io.Reader) (int64, error) {
+	if o.begin == nil && o.Body == nil {
+		return o.ResponseWriterWrapper.ReadFrom(source)
+	}
 	return io.Copy(struct{ io.Writer }{o}, source)
 }
 

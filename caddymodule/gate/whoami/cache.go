@@ -12,7 +12,7 @@ const (
 	cacheBytes    = 64 << 20
 	cacheCounters = 1 << 19
 	// entryBytes is about what an answer takes, apart from the name.
-	entryBytes = 192
+	entryBytes = 256
 )
 
 // answer is what the app said: a name, nobody, or an error.
@@ -29,6 +29,8 @@ type entry struct {
 	key key
 	// asked is when the app was last asked, whether or not it answered.
 	asked, stored time.Time
+	// doubt is handed on to the next entry with the same key.
+	doubt *doubt
 }
 
 // cache is a ristretto cache that is safe to use during and after close, when
@@ -59,9 +61,12 @@ func (c *cache) get(k key) *entry {
 
 // put waits for ristretto's buffer, so that the next get sees the entry.
 func (c *cache) put(k key, a answer, asked time.Time, keepFor time.Duration) {
+	stored := &entry{answer: a, key: k, asked: asked, stored: time.Now(), doubt: new(doubt)}
+	if old := c.get(k); old != nil {
+		stored.doubt = old.doubt
+	}
 	c.closing.RLock()
 	defer c.closing.RUnlock()
-	stored := &entry{answer: a, key: k, asked: asked, stored: time.Now()}
 	c.entries.SetWithTTL(k.short(), stored, int64(entryBytes+len(a.user)+a.rotated.bytes()), keepFor)
 	c.entries.Wait()
 }

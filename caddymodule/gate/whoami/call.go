@@ -50,7 +50,7 @@ func (c *Client) await(r *http.Request, credentials, questionKey key) answer {
 	if joined == nil {
 		// A call may have ended since the caller looked.
 		for _, k := range []key{credentials, questionKey} {
-			if cached := c.cache.get(k); cached != nil {
+			if cached := c.cache.get(k); cached != nil && !cached.doubt.open.Load() {
 				c.mu.Unlock()
 				return cached.answer
 			}

@@ -4,7 +4,8 @@
 // remembered name at once from [Client.Identify]. When that name is a minute old, the gate hands
 // the request to [Client.Recheck], which asks again after the app has served it. So those who
 // only wait are never asked about, and a name outlasts the app's outages. A sign-in that keeps
-// the same cookie would then go unseen for a minute, so [Client.WatchSignIn] looks out for those.
+// the same cookie would then go unseen for a minute, so [Client.WatchSignIn] looks out for
+// whatever could be one, and the next request then waits for the app's answer.
 package whoami
 
 import (
@@ -108,6 +109,8 @@ type Identity struct {
 	User string
 	// Old says that the request should go through Recheck if it is passed to the app.
 	Old bool
+	// Changed says that these credentials were someone else's until just now.
+	Changed bool
 }
 
 // Identify returns who is signed in. If the app has replaced the request's cookies while it
@@ -115,7 +118,9 @@ type Identity struct {
 func (c *Client) Identify(w http.ResponseWriter, r *http.Request) (Identity, error) {
 	credentials := credentialsKey(r)
 	if named := c.cache.get(credentials); named != nil {
-		named.rotated.passOn(w, r)
+		if named.rotated.passOn(w, r); named.doubt.open.Load() {
+			return c.settle(w, r, named)
+		}
 		if time.Since(named.stored) >= recheckAfter {
 			c.keep(credentials)
 		}
@@ -130,6 +135,16 @@ func (c *Client) Identify(w http.ResponseWriter, r *http.Request) (Identity, err
 	}
 	got.rotated.passOn(w, r)
 	return Identity{User: got.user}, got.err
+}
+
+// settle asks about a name that is in doubt. If the app cannot answer, the name stands.
+func (c *Client) settle(w http.ResponseWriter, r *http.Request, named *entry) (Identity, error) {
+	got := c.await(r, named.key, questionKey(r, named.key))
+	if got.failed() {
+		return Identity{User: named.user}, nil
+	}
+	got.rotated.passOn(w, r)
+	return Identity{User: got.user, Changed: got.user != named.user}, got.err
 }
 
 // maybeSignsIn reports whether "nobody" may stop being true with this request.

@@ -2,7 +2,6 @@ package whoami
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -48,6 +47,10 @@ func (m *memory) Destruct() error {
 // with, say, a false User-Agent, and then use it with the true one.
 func (m *memory) remember(call *call) {
 	got, q, now := call.answer, call.question, time.Now()
+	if named := m.cache.get(call.credentials); named != nil {
+		// This is so after a failure too, or each request would wait for an app that is down.
+		defer named.doubt.open.Store(false)
+	}
 	switch {
 	case got.failed():
 	case got.user == "":
@@ -77,7 +80,7 @@ func (m *memory) keep(credentials key) {
 func (m *memory) forget(credentials, question key) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.calls, func(_ key, call *call) bool { return call.credentials == credentials })
+	m.withdrawCalls(credentials)
 	m.cache.drop(credentials)
 	m.cache.drop(question)
 }

@@ -96,7 +96,10 @@ func TestSignInThatKeepsTheCookie(t *testing.T) {
 				app.user.Store("bob")
 				// A browser follows a redirect as soon as it has the header.
 				w.WriteHeader(http.StatusSeeOther)
-				if user, _ := r.User(request("Cookie", "id=1")); (user == "bob") != signsIn {
+				if forgotten := r.cache.get(credentialsKey(login)) == nil; forgotten != signsIn {
+					t.Errorf("after %s: the name is forgotten: %t", sent, forgotten)
+				}
+				if user, _ := r.User(request("Cookie", "id=1")); signsIn && user != "bob" {
 					t.Errorf("after %s: got %s", sent, user)
 				}
 			})

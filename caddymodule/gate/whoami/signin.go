@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -25,23 +26,32 @@ var (
 
 // WatchSignIn returns a handler that calls next. If the request looks like a sign-in or a sign-out,
 // that handler forgets its user as the reply begins, and calls changed with the reply's header.
+// A sign-in can have any words, so other writes and redirected pages put the name in doubt.
 // A wrong guess costs only one more question.
 func (c *Client) WatchSignIn(r *http.Request, next caddyhttp.Handler, changed func(*http.Request, http.Header)) caddyhttp.Handler {
-	writes := maybeSignsIn(r)
-	byURL := hasSignInWord(r.RequestURI, writes)
-	if !byURL && (!writes || r.ContentLength == 0 || r.ContentLength > maxSignInBody) {
+	writes, accept := maybeSignsIn(r), r.Header["Accept"]
+	byURL, isPage := hasSignInWord(r.RequestURI, writes), len(accept) > 0 && strings.HasPrefix(accept[0], "text/html")
+	if !byURL && !writes && !isPage {
 		return next
 	}
 	return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
-		credentials := credentialsKey(r)
+		credentials, path := credentialsKey(r), r.URL.Path
 		question, body := questionKey(r, credentials), &signInBody{ReadCloser: r.Body}
-		if !byURL {
+		if !byURL && writes && r.ContentLength != 0 && r.ContentLength <= maxSignInBody {
 			r.Body = body
 		}
-		observer := reply.Observe(w, func(int) {
-			if byURL || body.signsIn() {
+		observer := reply.Observe(w, func(status int) {
+			switch {
+			case byURL || body.signsIn():
 				c.forget(credentials, question)
 				changed(r, w.Header())
+			case status >= http.StatusBadRequest:
+			case writes && isPage:
+				// A person has sent a form, which is too rare to need a ration.
+				c.doubt(credentials, func(*doubt) bool { return true })
+				changed(r, w.Header())
+			case writes || status == http.StatusFound || status == http.StatusSeeOther || status == http.StatusTemporaryRedirect:
+				c.doubt(credentials, func(d *doubt) bool { return d.afford(path) })
 			}
 		})
 		defer observer.Begin(http.StatusOK)
