@@ -123,9 +123,13 @@ func (v *visit) describeResend(r *http.Request, s *page.Status) {
 		return
 	}
 	_, sent, _ := strings.Cut(r.RequestURI, "?")
+	s.Query, s.PageCookie = queryForPost(r, sent), v.lock.pageCookie()
+}
+
+// queryForPost returns the query of a control request that stands for a POST.
+func queryForPost(r *http.Request, sent string) string {
 	used := form.Known(r).Used()
-	s.Query = joinQueries(without(sent, used), methodParameter, used.Encode())
-	s.PageCookie = v.lock.pageCookie()
+	return joinQueries(without(sent, used), methodParameter, used.Encode())
 }
 
 // standsForPost reports whether the request is a control request from the page of a refused POST.

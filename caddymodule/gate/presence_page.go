@@ -12,7 +12,6 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/inject"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/presence"
@@ -31,7 +30,7 @@ type scripting struct {
 	// id and options are the gate's names in a ticket.
 	id, options string
 	endpoints   presence.Endpoints
-	heldSockets heldSockets
+	handshakes  presence.Handshakes
 }
 
 func (g *Gate) checkPresence() error {
@@ -116,12 +115,14 @@ func (p scriptedPage) Script(s *inject.Script, status int, reply http.Header) {
 }
 
 func (p scriptedPage) seats(reply http.Header) (seats []presence.Answer) {
+	sent := originalURL(p.request)
+	editorURI := sent.EscapedPath() + "?" + queryForPost(p.request, sent.RawQuery)
 	for v := p.first.stack.latest; v != nil; v = v.earlier {
 		if !v.seated || v.gate.scripting == nil {
 			continue
 		}
 		// Without a ticket the script stays silent, and traffic decides.
-		if ticket, err := v.issueTicket(reply, p.request); err == nil {
+		if ticket, err := v.issueTicket(reply, p.request, editorURI); err == nil {
 			answer := v.newAnswer(page.Status{State: page.Holding, Resource: v.resource, Lock: v.isLock()})
 			answer.Ticket = ticket
 			seats = append(seats, answer)
@@ -140,7 +141,7 @@ func (p scriptedPage) LeftAlone(reply http.Header) {
 }
 
 // issueTicket returns the ticket for a visit's seat. The reply may get a cookie.
-func (v *visit) issueTicket(reply http.Header, r *http.Request) (string, error) {
+func (v *visit) issueTicket(reply http.Header, r *http.Request, editorURI string) (string, error) {
 	own := v.gate.scripting
 	secret, err := v.gate.secret(r)
 	if err != nil {
@@ -148,21 +149,10 @@ func (v *visit) issueTicket(reply http.Header, r *http.Request) (string, error) 
 	}
 	ticket := presence.Ticket{Gate: own.id, Options: own.options, User: v.user, Resource: v.resource, Capacity: v.capacity, Priority: v.priority}
 	ticket.Group, ticket.Anonymous = v.group, v.anonymous
-	ticket.Address, ticket.Vouched = v.address, v.isVouchedFor(r)
+	if ticket.Address = v.address; v.isLock() && v.gate.asksApp() {
+		ticket.Editor = editorURI
+	}
 	return ticket.Seal(secret, v.stack.cookies.NeedKey(reply, own.id, visitor.OverHTTPS(r)), time.Now()), nil
-}
-
-// isVouchedFor stands in for a lock's question to the app, which a report has no way to ask.
-// It goes by whether the app has lately shown the user the editor.
-func (v *visit) isVouchedFor(r *http.Request) (opened bool) {
-	g := v.gate
-	if !v.isLock() || !g.asksApp() || g.grants.has(v.command().Key()) {
-		return true
-	}
-	if leases, err := g.app.Node(r.Context()); err == nil {
-		leases.Inspect(g.enter.Application, func(view arcs.View) { _, opened = view.Edits().Seen(v.user, v.resource) })
-	}
-	return opened
 }
 
 func (g *Gate) secret(r *http.Request) (string, error) {

@@ -93,7 +93,7 @@ func (v *visit) addSeat(greeting *presence.Greeting, w http.ResponseWriter, r *h
 	if v.gate.scripting == nil {
 		return nil
 	}
-	answer, err := v.answerReport(w, r, report, v.isVouchedFor(r))
+	answer, err := v.answerReport(w, r, report, report.URL)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (v *visit) addSeat(greeting *presence.Greeting, w http.ResponseWriter, r *h
 		greeting.Partial = true
 		return nil
 	}
-	if answer.Ticket, err = v.issueTicket(w.Header(), r); err != nil {
+	if answer.Ticket, err = v.issueTicket(w.Header(), r, report.URL); err != nil {
 		return errUnavailable
 	}
 	greeting.Seats = append(greeting.Seats, answer)
@@ -118,7 +118,7 @@ func (v *visit) hear(w http.ResponseWriter, r *http.Request, report presence.Rep
 	if err != nil {
 		return err
 	}
-	answer, err := at.answerReport(w, r, report, ticket.Vouched || at.isVouchedFor(r))
+	answer, err := at.answerReport(w, r, report, ticket.Editor)
 	if err == nil {
 		page.WriteJSON(w, http.StatusOK, answer)
 	}
@@ -160,8 +160,8 @@ func (v *visit) redeem(r *http.Request, sealed presence.Sealed) (*visit, presenc
 }
 
 // answerReport does what a report asks, and says where its user then stands. Only someone
-// whom the app has vouched for may see who holds a lock, take it from them, or queue for it.
-func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report presence.Report, vouched bool) (presence.Answer, error) {
+// whom the app still lets open the editor may see who holds a lock, take it, or queue for it.
+func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report presence.Report, editorURI string) (presence.Answer, error) {
 	leases, err := v.gate.app.Node(r.Context())
 	if err != nil {
 		return presence.Answer{}, errUnavailable
@@ -170,7 +170,8 @@ func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report pres
 	if v.isLock() {
 		own.ID, own.Grace = report.Page, (presence.LockGrace - closeDelay).Seconds()
 	}
-	action, outsider := statusAction, !vouched && v.wouldCompete(leases)
+	action, permission := statusAction, v.reporterPermission(w, r, leases, report.Action, editorURI)
+	vouched, outsider := permission == granted, permission == denied
 	switch report.Action {
 	case presence.Close:
 		time.Sleep(closeDelay)
@@ -192,7 +193,7 @@ func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report pres
 	_, status, err := v.act(w, r, action)
 	if no, own := errors.AsType[*refusal](err); own && (no.status.State == page.Banned || no.status.State == page.Removed) {
 		answer := v.newAnswer(no.status)
-		answer.Panel = page.Seatless(r.Header.Get("Accept-Language"), no.status, page.WishToWait)
+		answer.Panel = v.gate.pages.Paint(page.Seatless(r.Header.Get("Accept-Language"), no.status, page.WishToWait))
 		return answer, nil
 	} else if err != nil {
 		return presence.Answer{}, err
@@ -200,8 +201,8 @@ func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report pres
 	if !vouched {
 		status.Takeover, status.Holders = false, nil
 	}
-	if outsider && status.State == page.Free {
-		status.State = page.Full
+	if outsider && (status.State == page.Free || status.State == page.Waiting) {
+		status.State, status.Position = page.Full, 0
 	}
 	answer := v.newAnswer(status)
 	if outsider {
@@ -214,16 +215,9 @@ func (v *visit) answerReport(w http.ResponseWriter, r *http.Request, report pres
 		v.warn(&answer, leases, r)
 	} else if wish := wishIn(report.Action); v.gate.WhenFull != allow && (status.Lost != "" || wish != page.NoWish || report.WasRefused(answer.Refusals)) {
 		// A page whose user gave the seat up, as by saving, has lost nothing and is left in peace.
-		answer.Panel = page.Seatless(r.Header.Get("Accept-Language"), status, wish)
+		answer.Panel = v.gate.pages.Paint(page.Seatless(r.Header.Get("Accept-Language"), status, wish))
 	}
 	return answer, nil
-}
-
-// wouldCompete reports whether others hold the lock or wait for it, while the user does neither.
-func (v *visit) wouldCompete(leases *node.Node) (inUse bool) {
-	outlook, _ := leases.Seats.Look(v.command()) // The look that follows meets any failure.
-	leases.Inspect(v.gate.enter.Application, func(view arcs.View) { inUse = view.InUse(v.resource) })
-	return inUse && !outlook.Holding && outlook.Position == 0
 }
 
 func wishIn(action string) page.Wish {
@@ -272,7 +266,7 @@ func (v *visit) warn(answer *presence.Answer, leases *node.Node, r *http.Request
 	leases.Inspect(v.gate.enter.Application, func(view arcs.View) { risk = view.Risk(v.user, v.resource) })
 	due, check := presence.Plan(risk, v.gate.enter.Terms)
 	if answer.Check = check.Seconds(); due {
-		answer.Panel = page.Warning(r.Header.Get("Accept-Language"), risk.Reason == rules.ReasonMaxHold, risk.Left)
+		answer.Panel = v.gate.pages.Paint(page.Warning(r.Header.Get("Accept-Language"), risk.Reason == rules.ReasonMaxHold, risk.Left))
 		answer.Urgent = risk.Reason == rules.ReasonIdle
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -91,12 +90,7 @@ const (
 	// longestHold is shorter than the four minutes after which Chromium gives a handshake up.
 	longestHold = 200 * time.Second
 	holdLook    = 500 * time.Millisecond
-	// A gate holds at most this many handshakes, and refuses the rest at once.
-	maxHeldSockets = 4096
 )
-
-// heldSockets counts a gate's handshakes that wait for a seat.
-type heldSockets struct{ atomic.Int32 }
 
 // holdSocket leaves a handshake unanswered until its user has the seat again, and reports
 // whether that came about. An app that is refused backs off or gives up, and would stay
@@ -107,12 +101,15 @@ func (v *visit) holdSocket(w http.ResponseWriter, r *http.Request, leases *node.
 	if v.isLock() {
 		return false
 	}
-	held := &v.gate.scripting.heldSockets
-	defer held.Add(-1)
 	// At an earlier gate, the request could be traffic for as long as it waited here.
-	if held.Add(1) > maxHeldSockets || v.earlier != nil && !v.earlier.passive {
+	if v.earlier != nil && !v.earlier.passive {
 		return false
 	}
+	release, hasRoom := v.gate.scripting.handshakes.Hold(v.user, visitor.Address(r))
+	if !hasRoom {
+		return false
+	}
+	defer release()
 	reply.LiftTimeouts(w)
 	ctx, cancel := context.WithTimeout(r.Context(), longestHold)
 	defer cancel()

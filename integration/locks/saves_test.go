@@ -11,7 +11,7 @@ import (
 
 func TestStaleSaveIsRefused(t *testing.T) {
 	t.Parallel()
-	server, api, app := startWiki(t, pathLock())
+	server, api, app := startWiki(t, pathLock("page_color 8a3b12"))
 	server.Expect(http.StatusOK, h.Visit("alice", editor))
 	bobTakesOver(server)
 	alices := save("alice", "<b>hers</b>")
@@ -21,7 +21,7 @@ func TestStaleSaveIsRefused(t *testing.T) {
 	server.Start()
 
 	stale := server.Expect(http.StatusConflict, alices)
-	h.ExpectMention(t, stale.Body, "&lt;b&gt;hers", "<bdi>bob</bdi>", `href="/edit/plan" target="_blank"`)
+	h.ExpectMention(t, stale.Body, "&lt;b&gt;hers", "<bdi>bob</bdi>", "#8a3b12", `href="/edit/plan" target="_blank"`)
 	h.ExpectMention(t, server.Expect(http.StatusConflict, h.AsJSON(alices)).Body, `"state":"stale"`, `"by":"bob"`)
 	if text := server.Expect(http.StatusConflict, alices.With("Accept", "*/*")).Body; len(text) > 100 || !strings.HasPrefix(text, "Not saved") {
 		t.Errorf("got the text %q", text)

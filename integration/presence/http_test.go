@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -69,8 +70,12 @@ func (s *site) greet(user, path string) script {
 	if len(greeting.Seats) == 0 {
 		return script{}
 	}
-	key, _, _ := strings.Cut(reply.Header.Get("Set-Cookie"), ";")
-	return script{s, "user=" + user + "; " + key, greeting.Seats[0].Ticket}
+	cookies := "user=" + user
+	for _, line := range reply.Header["Set-Cookie"] {
+		key, _, _ := strings.Cut(line, ";")
+		cookies += "; " + key
+	}
+	return script{s, cookies, greeting.Seats[len(greeting.Seats)-1].Ticket}
 }
 
 func (p script) request(path string) h.Request {
@@ -167,10 +172,37 @@ func TestATicketDoesNotLetAnOutsiderCompeteForALock(t *testing.T) {
 	s.expectHolders("doc:a", "alice")
 	s.Expect(http.StatusOK, as("alice", "/edit/a"))
 	h.ExpectStanding(t, carol.report("wait"), "full", 0)
-
-	// Anyone's request may take a lock that nobody wants.
 	s.release("alice", "/edit/a")
-	h.ExpectStanding(t, carol.report("enter"), "holding", 0)
+	h.ExpectStanding(t, carol.report("enter"), "full", 0)
+}
+
+func TestATicketFollowsTheAppsPermissions(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 5")+lock("show_holders", "takeover"))
+	var revoked atomic.Bool
+	s.app.HandleFunc("/edit/a", func(w http.ResponseWriter, r *http.Request) {
+		if revoked.Load() && strings.Contains(r.Header.Get("Cookie"), "carol") {
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+	s.Expect(http.StatusOK, navigation("carol", "/edit/a"))
+	carol := s.greet("carol", "/edit/a")
+	aliceTakesOver := func() { s.Expect(http.StatusOK, h.Action("takeover", as("alice", "/edit/a")).With("Arcs-Resource", "doc:a")) }
+	aliceTakesOver()
+	// A restart leaves the gate with no recent answer of the app's.
+	s.Kill()
+	s.Start()
+	h.ExpectMention(t, carol.report("status").Body, "alice")
+	h.ExpectStanding(t, carol.report("takeover"), "holding", 0)
+
+	aliceTakesOver()
+	revoked.Store(true)
+	for _, action := range []string{"takeover", "status", "enter"} {
+		if got := carol.report(action); got.Status != http.StatusOK || strings.Contains(got.Body, "alice") || strings.Contains(got.Body, `"holding"`) {
+			t.Errorf("%s: got %.300s", action, got.Body)
+		}
+	}
+	s.expectHolders("doc:a", "alice")
 }
 
 // A browser opens one socket at a time to a server, so a held handshake would block those of the user's other documents.

@@ -33,8 +33,10 @@ type Brand struct {
 // branding is a Brand as HTML.
 type branding struct {
 	header, style template.HTML
-	// policy is the built-in page's, with the style allowed.
-	policy string
+	// policy and stalePolicy are the built-in pages', with the style allowed.
+	policy, stalePolicy string
+	// panelStyle is the style as it applies to the script's panel.
+	panelStyle string
 }
 
 var (
@@ -68,11 +70,19 @@ func (p *Pages) SetBrand(b Brand) error {
 	if digits := hexColor.FindStringSubmatch(b.Color); digits != nil {
 		rules := fmt.Sprintf(colorStyle, digits[1])
 		p.branding.style = template.HTML("<style>" + rules + "</style>")
-		p.branding.policy = strings.Replace(builtInPolicy, "style-src ", "style-src "+hashSource(rules)+" ", 1)
+		allow := strings.NewReplacer("style-src ", "style-src "+hashSource(rules)+" ")
+		p.branding.policy, p.branding.stalePolicy = allow.Replace(builtInPolicy), allow.Replace(stalePolicy)
+		p.branding.panelStyle = strings.ReplaceAll(rules, ":root", "dialog")
 	} else if b.Color != "" {
 		return fmt.Errorf("page_color is %q: give three or six hexadecimal digits, such as 8a3b12", b.Color)
 	}
 	return nil
+}
+
+// Paint gives a panel the brand's colour.
+func (p *Pages) Paint(panel *Panel) *Panel {
+	panel.Style += p.branding.panelStyle
+	return panel
 }
 
 func logoSource(file string) (string, error) {

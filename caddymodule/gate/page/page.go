@@ -114,7 +114,7 @@ func (p *Pages) writePage(w http.ResponseWriter, r *http.Request, code int, s St
 // render writes the page, and returns the content security policy for it.
 func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form, target string) (policy string) {
 	if s.State == Stale {
-		return renderStale(body, s, text, form)
+		return p.renderStale(body, s, text, form)
 	}
 	if s.State != Waiting {
 		// Someone whose turn it is still has a place, which would only confuse them.

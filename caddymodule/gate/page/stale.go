@@ -77,9 +77,11 @@ func (d staleData) Reason() string {
 func (d staleData) When() string { return d.Saved.At.Format(savedAtLayout) }
 
 // renderStale is the same with a custom template, which is written for those who wait.
-func renderStale(body *bytes.Buffer, s Status, text *messages, form *Form) (policy string) {
-	if err := stalePage.Execute(body, staleData{newData(s, text, form), staleLanguages[text.Lang]}); err != nil {
+func (p *Pages) renderStale(body *bytes.Buffer, s Status, text *messages, form *Form) (policy string) {
+	d := newData(s, text, form)
+	d.branding = p.branding
+	if err := stalePage.Execute(body, staleData{d, staleLanguages[text.Lang]}); err != nil {
 		panic(err) // No input can cause it: only a mistake in stale.html.
 	}
-	return stalePolicy
+	return cmp.Or(p.branding.stalePolicy, stalePolicy)
 }

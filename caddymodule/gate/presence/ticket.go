@@ -22,8 +22,8 @@ type Ticket struct {
 	Capacity int32  `json:"c,omitempty"`
 	Priority int32  `json:"p,omitempty"`
 	Address  uint64 `json:"a,omitempty"`
-	// Vouched says that the app has let the user open the resource, where that matters.
-	Vouched bool `json:"v,omitempty"`
+	// Editor is the URI at which a lock asks the app whether the user may still open the resource.
+	Editor string `json:"e,omitempty"`
 	// Group and Anonymous are for the ledger, in case the page wins its seat back.
 	Group     string `json:"d,omitempty"`
 	Anonymous bool   `json:"n,omitempty"`
