@@ -18,17 +18,20 @@ import (
 // apply. Call it before setting a policy.
 func Own(w http.ResponseWriter) http.ResponseWriter {
 	own := &ownWriter{ResponseWriter: w}
-	own.last.headers.sitePolicies = w.Header()[policyHeader]
+	own.headers.sitePolicies = w.Header()[policyHeader]
 	return own
 }
 
 // ForbidCaching is for a reply about one visitor that another handler will
 // write, such as an error route's page.
 func ForbidCaching(w http.ResponseWriter) {
-	last := &lastWriter{headers: fixedHeaders{cacheControl: noStore}}
-	last.headers.apply(w.Header())
-	insertLast(w, last)
+	headers := &fixedHeaders{cacheControl: noStore}
+	headers.apply(w.Header())
+	EditLast(w, headers.apply)
 }
+
+// EditLast has edit called with the reply's header after every deferred header directive.
+func EditLast(w http.ResponseWriter, edit func(http.Header)) { insertLast(w, &lastWriter{edit: edit}) }
 
 // includeHeader is on the requests that a template makes with httpInclude.
 const includeHeader = "Caddy-Templates-Include"
@@ -49,17 +52,19 @@ func RefuseInclude(r *http.Request) error {
 // changed nothing.
 type ownWriter struct {
 	http.ResponseWriter
-	last  lastWriter
-	begun bool
+	headers fixedHeaders
+	last    lastWriter
+	begun   bool
 }
 
 func (w *ownWriter) WriteHeader(status int) {
 	if !w.begun {
 		w.begun = true
-		w.last.headers.take(w.Header())
+		w.headers.take(w.Header())
+		w.last.edit = w.headers.apply
 		stopBuffering(w.ResponseWriter)
 		if !insertLast(w.ResponseWriter, &w.last) {
-			w.last.headers.apply(w.Header())
+			w.headers.apply(w.Header())
 		}
 	}
 	w.ResponseWriter.WriteHeader(status)
@@ -78,13 +83,13 @@ func (w *ownWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 // lastWriter is the last writer that a reply passes, after every deferred header directive.
 type lastWriter struct {
 	caddyhttp.ResponseWriterWrapper
-	headers fixedHeaders
-	begun   bool
+	edit  func(http.Header)
+	begun bool
 }
 
 func (w *lastWriter) WriteHeader(status int) {
 	w.begun = status >= http.StatusOK
-	w.headers.apply(w.Header())
+	w.edit(w.Header())
 	w.ResponseWriter.WriteHeader(status)
 }
 

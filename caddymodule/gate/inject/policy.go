@@ -64,7 +64,15 @@ func (p policy) forbidsScripts() bool {
 // given name, so that nothing else gains them.
 func (p *policy) add(directive int, name string, sources ...string) {
 	words := slices.DeleteFunc(slices.Clone((*p)[directive]), func(source string) bool { return strings.EqualFold(source, "'none'") })
-	if words = append(words, sources...); strings.EqualFold(words[0], "default-src") {
+	had := len(words)
+	for _, source := range sources {
+		if !slices.Contains(words, source) {
+			words = append(words, source)
+		}
+	}
+	if len(words) == had {
+		return
+	} else if strings.EqualFold(words[0], "default-src") {
 		words[0] = name
 		*p = append(*p, words)
 	} else {
@@ -76,6 +84,8 @@ func (p *policy) add(directive int, name string, sources ...string) {
 type permit struct {
 	nonce     string
 	integrity bool
+	// written says that the tag may have gone out, and so can gain nothing more.
+	written bool
 }
 
 var noncePattern = regexp.MustCompile(`^'(?i:nonce)-([\w+/-]+={0,2})'$`)
@@ -109,13 +119,14 @@ func (need *permit) allowScript(p *policy, s *Script) bool {
 		return true
 	}
 	for _, source := range (*p)[directive] {
-		if match := noncePattern.FindStringSubmatch(source); match != nil && (need.nonce == "" || need.nonce == match[1]) {
+		if match := noncePattern.FindStringSubmatch(source); match != nil && (need.nonce == "" && !need.written || need.nonce == match[1]) {
 			need.nonce = match[1]
 			return true
 		}
 	}
 	// A hash would switch 'unsafe-inline' off, and with it the app's own inline scripts.
-	if p.has(directive, "'unsafe-inline'") && !p.has(directive, "'nonce-", "'sha", "'strict-dynamic'") {
+	// Nor does it help a tag that has gone out with no hash of its own.
+	if p.has(directive, "'unsafe-inline'") && !p.has(directive, "'nonce-", "'sha", "'strict-dynamic'") || need.written && !need.integrity {
 		p.add(directive, "script-src", s.sources()[0])
 		return s.hasSource()
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
 const (
@@ -49,6 +51,7 @@ type Writer struct {
 	script Script
 	// revalidates says that the browser has this page, with the tag, in its cache.
 	revalidates bool
+	uri         string
 
 	stage  stage
 	status int
@@ -68,7 +71,9 @@ type Writer struct {
 // NewWriter takes a script that has at least its version. It may change the request's conditions.
 func NewWriter(w http.ResponseWriter, r *http.Request, script Script, page Page) *Writer {
 	x := &Writer{page: page, script: script, revalidates: script.restoreEntityTags(r.Header), head: head{start: -1}}
-	x.ResponseWriter = w
+	if x.ResponseWriter, x.uri = w, r.RequestURI; !x.revalidates {
+		askForWholePage(r)
+	}
 	return x
 }
 
@@ -106,6 +111,9 @@ func (w *Writer) WriteHeader(status int) {
 	default:
 		w.stage = untouched
 		w.page.LeftAlone(w.Header())
+	}
+	if status == http.StatusOK {
+		noteTagless(w.uri, w.Header())
 	}
 	w.ResponseWriter.WriteHeader(status)
 }
@@ -148,6 +156,7 @@ func (w *Writer) amendHeader() {
 	if w.trialPolicies != nil {
 		header[trialPolicyHeader] = w.trialPolicies
 	}
+	reply.EditLast(w.ResponseWriter, w.amendLate)
 	w.script.markEntityTag(header)
 	// A script that fetches the same URL must not be given this page from a cache. Only navigations have this header.
 	header.Add("Vary", "Upgrade-Insecure-Requests")
@@ -244,6 +253,7 @@ func (w *Writer) leaveAlone() error {
 	}
 	w.stage, w.start, w.packed = untouched, nil, nil
 	w.page.LeftAlone(w.Header())
+	noteTagless(w.uri, w.Header())
 	w.ResponseWriter.WriteHeader(w.status)
 	_, err := w.ResponseWriter.Write(held)
 	return err
