@@ -247,7 +247,7 @@ func TestTakeoverThatFailsKeepsWaiting(t *testing.T) {
 
 func TestDocumentedTemplateIsLive(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile(filepath.Join(h.Root(t), "docs", "waiting-page.md"))
+	manual, err := os.ReadFile(filepath.Join(h.Root(t), "docs", "reference", "waiting-page.md"))
 	h.Check(t, err)
 	_, rest, _ := strings.Cut(string(manual), "```html")
 	source, _, _ := strings.Cut(rest, "```")

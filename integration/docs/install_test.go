@@ -56,7 +56,7 @@ func installFromArchive(t *testing.T) string {
 		t.Errorf("SHA256SUMS: got %q, want %q", got, want)
 	}
 	runIn(t, out, nil, "tar", "-xf", archive)
-	for _, name := range []string{"Caddyfile.example", "deploy/caddy.service", "docs/install.md"} {
+	for _, name := range []string{"Caddyfile.example", "deploy/caddy.service", "docs/guide/production.md"} {
 		if readText(t, out, folder, name) != readText(t, h.Root(t), name) {
 			t.Errorf("the archive's %s differs from the checkout's", name)
 		}

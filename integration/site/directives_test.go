@@ -93,7 +93,7 @@ func TestBesideEveryDirective(t *testing.T) {
 			case s.comesFirst() && (s.sample.servesApp || s.sample.takesEdits):
 				failing = append(failing, s)
 			case s.comesFirst():
-				// No request gets to the gate, and the config loads all the same. docs/beside.md says so.
+				// No request gets to the gate, and the config loads all the same. docs/reference/gate.md says so.
 			default:
 				loading, config = append(loading, s), config+s.block()
 			}

@@ -1,7 +1,7 @@
 // Talks to a gate, both for the waiting page and for the script in the app's pages.
 
 /**
- * @typedef {object} Status Where the user stands. docs/waiting-page.md describes the gate's JSON.
+ * @typedef {object} Status Where the user stands. docs/reference/waiting-page.md describes the gate's JSON.
  * @property {number} [code] The reply's status. It is missing if there was no reply.
  * @property {number} [took] The seconds that the reply took.
  * @property {string} [state]

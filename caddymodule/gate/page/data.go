@@ -2,7 +2,7 @@ package page
 
 import "strconv"
 
-// data is what a template is given. docs/waiting-page.md lists the fields that
+// data is what a template is given. docs/reference/waiting-page.md lists the fields that
 // custom templates may rely on.
 type data struct {
 	Status

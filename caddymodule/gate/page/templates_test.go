@@ -27,7 +27,7 @@ func mustLoad(t testing.TB, source string) *Pages {
 
 func documentedTemplate(t testing.TB) string {
 	t.Helper()
-	manual, err := os.ReadFile("../../../docs/waiting-page.md")
+	manual, err := os.ReadFile("../../../docs/reference/waiting-page.md")
 	if err != nil {
 		t.Fatal(err)
 	}
