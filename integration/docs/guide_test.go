@@ -92,9 +92,7 @@ func TestGuideToYourApp(t *testing.T) {
 
 		h.Check(t, server.Reload(config("logout /logout")))
 		server.Expect(h.Full, alice)
-		bob := bob
-		bob.Path = "/logout"
-		server.Expect(h.Admitted, bob)
+		server.Expect(h.Admitted, h.Request{Path: "/logout", Header: bob.Header})
 		h.ExpectStanding(t, h.StartWait(t, server, alice)(), "free", 1)
 	})
 
