@@ -199,7 +199,7 @@ func TestAResourceNamedAsATemplateIsCountedApart(t *testing.T) {
 }
 
 func productionPage(t *testing.T) string {
-	return filepath.Join(h.Root(t), "docs", "production.md")
+	return filepath.Join(h.Root(t), "docs", "guide", "production.md")
 }
 
 func TestProductionPageNamesEveryMetricAndNoOther(t *testing.T) {
