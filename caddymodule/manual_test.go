@@ -70,8 +70,8 @@ func TestTheManualHasEveryJSONField(t *testing.T) {
 		"arcs.stores.etcd":             {"stores"},
 		"arcs.stores.postgres":         {"stores"},
 		"http.handlers.arcs_api":       {"configuration"},
-		"http.handlers.arcs_gate":      {"gate", "identity", "locks", "presence", "queue", "waiting-page"},
-		"http.handlers.arcs_dashboard": {"dashboard"},
+		"http.handlers.arcs_gate":      {"gate", "identity", "locks", "presence", "queue", "waiting-page", "configuration", "commands"},
+		"http.handlers.arcs_dashboard": {"configuration"},
 	} {
 		module, err := caddy.GetModule(id)
 		if err != nil {
@@ -119,8 +119,8 @@ func TestTheManualHasEveryCaddyfileOption(t *testing.T) {
 		"store_etcd.go":          {"stores"},
 		"store_postgres.go":      {"stores"},
 		"api/caddyfile.go":       {"configuration"},
-		"gate/caddyfile.go":      {"gate", "identity", "locks", "presence", "queue", "waiting-page"},
-		"dashboard/caddyfile.go": {"dashboard"},
+		"gate/caddyfile.go":      {"gate", "identity", "locks", "presence", "queue", "waiting-page", "configuration", "commands"},
+		"dashboard/caddyfile.go": {"configuration"},
 	} {
 		expectDocumented(t, keywords(t, file), pages...)
 	}
@@ -139,5 +139,5 @@ func commandsAndFlags(parent *cobra.Command) (names []string) {
 func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 	root := new(cobra.Command)
 	caddycmd.Commands()["arcs"].CobraFunc(root)
-	expectDocumented(t, commandsAndFlags(root), "commands", "usage", "client")
+	expectDocumented(t, commandsAndFlags(root), "commands", "client")
 }

@@ -1,5 +1,5 @@
 // Package backup writes and reads exports, which are snapshots in a file of their own.
-// docs/formats.md describes the format.
+// docs/contributing/formats.md describes the format.
 //
 // [Write] makes an export from a snapshot. [Check] reads one to its end and says what it
 // holds, using little memory. [Read] checks one completely and returns a [Backup], whose

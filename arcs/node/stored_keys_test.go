@@ -111,7 +111,7 @@ func uncovered(t *testing.T, sets ...dataSet) (missing []string) {
 
 // The page also pins the numbers of keys whose loss no description would show.
 func TestFormatsPageHasEveryOperationAndKey(t *testing.T) {
-	page, err := os.ReadFile("../../docs/formats.md")
+	page, err := os.ReadFile("../../docs/contributing/formats.md")
 	nodetest.NoError(t, err)
 	source, err := os.ReadFile("../operations.go")
 	nodetest.NoError(t, err)
@@ -125,7 +125,7 @@ func TestFormatsPageHasEveryOperationAndKey(t *testing.T) {
 		}
 	}
 	if !maps.Equal(want, documented) {
-		t.Errorf("docs/formats.md differs from the code. A number that has been stored keeps its meaning, and a new one goes on that page.\n%s",
+		t.Errorf("docs/contributing/formats.md differs from the code. A number that has been stored keeps its meaning, and a new one goes on that page.\n%s",
 			difference(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(documented))))
 	}
 }

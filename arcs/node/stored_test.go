@@ -18,7 +18,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/internal/testing/storetest"
 )
 
-// dataSets has a directory for each. docs/formats.md says what is in one.
+// dataSets has a directory for each. docs/contributing/formats.md says what is in one.
 const dataSets = "testdata/stored"
 
 // openedAt is the wall time of which every expected.txt speaks.

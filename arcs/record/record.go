@@ -1,5 +1,5 @@
 // Package record turns batches, and the parts of snapshots, into the bytes that a store
-// keeps, and back. docs/formats.md describes the format.
+// keeps, and back. docs/contributing/formats.md describes the format.
 //
 // A record is a CRC-32C of the rest, one byte of format version, and then CBOR. Write one
 // with an [Encoder], and read it with [DecodeBatch] or [DecodePart]. Their errors wrap

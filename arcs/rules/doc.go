@@ -1,7 +1,7 @@
 // Package rules decides who holds what in one application. It has the users, the
 // pools, the leases and the queues, and nothing else: no I/O, no clock, and no
 // knowledge of jobs, messages or usage. The same calls at the same times always give
-// the same decisions. The words used here are explained in docs/glossary.md.
+// the same decisions. The words used here are explained in docs/reference/glossary.md.
 //
 // Make a [Leases] with [New]. For each batch of the log, call [Leases.Advance] with the
 // batch's time. Then call one method for each command, such as [Leases.Bind] for a

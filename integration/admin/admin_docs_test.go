@@ -28,7 +28,7 @@ func TestCommandsPageScripts(t *testing.T) {
 	old.Expect(h.Admitted, h.Visit("bob", "/"))
 
 	ours := strings.NewReplacer("localhost:2019", source.Server.AdminAddr, "localhost:2020", target.Server.AdminAddr)
-	for _, block := range markdown.ReadCodeBlocks(t, filepath.Join(h.Root(t), "docs", "commands.md")) {
+	for _, block := range markdown.ReadCodeBlocks(t, filepath.Join(h.Root(t), "docs", "reference", "commands.md")) {
 		if block.Language != "sh" {
 			continue
 		}

@@ -202,7 +202,7 @@ func productionPage(t *testing.T) string {
 	return filepath.Join(h.Root(t), "docs", "guide", "production.md")
 }
 
-func TestProductionPageNamesEveryMetricAndNoOther(t *testing.T) {
+func TestTheManualNamesEveryMetricAndNoOther(t *testing.T) {
 	t.Parallel()
 	server := h.Start(t, metrics.Site(h.Gate("/ seats 1")))
 	server.Expect(h.Admitted, h.Visit("alice", "/"))
@@ -215,7 +215,7 @@ func TestProductionPageNamesEveryMetricAndNoOther(t *testing.T) {
 	for series := range metrics.Expect(t, server, metrics.Samples{"wait_seconds_count default seats": 1}) {
 		served[histogramPart.ReplaceAllString(strings.Fields(series)[0], "")] = true
 	}
-	page, err := os.ReadFile(productionPage(t))
+	page, err := os.ReadFile(filepath.Join(h.Root(t), "docs", "reference", "configuration.md"))
 	h.Check(t, err)
 	for _, match := range regexp.MustCompile(`caddy_arcs_(\w+)`).FindAllStringSubmatch(string(page), -1) {
 		documented[histogramPart.ReplaceAllString(match[1], "")] = true

@@ -121,7 +121,7 @@ func TestClientSendsKey(t *testing.T) {
 
 func TestClientDocsExample(t *testing.T) {
 	t.Parallel()
-	blocks := markdown.ReadCodeBlocks(t, filepath.Join(h.Root(t), "docs", "client.md"))
+	blocks := markdown.ReadCodeBlocks(t, filepath.Join(h.Root(t), "docs", "guide", "programs.md"))
 	at := slices.IndexFunc(blocks, func(b markdown.CodeBlock) bool { return b.Language == "go" })
 	server := h.NewExample(t)
 	server.Start()

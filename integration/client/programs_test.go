@@ -15,7 +15,7 @@ import (
 
 func TestDocsProgramsHoldALicenceAndNoticeLosingIt(t *testing.T) {
 	t.Parallel()
-	blocks := markdown.ReadCodeBlocks(t, filepath.Join(h.Root(t), "docs", "programs.md"))
+	blocks := markdown.ReadCodeBlocks(t, filepath.Join(h.Root(t), "docs", "guide", "programs.md"))
 	for _, c := range []struct{ language, interpreter, file string }{{"python", "python3", "licence.py"}, {"js", "node", "licence.mjs"}} {
 		t.Run(c.interpreter, func(t *testing.T) {
 			t.Parallel()

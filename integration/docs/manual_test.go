@@ -115,7 +115,7 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 			}
 		}
 	}
-	cells := quotedMessages.FindAllStringSubmatch(read(filepath.Join(h.Root(t), "docs", "troubleshooting.md")), -1)
+	cells := quotedMessages.FindAllStringSubmatch(read(filepath.Join(h.Root(t), "docs", "reference", "errors.md")), -1)
 	if len(cells) == 0 {
 		t.Fatal("the page quotes no message")
 	}

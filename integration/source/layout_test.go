@@ -16,7 +16,7 @@ import (
 
 const module = "github.com/caddy-arcs/caddy-arcs"
 
-// layout is the table in docs/architecture.md, from the top. "." is the root package.
+// layout is the table in docs/contributing/architecture.md, from the top. "." is the root package.
 var layout = []string{
 	"integration", "release", "xcaddy", ".", "caddymodule", "protocol", "internal/testing",
 	"arcs/node/delivery", "arcs/node", "arcs/node/seats", "arcs/node/calls", "arcs/node/capacity", "arcs/node/trail", "arcs/node/internal",

@@ -1,5 +1,5 @@
 // Package file is the default store: a log of fixed-size segment files and a
-// snapshot, in one directory. docs/formats.md describes the format.
+// snapshot, in one directory. docs/contributing/formats.md describes the format.
 package file
 
 import (
