@@ -35,11 +35,11 @@ type client struct {
 // newClient adds the flags that find Caddy and pick an application.
 func newClient(cmd *cobra.Command, defaultApplication string) *client {
 	c, flags := &client{cmd: cmd}, cmd.Flags()
-	flags.String("application", "", "The application (default: "+defaultApplication+")")
-	flags.StringVar(&c.address, "address", "", "The address of the admin endpoint, if not the default")
-	flags.StringVarP(&c.config, "config", "c", "", "A config file from which to read that address")
-	flags.StringVarP(&c.adapter, "adapter", "a", "", "The adapter for --config")
-	flags.DurationVar(&c.timeout, "timeout", 15*time.Second, "How long Caddy may stay silent")
+	flags.String("application", "", "Use this application (default: "+defaultApplication+")")
+	flags.StringVar(&c.address, "address", "", "Reach Caddy's admin endpoint at this address (default: CADDY_ADMIN, or localhost:2019)")
+	flags.StringVarP(&c.config, "config", "c", "", "Read the admin endpoint's address from this config file")
+	flags.StringVarP(&c.adapter, "adapter", "a", "", "Read --config with this adapter")
+	flags.DurationVar(&c.timeout, "timeout", 15*time.Second, "Give up if Caddy is silent for this long")
 	return c
 }
 

@@ -19,9 +19,14 @@ func init() {
 		Usage: "<command>",
 		Short: "Shows and manages the leases of a running Caddy",
 		Long: `
-Shows and manages the leases of a running Caddy, through its admin endpoint.
-The run command calls the lease API instead.
-Nothing here counts as a user's activity.
+These commands show and manage the leases of a running Caddy. For example, this
+shows who has a seat, and then frees Alice's:
+
+  caddy arcs status
+  caddy arcs end alice
+
+They talk to Caddy's admin endpoint, and never count as a user's activity. The
+exception is run, which calls the lease API as any program would.
 
 ` + exitCodeHelp,
 		CobraFunc: func(root *cobra.Command) {

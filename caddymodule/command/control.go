@@ -19,32 +19,68 @@ func controlCommands() []*cobra.Command {
 		Use:   "set <resource> <capacity>",
 		Short: "Overrides a resource's capacity",
 		Long: `
-Overrides the capacity that the config and the schedule give a resource, for
-gates and API callers. The capacity is a whole number or unlimited. Nobody is
-evicted: a lower capacity is reached as holders leave.`,
+This gives the resource "seats" a capacity of 25 for the next two hours:
+
+  caddy arcs set seats 25 --for 2h
+
+The capacity is a whole number or "unlimited". It replaces the one from the
+config or a schedule, for gates and API callers alike. A lower capacity evicts
+nobody, and is reached as holders leave. To undo it, use "caddy arcs reset".`,
 	}
 	pause := &cobra.Command{
 		Use:   "pause <resource>",
 		Short: "Admits nobody new to a resource",
-		Long:  "Admits nobody new to a resource. Holders stay, and waiters keep their order.",
+		Long: `
+This stops new people from getting a seat, and tells them why:
+
+  caddy arcs pause seats --message 'Back at noon.'
+
+Holders keep their seats, and waiters keep their order. To let people in again,
+use "caddy arcs reset".`,
 	}
 	ban := &cobra.Command{
 		Use:   "ban <user>",
 		Short: "Ends a user's leases, and keeps the user out",
 		Long: `
-Ends a user's session, seats and places in queues. Gates then answer 403, and
-Begin answers 0.`,
+This frees Bob's seats, and keeps him out of the application for a week:
+
+  caddy arcs ban bob --for 7d
+
+Gates then answer him with 403, and Begin answers 0. A ban goes by name, so it
+does not stop requests that a gate passes without one. Disable the account in
+the app too.`,
 	}
-	pause.Flags().String("message", "", "A text to show to those who wait")
+	reset := &cobra.Command{
+		Use:   "reset <resource>",
+		Short: "Ends a resource's override and pause",
+		Long: `
+This undoes both "caddy arcs set" and "caddy arcs pause" for a resource:
+
+  caddy arcs reset seats
+
+The resource goes back to the capacity that its schedule, the config or its
+callers give it.`,
+	}
+	unban := &cobra.Command{
+		Use:   "unban <user>",
+		Short: "Ends a ban",
+		Long: `
+This lets Bob ask for a seat again:
+
+  caddy arcs unban bob
+
+To see who is banned, use "caddy arcs status".`,
+	}
+	pause.Flags().String("message", "", "Show this text to those who wait")
 	for _, cmd := range []*cobra.Command{set, pause, ban} {
-		cmd.Flags().String("for", "", "How long it lasts, such as 30m or 7d (default: until it is ended)")
+		cmd.Flags().String("for", "", "Undo it after this long, such as 30m or 7d (default: never)")
 	}
 	return []*cobra.Command{
 		defineOrder(set, "Set the capacity of", []string{"resource", "capacity"}, "for"),
 		defineOrder(pause, "Paused", []string{"resource"}, "for", "message"),
-		defineOrder(&cobra.Command{Use: "reset <resource>", Short: "Ends a resource's override and pause"}, "Reset", []string{"resource"}),
+		defineOrder(reset, "Reset", []string{"resource"}),
 		defineOrder(ban, "Banned", []string{"user"}, "for"),
-		defineOrder(&cobra.Command{Use: "unban <user>", Short: "Ends a ban"}, "Unbanned", []string{"user"}),
+		defineOrder(unban, "Unbanned", []string{"user"}),
 	}
 }
 

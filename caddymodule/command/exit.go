@@ -18,8 +18,14 @@ const (
 	exitStoreFailing
 )
 
-const exitCodeHelp = `Exit codes: 0 done, 1 any other failure, 2 bad usage or file, 3 not found,
-4 refused, 5 no Caddy with arcs answers, 6 the store is failing.`
+const exitCodeHelp = `Exit codes:
+  0  The command worked.
+  1  It failed for a reason that is not listed here.
+  2  A flag, an argument or a file is wrong.
+  3  Something that you named was not found.
+  4  Caddy refused the command.
+  5  No Caddy with this module answered.
+  6  The store is failing.`
 
 // exitCodeOfStatus has the statuses of the admin endpoint's errors.
 var exitCodeOfStatus = map[int]exitCode{

@@ -38,10 +38,13 @@ func exportCommand() *cobra.Command {
 		Use:   "export [<file>]",
 		Short: "Writes a backup of the leases, jobs, saved state and usage history",
 		Long: `
-Writes the leases, queues, jobs, saved state and usage history of one instant,
-while Caddy goes on serving. The file appears only once it is whole and verified,
-and only its owner can read it. With no file, or -, the export goes to standard
-output.`,
+This writes a backup while Caddy goes on serving:
+
+  caddy arcs export leases.arcs
+
+The backup has everything in the store as of one instant. The file appears only
+once it is whole. It is not encrypted, so only its owner may read it. If you give
+no file, or "-", the backup goes to standard output.`,
 	}
 	c := newClient(cmd, "all")
 	return define(cmd, cobra.MaximumNArgs(1), func(args []string) error {

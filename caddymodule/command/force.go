@@ -16,8 +16,12 @@ func endCommand() *cobra.Command {
 		Use:   "end <user>",
 		Short: "Ends a user's session, seats and places in queues",
 		Long: `
-Ends a user's session, seats and places in queues, and cuts the user's requests
-and streams. It is no ban: the user's next request asks for a seat again.`,
+This frees all of Alice's seats and places in queues, and ends her API session:
+
+  caddy arcs end alice
+
+Her open requests and streams are cut, but she can ask for a seat again. To keep
+her out, use "caddy arcs ban".`,
 	}
 	return defineForced(cmd, []string{"user"}, func(f admin.Forced) string { return "Ended " + manage.VisibleName(f.User) })
 }
@@ -26,6 +30,13 @@ func releaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "release <user> <resource>",
 		Short: "Frees one of a user's seats, or a place in a queue",
+		Long: `
+This frees Alice's lock on one document, and leaves her other seats alone:
+
+  caddy arcs release alice doc:plan
+
+If she is only waiting for that resource, she loses her place in its queue.
+Write both names as "caddy arcs status" shows them.`,
 	}
 	return defineForced(cmd, []string{"user", "resource"}, func(f admin.Forced) string {
 		return "Released " + manage.VisibleName(f.User) + " from " + manage.VisibleName(f.Resource)
@@ -37,8 +48,11 @@ func deleteStateCommand() *cobra.Command {
 		Use:   "delete <resource>",
 		Short: "Deletes a resource's state and all its savepoints",
 		Long: `
-Deletes a resource's state and all its savepoints, for good. Whoever holds the
-resource keeps it, and may save again.`,
+This deletes the saved state of the resource "report", with all its savepoints:
+
+  caddy arcs state delete report
+
+It cannot be undone. Whoever holds the resource keeps it, and may save again.`,
 	}
 	return defineForced(cmd, []string{"resource"}, func(f admin.Forced) string { return "Deleted the state of " + manage.VisibleName(f.Resource) })
 }
@@ -48,8 +62,11 @@ func discardCommand() *cobra.Command {
 		Use:   "discard <job>",
 		Short: "Removes a job, its results and the state of its chunks",
 		Long: `
-Removes a job, its results and the state of its chunks, for good. Its workers
-lose the chunks that they hold.`,
+This removes the job "scan", with its results and the state of its chunks:
+
+  caddy arcs discard scan
+
+It cannot be undone. The job's workers lose the chunks that they hold.`,
 	}
 	return defineForced(cmd, []string{"job"}, func(f admin.Forced) string { return "Discarded " + manage.VisibleName(f.Job) })
 }

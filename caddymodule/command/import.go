@@ -20,9 +20,13 @@ func importCommand() *cobra.Command {
 		Use:   "import [<file>]",
 		Short: "Fills an empty store from an export",
 		Long: `
-Fills the store of a running Caddy from an export. The store must have no user,
-queue, job or saved state. Either all of the file is imported or none of it. With
-no file, or -, the export comes from standard input.`,
+This loads a backup into the store of a running Caddy:
+
+  caddy arcs import leases.arcs
+
+The store must be empty, so start Caddy without its sites first. Either all of the
+file is imported or none of it. If you give no file, or "-", the backup is read
+from standard input.`,
 	}
 	c := newClient(cmd, "all")
 	return define(cmd, cobra.MaximumNArgs(1), func(args []string) (err error) {

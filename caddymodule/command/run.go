@@ -38,15 +38,27 @@ const (
 	endTimeout = 5 * time.Second
 )
 
-const runHelp = `Holds a lease while a command runs, and stops the command if the lease is lost.
-Whatever the command leaves running is stopped before the lease is given up.
-The command finds ARCS_FENCE, ARCS_SEAT and ARCS_SEATS in its environment. Those of
-a second resource are ARCS_FENCE_2 and so on. The application's api_key is read
-from ` + keyVariable + `, which the command does not get.
+const runHelp = `This waits up to ten minutes for one of twenty licences, and holds it while
+./solver runs:
 
-Exit codes: the command's own, or 128+n after signal n. Otherwise 2 bad usage,
-69 unreachable, 75 no seat, 76 lease lost, 77 refused, 126 the command cannot
-start, 127 no such command.`
+  caddy arcs run --url http://localhost:8080/arcs/MyApp \
+    --resource licence --capacity 20 --wait 10m -- ./solver
+
+If the lease is lost, the command is stopped. Whatever the command leaves running
+is also stopped before the lease is given up.
+
+The command finds ARCS_FENCE, ARCS_SEAT and ARCS_SEATS in its environment. Those
+of a second resource are ARCS_FENCE_2 and so on. If the application has an
+api_key, put it in ` + keyVariable + `, which the command does not inherit.
+
+The exit code is the command's own, or 128+n after signal n, or one of these:
+  2    A flag or an argument is wrong.
+  69   The server could not be reached.
+  75   No seat came free.
+  76   The lease was lost, so the command was stopped.
+  77   The server refused the key, the application or the user's name.
+  126  The command cannot start.
+  127  The command does not exist.`
 
 // leasedRun is what the flags of caddy arcs run ask for.
 type leasedRun struct {
@@ -63,11 +75,11 @@ func runCommand() *cobra.Command {
 	var r leasedRun
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&r.config.URL, "url", "", "The application's URL")
+	flags.StringVar(&r.config.URL, "url", "", "Call the application at this URL")
 	r.define(flags)
-	flags.DurationVar(&r.wait, "wait", 0, "How long to wait for a seat")
-	flags.StringVar(&r.config.User, "user", "", "The holder's name (default: the host's name and a random part)")
-	flags.DurationVar(&r.config.Threshold, "threshold", leases.DefaultThreshold, "How long the seat is kept if this process falls silent")
+	flags.DurationVar(&r.wait, "wait", 0, "Wait this long for a seat (default: do not wait)")
+	flags.StringVar(&r.config.User, "user", "", "Hold the lease under this name (default: the host's name and a random part)")
+	flags.DurationVar(&r.config.Threshold, "threshold", leases.DefaultThreshold, "Let others have the seat if this process is silent for this long")
 	define(cmd, r.check, func(args []string) error {
 		code, err := r.run(cmd, args)
 		if err == nil && code != 0 {

@@ -24,10 +24,10 @@ type needFlags struct {
 
 func (n *needFlags) define(flags *pflag.FlagSet) {
 	n.needs = make([]leases.Need, 1)
-	flags.Func("resource", "The `id` of a resource to hold; repeat it to hold several, all or none", n.setResource)
-	flags.Func("capacity", "The most `units` that may be held of the resource before it: 0 for no limit, or negative to impose it on others "+
+	flags.Func("resource", "Hold the resource with this `id`. Repeat the flag to hold several", n.setResource)
+	flags.Func("capacity", "Let the preceding --resource have this many `units` in all. 0 is no limit, and a negative number binds other callers too "+
 		"(default: a fixed gate's or an imposed one, or else 1)", n.setCapacity)
-	flags.Func("count", "The `units` to take of the resource before it (default 1)", n.setCount)
+	flags.Func("count", "Take this many `units` of the preceding --resource (default 1)", n.setCount)
 }
 
 func (n *needFlags) latest() *leases.Need { return &n.needs[len(n.needs)-1] }

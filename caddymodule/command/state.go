@@ -16,7 +16,16 @@ import (
 )
 
 func stateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "state <command>", Short: "Lists, shows and deletes the saved state of resources"}
+	cmd := &cobra.Command{
+		Use:   "state <command>",
+		Short: "Lists, shows and deletes the saved state of resources",
+		Long: `
+A program can save its progress on a resource for the next holder. This lists
+what has been saved, and then prints one resource's state:
+
+  caddy arcs state list
+  caddy arcs state show report`,
+	}
 	group(cmd, listStateCommand(), showStateCommand(), deleteStateCommand())
 	return cmd
 }
@@ -25,12 +34,19 @@ func listStateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "Lists saved states and savepoints, with their sizes and times",
+		Long: `
+This lists the saved state of the chunks of the job "scan":
+
+  caddy arcs state list --prefix scan/
+
+Each state and savepoint has a row with its size and the time when it was saved.
+To read one, use "caddy arcs state show".`,
 	}
 	c, flags := newClient(cmd, "all"), cmd.Flags()
 	asJSON := flags.Bool("json", false, "Print JSON")
 	flags.String("prefix", "", "List only the resources whose names start with this")
 	flags.String("after", "", "Start after the resource of this name")
-	flags.Int("limit", 0, "The most resources to list for each application"+boundsHelp)
+	flags.Int("limit", 0, "List at most this many resources of each application"+boundsHelp)
 
 	return define(cmd, cobra.ExactArgs(0), func([]string) error {
 		query := c.query("prefix", "after", "limit")
@@ -76,8 +92,12 @@ func showStateCommand() *cobra.Command {
 		Use:   "show <resource>",
 		Short: "Prints the text of a resource's state",
 		Long: `
-Prints the text of a resource's state. A pipe or a file gets its exact bytes. A
-terminal gets control characters, other than line feeds and tabs, as \u escapes.`,
+This copies the saved state of the resource "report" to a file:
+
+  caddy arcs state show report > report.txt
+
+A file or a pipe gets the exact bytes. A terminal gets control characters as \u
+escapes, except for line feeds and tabs.`,
 	}
 	c := newClient(cmd, host.DefaultApplication)
 	cmd.Flags().String("savepoint", "", "Print this savepoint, and not the current state")

@@ -37,15 +37,25 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Shows who holds and who waits for each resource, and how far jobs are",
+		Long: `
+The first of these shows who holds and who waits for every resource, and the
+second shows only what Alice has:
+
+  caddy arcs status
+  caddy arcs status --user alice
+
+An overdue holder has been idle for longer than the threshold, and keeps the seat
+only until someone needs it. Any jobs, overrides, pauses, bans and recent
+evictions are listed too.`,
 	}
 	c, flags := newClient(cmd, "all"), cmd.Flags()
 	asJSON := flags.Bool("json", false, "Print JSON")
 	flags.String("resource", "", "Show only this resource")
 	user := flags.String("user", "", "Show only this user")
 	flags.String("job", "", "Show only this job, and who holds its chunks")
-	flags.Int("pools", 0, "The most resources, and jobs, to list for each application"+boundsHelp)
-	flags.Int("limit", 0, "The most current, overdue and waiting users to list for each resource"+boundsHelp)
-	flags.Int("skip", 0, "Leave out this many users at the start of each of those lists")
+	flags.Int("pools", 0, "List at most this many resources and jobs of each application"+boundsHelp)
+	flags.Int("limit", 0, "List at most this many current, overdue and waiting users of each resource"+boundsHelp)
+	flags.Int("skip", 0, "Skip this many users at the start of each list, to see the next page")
 
 	return define(cmd, cobra.ExactArgs(0), func([]string) error {
 		query := c.query("resource", "user", "job", "pools", "limit", "skip")

@@ -19,15 +19,25 @@ func usageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "usage",
 		Short: "Reports how many seats were used, and how many were wanted",
+		Long: `
+This says how many seats would have been enough in the last 30 days:
+
+  caddy arcs usage --since 30d
+
+The report's peak is the most seats that were in use at once. Its demand also
+counts the people who were turned away. If the application has the "ledger"
+option, this says who used the seats:
+
+  caddy arcs usage --by user`,
 	}
 	c, flags := newClient(cmd, "all"), cmd.Flags()
 	asCSV := flags.Bool("csv", false, "Print every row as CSV")
 	asJSON := flags.Bool("json", false, "Print every row as JSON")
 	flags.String("resource", "", "Report only this resource")
 	flags.String("since", "", "Start this long ago (12h, 30d), or at this UTC date or time (default: all that is kept)")
-	flags.String("step", "", "The length of a row: 1h (the default) or 5m; with --by, month (the default) or day")
+	flags.String("step", "", "Give each row this length, 1h or 5m. With --by, it is month or day (default: 1h, or month)")
 	by := flags.String("by", "", "Report the ledger's hours by user or by group")
-	limit := flags.Uint("limit", 24, "The most rows in each table; the advice covers all rows")
+	limit := flags.Uint("limit", 24, "Show at most this many rows in each table. The advice still covers all rows")
 
 	return define(cmd, cobra.ExactArgs(0), func([]string) error {
 		query := c.query("resource", "since", "step", "by")

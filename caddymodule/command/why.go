@@ -13,7 +13,18 @@ import (
 )
 
 func whyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "why <user>", Short: "Says what keeps each of a user's seats"}
+	cmd := &cobra.Command{
+		Use:   "why <user>",
+		Short: "Says what keeps each of a user's seats",
+		Long: `
+If Alice has gone home but still has a seat, this says what is keeping it:
+
+  caddy arcs why alice
+
+It lists her latest requests and open streams, and suggests a remedy if a page is
+polling by itself. A node knows only the requests that it has served, so in a
+cluster you may need to ask each one.`,
+	}
 	c, asJSON := newClient(cmd, host.DefaultApplication), cmd.Flags().Bool("json", false, "Print JSON")
 	return define(cmd, cobra.ExactArgs(1), func(args []string) error {
 		query := c.query()
