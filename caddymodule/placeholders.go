@@ -14,7 +14,7 @@ func expandRequired(text string) (string, error) {
 	replacer := caddy.NewReplacer()
 	// Caddy's error would quote what is between the braces, which may be part of the secret.
 	if _, err := replacer.ReplaceOrErr(text, false, true); err != nil {
-		return "", errors.New("it has an unknown placeholder: write {env.NAME} or {file.PATH} of a readable file, and keep a secret with braces in one of those")
+		return "", errors.New("it has an unknown placeholder or names a file that cannot be read: write {env.NAME} or {file.PATH}; if the secret itself has braces, put it in such a variable or file")
 	}
 	secret, err := replacer.ReplaceOrErr(text, true, true)
 	if err != nil {

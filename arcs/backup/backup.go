@@ -213,7 +213,7 @@ func eachExported(r io.Reader, each func(data []byte, offset int64) error) error
 	case err != nil:
 		return err
 	case string(first[len(exportName):]) != exportVersion:
-		return fmt.Errorf("its version is %q, which a newer release wrote, or its line ends were changed", first[len(exportName):])
+		return fmt.Errorf("its version is %q: either a newer release wrote it, or its line ends were changed when it was copied", first[len(exportName):])
 	}
 	var data []byte
 	for records, offset := 0, int64(len(first)); ; records++ {

@@ -97,7 +97,7 @@ func (l *Ledger) Job(id string) *Job {
 // Admit says why a new job would not fit.
 func (l *Ledger) Admit(t *Spec, room limit.Room) error {
 	if l.jobs.Len() >= MaxJobs {
-		return limit.Reached("an application", MaxJobs, "jobs, finished ones too, until they are discarded")
+		return limit.Reached("an application", MaxJobs, "jobs, and a finished job counts until it is discarded")
 	}
 	return room.Check(t.footprint())
 }

@@ -50,7 +50,7 @@ func (c Chunk) OnLastAttempt() bool { return c.Record().Attempts+1 >= c.Job.atte
 // MayRecord says why there would be no room for the end of an attempt.
 func (l *Ledger) MayRecord(c Chunk) error {
 	if l.records >= MaxRecords && c.Record().Attempts == 0 {
-		return limit.Reached("an application", MaxRecords, "chunks that have been worked on, until their jobs are discarded")
+		return limit.Reached("an application", MaxRecords, "chunks that have been worked on, and they count until their jobs are discarded")
 	}
 	return nil
 }

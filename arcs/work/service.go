@@ -97,7 +97,7 @@ func (s *Service) Finish(caller *rules.Args, args *Args) (rules.Decision, *Answe
 
 func (s *Service) finishChunk(holder rules.Member, chunk Chunk, args Args, limits rules.Limits) (rules.Decision, *Answer) {
 	if s.feed.Full(chunk.Job.Subscription) {
-		return rules.Decision{Err: limit.Reached("an application", events.MaxOwedBytes, "bytes of events for jobs' callbacks, and half as many for one")}, nil
+		return rules.Decision{Err: limit.Reached("an application", events.MaxOwedBytes, "bytes of events that its jobs' callbacks have yet to take, and one job may use half of that")}, nil
 	}
 	var answer *Answer
 	if args.Outcome == Close {

@@ -40,7 +40,7 @@ func NewPolicy(allow []string) (Policy, error) {
 
 func parseRange(expression string) (netip.Prefix, error) {
 	if strings.Contains(expression, "%") {
-		return netip.Prefix{}, fmt.Errorf("allow %q: leave out the zone, which Caddy's client IP never has", expression)
+		return netip.Prefix{}, fmt.Errorf("allow %q: leave out the zone (the part from %% on), because Caddy's client IP never has one", expression)
 	}
 	prefix, err := caddyhttp.CIDRExpressionToPrefix(expression)
 	if err != nil {

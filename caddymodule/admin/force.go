@@ -80,10 +80,10 @@ func (r *request) whereElse(f Forced) string {
 		switch {
 		case has(f.User, f.Resource):
 			if desk.ID() != f.Application {
-				fmt.Fprintf(&hints, "; found in the application %s, so name that one", desk.ID())
+				fmt.Fprintf(&hints, "; it was found in the application %s, so name that application", desk.ID())
 			}
 		case has(strings.ToLower(f.User), strings.ToLower(f.Resource)):
-			fmt.Fprintf(&hints, "; found in lower case in the application %s", desk.ID())
+			fmt.Fprintf(&hints, "; it was found in lower case in the application %s", desk.ID())
 		}
 	}
 	return hints.String()

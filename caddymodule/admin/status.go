@@ -22,7 +22,7 @@ func serveStatus(w http.ResponseWriter, r *request) error {
 		User: r.query.Get("user"), Resource: r.query.Get("resource"), Job: r.query.Get("job"), Pools: manage.MaxListed, Limit: manage.MaxListed,
 	}
 	if selection.Job != "" && selection.User+selection.Resource != "" {
-		return failf(http.StatusBadRequest, "give a job alone, without a user or a resource")
+		return failf(http.StatusBadRequest, "the status of a job cannot be narrowed to a user or a resource: name only the job")
 	}
 	desks, err := r.desks(r.query.Get("application"))
 	err = cmp.Or(

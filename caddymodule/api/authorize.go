@@ -24,7 +24,7 @@ var (
 	fromWebPage = &denial{http.StatusForbidden,
 		"a request with an Origin header may come from any web page: set `api_key` on the application, and send it"}
 	rememberedKey = &denial{http.StatusForbidden,
-		"a browser adds a remembered Basic password to other sites' requests: send the `api_key` as a Bearer token"}
+		"this request came from another site, and the browser may have added its Basic password by itself: send the `api_key` as a Bearer token"}
 )
 
 // authorize applies the access rules. application is nil if the URL names none.

@@ -169,7 +169,7 @@ func (c *client) unreachable(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return failf(exitUnreachable, "%s was silent for %v; --timeout sets how long to wait", c.endpoint, c.timeout)
+		return failf(exitUnreachable, "%s was silent for %v: check that Caddy is working, or allow more time with --timeout", c.endpoint, c.timeout)
 	}
 	return failf(exitUnreachable, "no whole answer from %s: %w", c.endpoint, err)
 }

@@ -207,7 +207,7 @@ func leaseFailure(err error) error {
 	case answered && status.Status == http.StatusUnauthorized:
 		return failf(exitRunRefused, "%w (the key goes in %s)", err, keyVariable)
 	case errors.Is(err, leases.ErrUserTaken):
-		return failf(exitRunRefused, "%w (a killed run keeps its name for its threshold; without --user, each run has its own)", err)
+		return failf(exitRunRefused, "%w: if that run was killed, its name is free again once its threshold has passed; leave out --user to give each run a name of its own", err)
 	case answered && !errors.Is(err, leases.ErrUnreachable):
 		return failure{err, exitRunRefused}
 	}

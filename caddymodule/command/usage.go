@@ -45,7 +45,7 @@ option, this says who used the seats:
 		case *asCSV && *asJSON:
 			return misused(cmd, errors.New("give --csv or --json, not both"))
 		case (*asCSV || *asJSON) && flags.Changed("limit"):
-			return misused(cmd, errors.New("--limit is for the table; --since shortens CSV and JSON"))
+			return misused(cmd, errors.New("--limit applies only to the table: use --since to shorten CSV or JSON"))
 		case *asCSV:
 			query.Set("format", "csv")
 		}

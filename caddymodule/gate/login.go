@@ -16,7 +16,7 @@ import (
 const signInCookie = "arcs_signin"
 
 var errUnrecognized = &refusal{http.StatusServiceUnavailable, page.Status{
-	State: page.Unavailable, Detail: "The app's reply to whoami has no name, and does not match nobody.",
+	State: page.Unavailable, Detail: "The app's reply to whoami has no name in it, and does not match the gate's nobody option.",
 }}
 
 func (g *Gate) whoamiConfig() whoami.Config {

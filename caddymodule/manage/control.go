@@ -157,7 +157,7 @@ func (d *Desk) checkSubject(c *arcs.Command) error {
 			return fmt.Errorf("%w: a gate with fold_case knows users only in lower case, so write %q", ErrBadName, lower)
 		}
 	case slices.ContainsFunc(gates, func(g host.Gate) bool { return !g.OnePool && g.Resource == c.Resource }):
-		return fmt.Errorf("%w: %q stands for many resources: name one of them, with its placeholders filled in", ErrBadName, c.Resource)
+		return fmt.Errorf("%w: %q has placeholders, so it stands for many resources: name one of them, as the status shows it", ErrBadName, c.Resource)
 	case !slices.Contains(d.declared(), c.Resource) && !slices.ContainsFunc(gates, func(g host.Gate) bool { return couldName(g, c.Resource) }):
 		return fmt.Errorf("%w: the application %s has no resource %q: write it as the status does, or declare it with a `pool` line", ErrNotFound, d.id, c.Resource)
 	}

@@ -96,7 +96,7 @@ func (s spot) checkTrust() error {
 		for _, later := range f.assignments[u.at:] {
 			const advice = "put the directives in one route block, in the order in which they must run, with the login first"
 			if later.key == u.key && isHeader && f.comesFromLogin(later) {
-				return fmt.Errorf("%s would believe the client's own %s header, which is read before %s has set it: %s", s, header, later.directive, advice)
+				return fmt.Errorf("%s would believe the client's own %s header, which is read before %s has set it, so anyone could choose its value: %s", s, header, later.directive, advice)
 			} else if later.key == u.key && !isHeader && !u.required {
 				return fmt.Errorf("%s depends on {%s}, which is read before %s has set it: %s", s, u.key, later.directive, advice)
 			}

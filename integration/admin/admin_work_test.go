@@ -63,7 +63,7 @@ func TestStatusShowsJobs(t *testing.T) {
 	h.ExpectMention(t, op.Run("status", "--job", "scan", "--pools", "2"), "Showing 2 of 3 running chunks")
 	h.ExpectMention(t, cli.Squeezed(op.Run("status", "--json")), `"job_count": 2`, `"chunk_count": 10, "pending": 4, "running": 3, "closed": 2, "failed": 1`)
 	op.Fails(cli.ExitNotFound, `no job "other"`, "status", "--job", "other")
-	op.Fails(cli.ExitBadInput, "job alone", "status", "--job", "scan", "--user", "worker")
+	op.Fails(cli.ExitBadInput, "name only the job", "status", "--job", "scan", "--user", "worker")
 
 	api.Succeed("Save", "UserID", "worker", "ResourceID", "scan/3", "State", "half")
 	op.Fails(cli.ExitNotFound, "found in the application myapp", "discard", "scan")

@@ -92,7 +92,7 @@ func TestMisspeltFieldDoesNotOpenTheGate(t *testing.T) {
 	}
 
 	h.Check(t, server.Reload(site(strings.Replace(directives, "logout", "anonymous pass\nnobody guest\nlogout", 1))))
-	h.ExpectMention(t, server.Expect(http.StatusServiceUnavailable, h.AsJSON(browse("alice", "/"))).Body, "does not match nobody")
+	h.ExpectMention(t, server.Expect(http.StatusServiceUnavailable, h.AsJSON(browse("alice", "/"))).Body, "has no name in it")
 }
 
 func TestSignInAsAnotherWithTheSameCookie(t *testing.T) {

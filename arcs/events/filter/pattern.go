@@ -21,7 +21,7 @@ func checkPatterns(tree *ast.AST) error {
 		size, err := patternSize(pattern)
 		instructions += size
 		if err == nil && instructions > maxInstructions {
-			err = fmt.Errorf("its regular expressions take over %d instructions: repeat less", maxInstructions)
+			err = fmt.Errorf("its regular expressions compile to over %d instructions: use shorter patterns or smaller repeat counts", maxInstructions)
 		}
 		if err != nil {
 			at := tree.SourceInfo().GetStartLocation(pattern.ID())

@@ -32,7 +32,7 @@ const (
 	placelessShare = 50
 )
 
-var errTooManyPolls = fmt.Errorf("%w: the limit is %d long polls, and %d of one user", engine.ErrBusy, maxPolls, maxUserPolls)
+var errTooManyPolls = fmt.Errorf("%w: the limit is %d long polls in all, and %d for one user", engine.ErrBusy, maxPolls, maxUserPolls)
 
 // Await keeps the place of an Enter command's user, or takes one if the command queues. It
 // returns when a seat is free for the user, when ctx ends, or when the user's position is no

@@ -139,7 +139,7 @@ func tlsVersion(set func(*tls.Config, uint16)) func(*target, string) error {
 			if c := attempt.TLSConfig; c != nil {
 				set(c, version)
 				if c.MinVersion = max(c.MinVersion, tls.VersionTLS12); c.MaxVersion != 0 && c.MaxVersion < c.MinVersion {
-					return errors.New("leaves no version of TLS: allow TLSv1.2 or TLSv1.3")
+					return errors.New("rules out every supported version of TLS: allow TLSv1.2 or TLSv1.3")
 				}
 			}
 		}

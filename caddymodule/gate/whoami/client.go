@@ -40,7 +40,7 @@ const (
 var ErrUnnamed = errors.New("the reply names nobody")
 
 // ErrUnrecognized is wrapped when a reply has neither a name nor the pattern for nobody.
-var ErrUnrecognized = errors.New("the reply has no name, and does not match nobody")
+var ErrUnrecognized = errors.New("the reply has no name in it, and does not match the gate's `nobody` option")
 
 // Config says whom to ask.
 type Config struct {
@@ -91,7 +91,7 @@ type Client struct {
 // Visitors can cause log lines at will, so the logger should be throttled.
 func New(config Config, logger *zap.Logger, countError func(unnamed bool)) (c *Client, err error) {
 	if len(config.Sources) == 0 {
-		return nil, errors.New("nobody describes a reply to whoami: add a whoami line, or remove it")
+		return nil, errors.New("the `nobody` option describes a reply to whoami, but this gate has no whoami: add one, or remove `nobody`")
 	}
 	c = &Client{mark: rand.Text(), transport: newTransport(), log: logger, countError: countError}
 	if c.sources, c.nobody, err = config.compile(); err != nil {
