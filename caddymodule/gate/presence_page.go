@@ -40,7 +40,7 @@ func (g *Gate) checkPresence() error {
 	case !slices.Contains([]string{"", activityTraffic, activityInput}, g.Activity):
 		return fmt.Errorf("activity is %q: write traffic or input", g.Activity)
 	case g.Presence == presenceOff && g.Activity == activityInput:
-		return fmt.Errorf("`activity %s` needs the gate's script, which `presence %s` turns off: remove one of the two lines", activityInput, presenceOff)
+		return fmt.Errorf("`activity %s` needs the gate's script, which `presence %s` turns off: keep one of the two lines", activityInput, presenceOff)
 	}
 	return nil
 }
