@@ -28,9 +28,6 @@ func expectDocumented(t *testing.T, names []string, pages ...string) {
 	var code []string
 	for _, page := range pages {
 		text, err := os.ReadFile(filepath.Join("..", "docs", "reference", page+".md"))
-		if os.IsNotExist(err) {
-			text, err = os.ReadFile(filepath.Join("..", "docs", page+".md"))
-		}
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -42,9 +42,9 @@ This writes a backup while Caddy goes on serving:
 
   caddy arcs export leases.arcs
 
-The backup has everything in the store as of one instant. The file appears only
-once it is whole. It is not encrypted, so only its owner may read it. If you give
-no file, or "-", the backup goes to standard output.`,
+The backup has the leases, queues, jobs, saved state and usage history as of one
+instant. The file appears only once it is whole. It is not encrypted, so only its
+owner may read it. If you give no file, or "-", the backup goes to standard output.`,
 	}
 	c := newClient(cmd, "all")
 	return define(cmd, cobra.MaximumNArgs(1), func(args []string) error {
