@@ -77,7 +77,7 @@ func runCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVar(&r.config.URL, "url", "", "Call the application at this URL")
 	r.define(flags)
-	flags.DurationVar(&r.wait, "wait", 0, "Wait this long for a seat (default: do not wait)")
+	flags.DurationVar(&r.wait, "wait", 0, "Wait this long for a seat")
 	flags.StringVar(&r.config.User, "user", "", "Hold the lease under this name (default: the host's name and a random part)")
 	flags.DurationVar(&r.config.Threshold, "threshold", leases.DefaultThreshold, "Let others have the seat if this process is silent for this long")
 	define(cmd, r.check, func(args []string) error {
