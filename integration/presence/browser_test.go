@@ -119,6 +119,24 @@ func TestALockThatOnlyAFormNames(t *testing.T) {
 	h.Eventually(t, "bob gets in", func() bool { return s.Send(bobsForm).Status == h.Admitted })
 }
 
+func TestThePanelTakesOverALockThatOnlyAFormNames(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, "header >Content-Security-Policy \"default-src cdn.test data:\"\n@form {\nmethod POST\narcs_form text\n}\n"+
+		gate("@form doc:{path} 1", "takeover", "show_holders", "page_color 8a3b12", shortThreshold))
+	alice := s.person()
+	alice.Open(s.base + "/login?user=alice&to=/a")
+	alice.Click("button")
+	s.await(alice, greeted)
+	s.Expect(http.StatusOK, h.Action("takeover", as("bob", "/a?arcs_method=POST&text=")))
+	alice.Press("x")
+	s.await(alice, browser.OverlaySays("taken over")+" && "+browser.OverlaySays("bob"))
+	alice.Record("panel-color")
+	alice.ClickOverlay("Continue")
+	alice.ClickOverlay("Take over")
+	s.await(alice, "!"+browser.Overlay)
+	s.expectHolders("doc:/a", "alice")
+}
+
 func TestThePageAfterASaveLeavesTheLockAlone(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, lock("release method POST"))
