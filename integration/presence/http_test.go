@@ -187,7 +187,9 @@ func TestATicketFollowsTheAppsPermissions(t *testing.T) {
 	})
 	s.Expect(http.StatusOK, navigation("carol", "/edit/a"))
 	carol := s.greet("carol", "/edit/a")
-	aliceTakesOver := func() { s.Expect(http.StatusOK, h.Action("takeover", as("alice", "/edit/a")).With("Arcs-Resource", "doc:a")) }
+	aliceTakesOver := func() {
+		s.Expect(http.StatusOK, h.Action("takeover", as("alice", "/edit/a")).With("Arcs-Resource", "doc:a"))
+	}
 	aliceTakesOver()
 	// A restart leaves the gate with no recent answer of the app's.
 	s.Kill()

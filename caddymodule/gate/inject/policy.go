@@ -72,7 +72,8 @@ func (p *policy) add(directive int, name string, sources ...string) {
 	}
 	if len(words) == had {
 		return
-	} else if strings.EqualFold(words[0], "default-src") {
+	}
+	if strings.EqualFold(words[0], "default-src") {
 		words[0] = name
 		*p = append(*p, words)
 	} else {
