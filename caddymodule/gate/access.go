@@ -54,7 +54,7 @@ func (l *lock) ask(w http.ResponseWriter, r *http.Request) permission {
 	opened := false
 	l.inspect(func(view arcs.View) { _, opened = view.Edits().Seen(l.user, l.resource) })
 	switch status := answer.status; {
-	case status/100 == 2, status == http.StatusMethodNotAllowed && opened:
+	case answer.isYes(), status == http.StatusMethodNotAllowed && opened:
 		return granted
 	case status == http.StatusMethodNotAllowed || status >= http.StatusInternalServerError,
 		// The form may go to a URL that takes no GET, and someone who has typed text must get it back.

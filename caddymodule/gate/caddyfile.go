@@ -53,6 +53,7 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //		fold_case
 //		rename <regexp> <replacement>
 //		may_open <uri>
+//		denied <regexp>
 //		group <placeholder>
 //		schedule <zone> {
 //			<days> <hours> <capacity>
@@ -129,6 +130,7 @@ func (g *Gate) options(h httpcaddyfile.Helper) map[string]option {
 		"fold_case":     flag(&g.FoldCase),
 		"rename":        g.readRename,
 		"may_open":      word(&g.MayOpen, "/edit/{path.1}"),
+		"denied":        word(&g.Denied, "Forbidden"),
 		"passive":       matcher(h, &g.PassiveRaw),
 		"logout":        matcher(h, &g.LogoutRaw),
 		"release":       matcher(h, &g.ReleaseRaw),

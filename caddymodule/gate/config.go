@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,6 +101,9 @@ type Gate struct {
 	// takes placeholders. Default: the request's own URI.
 	MayOpen string `json:"may_open,omitempty"`
 
+	// A regular expression for the page with which the app refuses someone, if that has the status 200.
+	Denied string `json:"denied,omitempty"`
+
 	// Requests that need the seat, but neither take it, renew it nor queue.
 	PassiveRaw caddyhttp.RawMatcherSets `json:"passive,omitempty" caddy:"namespace=http.matchers"`
 
@@ -154,6 +158,7 @@ type Gate struct {
 	group                              template
 	schedule                           *capacity.Schedule
 	mayOpen                            template
+	denied                             *regexp.Regexp
 	grants                             grants
 	// formFields are those that the gate's placeholders read.
 	formFields []string

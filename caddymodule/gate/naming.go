@@ -60,6 +60,13 @@ func (g *Gate) compileNaming() (err error) {
 			return errors.New("may_open is for a lock: give the resource a placeholder and a capacity of 1, or remove it")
 		}
 	}
+	if g.Denied != "" {
+		if g.denied, err = regexp.Compile(g.Denied); err != nil {
+			return fmt.Errorf("the denied regexp does not compile: %w: write it in RE2 syntax, between backticks", err)
+		} else if g.MayOpen == "" {
+			return errors.New("denied describes a reply to may_open: add a may_open line, or remove it")
+		}
+	}
 	g.formFields = nil
 	for _, p := range slices.Concat(g.resource.placeholders, g.user.placeholders, g.capacity.placeholders, g.priority.placeholders, g.mayOpen.placeholders) {
 		if name, isField := strings.CutPrefix(p.key, formPrefix); isField {

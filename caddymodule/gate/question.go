@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -34,12 +35,15 @@ type question struct {
 func isQuestion(r *http.Request) bool { return caddyhttp.GetVar(r.Context(), questionVar) != nil }
 
 func (g *Gate) newQuestion(r *http.Request, target *url.URL, next caddyhttp.Handler) *question {
-	q := &question{path: target.Path, next: next, answer: &appAnswer{header: http.Header{}}}
+	q := &question{path: target.Path, next: next, answer: &appAnswer{header: http.Header{}, denied: g.denied}}
 	q.get = routes.Subrequest(r.Context(), q.answer, r, target)
 	caddyhttp.SetVar(q.get.Context(), questionVar, true)
 	form.Forget(q.get)
 	if len(r.Header[actionHeader]) > 0 {
 		q.get.Header.Set("Accept", "text/html,*/*")
+	}
+	if g.denied != nil {
+		q.get.Header.Set("Accept-Encoding", "identity")
 	}
 	if writes, _ := g.matches(g.release, q.get); writes {
 		q.answer.status = http.StatusMethodNotAllowed
@@ -56,22 +60,32 @@ func (q *question) ask(w http.ResponseWriter, r *http.Request) *appAnswer {
 	defer cancel()
 	q.answer.enough = cancel
 	q.answer.record(q.get.WithContext(ctx), q.next)
+	if a := q.answer; a.denied != nil && a.status/100 == 2 && (a.header.Get("Content-Encoding") != "" || a.cut && !a.tooLong) {
+		// A page that cannot be read might be a refusal.
+		a.status = http.StatusBadGateway
+	}
 	if cookies := rotation.In(q.answer.header, r.Header, q.path); q.answer.status/100 == 2 || cookies.Remember() {
 		cookies.PassOn(w, r)
 	}
 	return q.answer
 }
 
-// appAnswer records the app's reply to a question, and keeps its body only if that is a no.
+// appAnswer records the app's reply to a question, and keeps its body only if that may be a no.
 type appAnswer struct {
 	header http.Header
 	status int
 	body   bytes.Buffer
 	// err is set if a handler raised the status instead of answering.
 	err error
-	// enough ends the question, and cut says that the body was too long.
-	enough func()
-	cut    bool
+	// enough ends the question. cut says that the body is not whole, and tooLong that its length is why.
+	enough       func()
+	cut, tooLong bool
+	// denied is nil unless the app may refuse someone with a status of success.
+	denied *regexp.Regexp
+}
+
+func (a *appAnswer) isYes() bool {
+	return a.status/100 == 2 && (a.denied == nil || !a.denied.Match(a.body.Bytes()))
 }
 
 func (a *appAnswer) record(get *http.Request, next caddyhttp.Handler) {
@@ -109,7 +123,7 @@ func (a *appAnswer) WriteHeader(status int) {
 	if a.status == 0 && status >= http.StatusOK {
 		// The editor itself is of no use here, and could be a stream that never ends. A proxy
 		// logs a warning for each reply that it breaks off, so an ordinary page gets time to end.
-		if a.status = status; status/100 == 2 {
+		if a.status = status; status/100 == 2 && a.denied == nil {
 			time.AfterFunc(pageTime, a.enough)
 		}
 	}
@@ -117,9 +131,9 @@ func (a *appAnswer) WriteHeader(status int) {
 
 func (a *appAnswer) Write(p []byte) (int, error) {
 	if a.WriteHeader(http.StatusOK); a.body.Len()+len(p) > maxDenialBytes {
-		a.cut = true
+		a.cut, a.tooLong = true, true
 		a.enough()
-	} else if a.status/100 != 2 {
+	} else if a.status/100 != 2 || a.denied != nil {
 		a.body.Write(p)
 	}
 	return len(p), nil

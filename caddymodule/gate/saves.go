@@ -112,6 +112,9 @@ func (l *lock) serveSave(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	}
 	switch {
 	case observer.Body == nil:
+	case l.gate.denied != nil && shown.Matches(l.gate.denied):
+		end(edits.Rejected)
+		l.onSeat.TurnAway()
 	case err != nil || shown.ShowsForm(w.Header(), sent):
 		end(edits.Unsure)
 	default:

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/browser"
@@ -34,6 +35,7 @@ func startDokuWiki(t *testing.T) (server *h.Server, expectPage func(words ...str
 	for file, text := range map[string]string{
 		page: "====== Goals ======\n\nNone yet.\n\n====== Dates ======\n\nSoon.\n",
 		filepath.Join(wiki.dir, "wiki", "conf", "local.protected.php"): "<?php $conf['locktime'] = 0;",
+		filepath.Join(wiki.dir, "wiki", "conf", "acl.auth.php"):        "* @ALL 1\n* @user 8\nteam:plan carol 0\n",
 	} {
 		h.Check(t, os.WriteFile(file, []byte(text), 0o644))
 	}
@@ -76,6 +78,12 @@ func TestDokuWiki(t *testing.T) {
 		got := server.Expect(h.Full, h.Request{Path: "/doku.php?do=edit&id=" + name, Header: h.BasicCredentials("bob", password)})
 		h.ExpectMention(t, got.Body, "alice")
 	}
+
+	outsider := h.Request{Path: wikiPage + "&do=edit", Header: h.BasicCredentials("carol", password)}
+	if got := server.Send(outsider); !strings.Contains(got.Body, "Permission Denied") || strings.Contains(got.Body, "alice") {
+		t.Fatalf("someone who may not read the page got %d: %.200s", got.Status, got.Body)
+	}
+	server.Expect(http.StatusForbidden, h.Action("takeover", outsider).With("Arcs-Resource", wikiLock))
 
 	// The page of a locked section has no body to send, and takes over all the same.
 	bob.Click(sectionUI)

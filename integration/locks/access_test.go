@@ -50,6 +50,23 @@ func TestMayOpenGuardsAFreeLock(t *testing.T) {
 	server.Expect(http.StatusOK, h.Visit("alice", editor))
 }
 
+func TestAppThatRefusesWithStatus200(t *testing.T) {
+	t.Parallel()
+	server, api, _ := startWiki(t, pathLock("may_open /edit/{path.1}", "denied `<h1>Permission denied`"))
+	server.Expect(http.StatusOK, h.Visit("alice", editor))
+	for _, request := range []h.Request{h.Visit("unwelcome", editor), save("unwelcome", "theirs")} {
+		h.ExpectMention(t, server.Expect(http.StatusOK, request).Body, "Permission denied")
+	}
+	server.Expect(http.StatusForbidden, h.Action("takeover", h.Visit("unwelcome", editor)))
+	h.ExpectHolders(t, api.Info(), lock, "alice")
+
+	// The save of someone who has lost access meanwhile makes nobody stale.
+	bobTakesOver(server)
+	server.Expect(http.StatusOK, save("bob", "his").With("Cookie", "session=revoked"))
+	server.Expect(http.StatusOK, h.Action("takeover", h.Visit("alice", editor)))
+	server.Expect(http.StatusSeeOther, save("alice", "hers"))
+}
+
 func TestRefusedTextIsShownAtALockWithNoRelease(t *testing.T) {
 	t.Parallel()
 	server, _, _ := startWiki(t, "@edit path /edit/* /save/*\n"+h.RefusingGate("@edit doc:{path.1} 1", "takeover"))
@@ -81,11 +98,13 @@ func TestMistakesInALock(t *testing.T) {
 	t.Parallel()
 	server := h.New(t, h.Site(""))
 	for gate, want := range map[string]string{
-		h.Gate("doc:{path.1} 1", "rename ( x"):    "does not compile",
-		h.Gate("doc:{path.1} 1", "rename x"):      "its replacement",
-		h.Gate("doc:{path.1} 1", "may_open edit"): "starts with /",
-		h.Gate("seats 20", "may_open /edit"):      "is for a lock",
-		h.Gate("seats 20", "nobody guest"):        "add a whoami line",
+		h.Gate("doc:{path.1} 1", "rename ( x"):             "does not compile",
+		h.Gate("doc:{path.1} 1", "rename x"):               "its replacement",
+		h.Gate("doc:{path.1} 1", "may_open edit"):          "starts with /",
+		h.Gate("doc:{path.1} 1", "denied No"):              "add a may_open line",
+		h.Gate("doc:{path.1} 1", "may_open /", "denied ("): "does not compile",
+		h.Gate("seats 20", "may_open /edit"):               "is for a lock",
+		h.Gate("seats 20", "nobody guest"):                 "add a whoami line",
 	} {
 		h.ExpectError(t, server.Validate(h.Site(gate)), want)
 	}

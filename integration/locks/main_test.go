@@ -39,6 +39,8 @@ func (k *wiki) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "No such page.", http.StatusNotFound)
 	case user == "guest" || r.Header.Get("Cookie") == "session=expired":
 		http.Redirect(w, r, "/login?then="+r.Method, http.StatusFound)
+	case user == "unwelcome" || r.Header.Get("Cookie") == "session=revoked":
+		fmt.Fprint(w, "<h1>Permission denied</h1>")
 	case user == "stranger":
 		http.Redirect(w, r, "/welcome", http.StatusFound)
 	case r.PostForm.Has("then"):

@@ -3,6 +3,7 @@ package editor
 import (
 	"bytes"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ type Reply struct{ page []byte }
 func (r *Reply) Add(p []byte) {
 	r.page = append(r.page, p[:min(len(p), maxPageBytes-len(r.page))]...)
 }
+
+// Matches reports whether the page has a match of the pattern.
+func (r *Reply) Matches(pattern *regexp.Regexp) bool { return pattern.Match(r.page) }
 
 // ShowsForm reports whether the page has a place to type one of the fields that were sent. A search
 // box or a comment form on the saved page has other fields. A page that cannot be read may have one.
