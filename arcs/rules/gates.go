@@ -80,7 +80,7 @@ func (gs *gates) setSeat(leaseRef ref, s seat) {
 	gs.clearSeat(leaseRef)
 	l := gs.leases.At(leaseRef)
 	l.seat = &s
-	gs.addresses.CountSeat(l.pool, s.address, 1)
+	gs.addresses.CountSeat(l.pool, s.address, 1, s.traffic.deadline())
 	gs.users.At(l.user).markSeat(leaseRef)
 	gs.index(l, leaseRef)
 }
@@ -103,7 +103,7 @@ func (gs *gates) clearSeat(leaseRef ref) {
 	if l.seat.nodes.departing() {
 		gs.departures.Remove(l.entry(l.seat.nodes.waitEnd(), leaseRef))
 	}
-	gs.addresses.CountSeat(l.pool, l.seat.address, -1)
+	gs.addresses.CountSeat(l.pool, l.seat.address, -1, 0)
 	l.seat = nil
 	gs.users.At(l.user).unmarkSeat(leaseRef)
 }
@@ -122,6 +122,7 @@ func (gs *gates) excuseOutage(now clock.Time) {
 		if l.seat != nil {
 			l.seat = new(*l.seat)
 			l.seat.traffic.excuseOutage(now)
+			gs.addresses.CountSeat(l.pool, l.seat.address, 0, l.seat.traffic.deadline())
 			gs.index(l, leaseRef)
 		}
 	}

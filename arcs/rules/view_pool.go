@@ -33,9 +33,9 @@ func (p PoolView) Holders() int { return p.pool.holders.Len() }
 // Units counts the units of all the holders, whether current or overdue.
 func (p PoolView) Units() int { return p.pool.units() }
 
-// HasSeatFrom reports whether any seat was taken from an address.
-func (p PoolView) HasSeatFrom(address uint64) bool {
-	return p.view.ls.queues.Addresses.HasSeat(p.ref, address)
+// HasCurrentSeatFrom reports whether a seat that was taken from an address is in use.
+func (p PoolView) HasCurrentSeatFrom(address uint64) bool {
+	return p.view.ls.queues.Addresses.HasCurrentSeat(p.ref, address, p.view.at.Time)
 }
 
 // Current counts the units of the holders that are not overdue.

@@ -9,6 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
 )
 
@@ -67,8 +68,9 @@ func (v *visit) inheritAddress() error {
 }
 
 // sharesSeat reports whether a request without the cookie comes from a page, at an address where a
-// visitor has a seat. It is then taken for that visitor's. Anyone can send such headers, so it is
-// the address that lets the request through, and it must not be one that everybody has.
+// visitor is using a seat. It is then taken for that visitor's. Anyone can send such headers, so it
+// is the address that lets the request through. It must not be one that everybody has, and it lets
+// nothing into a room that is closed.
 func (v *visit) sharesSeat(r *http.Request) (shares bool) {
 	if !v.byAddress || !visitor.FromPage(r) || !visitor.HasOwnAddress(r) {
 		return false
@@ -80,7 +82,10 @@ func (v *visit) sharesSeat(r *http.Request) (shares bool) {
 	_ = leases.Sync() // If the store is failing, the seats that this node knows of will do.
 	leases.Inspect(v.gate.enter.Application, func(view arcs.View) {
 		_, hasOwn := view.Holder(v.user, v.resource)
-		shares = !hasOwn && view.PoolOf(v.resource).HasSeatFrom(v.address)
+		_, paused := view.Control(controls.Pause, v.resource)
+		policy := v.gate.enter.Policy
+		closed := paused || policy != nil && policy.Closed(view.Moment())
+		shares = !hasOwn && !closed && view.PoolOf(v.resource).HasCurrentSeatFrom(v.address)
 	})
 	return shares
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	h "github.com/caddy-arcs/caddy-arcs/integration/harness"
+	"github.com/caddy-arcs/caddy-arcs/integration/harness/cli"
 )
 
 // behindProxy lets a test give each client an address of its own.
@@ -18,8 +19,12 @@ const behindProxy = "{\nservers {\ntrusted_proxies static 127.0.0.1/32\n}\n}\n"
 // startShop starts a visitor gate before an app that answers every method alike.
 func startShop(t *testing.T, arguments string, options ...string) *h.Server {
 	t.Helper()
-	return h.Start(t, behindProxy+h.Site(fmt.Sprintf("arcs_gate %s {\nuser {arcs.visitor}\n%s\n}\n", arguments, strings.Join(options, "\n"))+
-		"header Access-Control-Allow-Origin *\nrespond `shop {uri}`"))
+	return h.Start(t, shopConfig(arguments, options...))
+}
+
+func shopConfig(arguments string, options ...string) string {
+	return behindProxy + h.Site(fmt.Sprintf("arcs_gate %s {\nuser {arcs.visitor}\n%s\n}\n", arguments, strings.Join(options, "\n"))+
+		"header Access-Control-Allow-Origin *\nrespond `shop {uri}`")
 }
 
 func from(address int, r h.Request) h.Request {
@@ -107,6 +112,57 @@ func TestWhatABrowserSendsWithoutCookiesPassesOnlyBesideItsSeat(t *testing.T) {
 	for _, r := range []h.Request{withBody, asGet, overridden, from(2, preflight).With("Cookie", "session=1")} {
 		server.Expect(h.Full, r)
 	}
+}
+
+// crossOriginCall is what a page's script sends to another host of its site.
+var crossOriginCall = from(1, h.Request{Method: http.MethodPost, Path: "/api", Header: h.Header{
+	"Origin": "https://www.example.com", "Sec-Fetch-Mode": "cors", "Sec-Fetch-Site": "same-site", "X-Forwarded-Proto": "https",
+}})
+
+func TestASeatIsNotSharedWithWhatNoBrowserSendsWithoutCookies(t *testing.T) {
+	t.Parallel()
+	server := startShop(t, "shop 1")
+	server.Expect(h.Admitted, visitor(1))
+	payment := crossOriginCall.With("Sec-Fetch-Mode", "navigate").With("Sec-Fetch-Site", "cross-site").With("Cookie", "session=1")
+	linked := from(1, h.Request{}).With("Referer", "https://www.example.com/")
+	for name, c := range map[string]struct {
+		h.Request
+		want int
+	}{
+		"a call":                           {crossOriginCall, h.Admitted},
+		"a call with the app's session":    {crossOriginCall.With("Cookie", "session=1"), h.Full},
+		"a call for a page":                {crossOriginCall.With("Accept", "text/html,*/*"), h.Full},
+		"a return from payment over HTTP":  {payment.With("X-Forwarded-Proto", "http"), h.Admitted},
+		"a return from payment over HTTPS": {payment, h.Full},
+		"only a Referer over HTTP":         {linked, h.Admitted},
+		"only a Referer over HTTPS":        {linked.With("X-Forwarded-Proto", "https"), h.Full},
+	} {
+		if reply, _ := follow(t, server.URL, nil, c.Request); reply.Status != c.want {
+			t.Errorf("%s: got %d, want %d", name, reply.Status, c.want)
+		}
+	}
+}
+
+func TestASeatIsSharedOnlyWhileItIsCurrentAndTheRoomIsOpen(t *testing.T) {
+	t.Parallel()
+	server := startShop(t, "shop 1")
+	server.Expect(h.Admitted, visitor(1))
+	operator := cli.NewOperator(t, server)
+	operator.Run("pause", "shop")
+	if reply := server.Send(crossOriginCall); reply.Status != h.Full {
+		t.Errorf("during a pause: got %v", reply)
+	}
+	operator.Run("reset", "shop")
+	server.Expect(h.Admitted, crossOriginCall)
+	h.Check(t, server.Reload(shopConfig("shop 1", "opens 2099-06-01T10:00:00Z")))
+	if reply := server.Send(crossOriginCall); reply.Status != h.Full {
+		t.Errorf("before the opening: got %v", reply)
+	}
+
+	// The rate keeps the address from taking the overdue seat for itself.
+	server = startShop(t, "shop 1", "threshold 1s", "admit 1 1h")
+	server.Expect(h.Admitted, visitor(1))
+	h.Eventually(t, "the overdue seat is not shared", func() bool { return server.Send(crossOriginCall).Status == h.Full })
 }
 
 func TestASeatIsNotSharedWithEveryoneBehindAnUntrustedProxy(t *testing.T) {

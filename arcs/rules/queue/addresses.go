@@ -1,6 +1,9 @@
 package queue
 
-import "github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+import (
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
+	"github.com/caddy-arcs/caddy-arcs/arcs/internal/paged"
+)
 
 // Addresses counts what each address has in each pool. It follows from the seats and
 // places, so it is not stored. The address 0 is never counted.
@@ -12,16 +15,22 @@ type poolAddress struct {
 }
 
 // share leaves out the places that are Surplus.
-type share struct{ seats, places int32 }
-
-// CountSeat adds to the seats that were taken from an address.
-func (a Addresses) CountSeat(pool paged.Ref, address uint64, change int32) {
-	a.add(poolAddress{pool, address}, share{seats: change})
+type share struct {
+	seats, places int32
+	// deadline is the latest that any seat has had since the address last had none. It can
+	// differ between nodes, so no command may depend on it.
+	deadline clock.Time
 }
 
-// HasSeat reports whether any of a pool's seats was taken from the address.
-func (a Addresses) HasSeat(pool paged.Ref, address uint64) bool {
-	return a[poolAddress{pool, address}].seats > 0
+// CountSeat adds to the seats that were taken from an address, and notes that seat's deadline.
+func (a Addresses) CountSeat(pool paged.Ref, address uint64, change int32, deadline clock.Time) {
+	a.add(poolAddress{pool, address}, share{seats: change, deadline: deadline})
+}
+
+// HasCurrentSeat reports whether a seat that was taken from the address is in use.
+func (a Addresses) HasCurrentSeat(pool paged.Ref, address uint64, now clock.Time) bool {
+	has := a[poolAddress{pool, address}]
+	return has.seats > 0 && has.deadline >= now
 }
 
 // hasItsShare reports whether a further place from the address would be Surplus.
@@ -40,7 +49,12 @@ func (a Addresses) add(key poolAddress, change share) {
 	if key.address == 0 {
 		return
 	}
-	if sum := (share{a[key].seats + change.seats, a[key].places + change.places}); sum == (share{}) {
+	had := a[key]
+	sum := share{seats: had.seats + change.seats, places: had.places + change.places}
+	if sum.seats > 0 {
+		sum.deadline = max(had.deadline, change.deadline)
+	}
+	if sum == (share{}) {
 		delete(a, key)
 	} else {
 		a[key] = sum

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"regexp"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
@@ -72,11 +73,19 @@ func postedFromElsewhere(r *http.Request) bool {
 	return sameOrigin.Check(r) != nil && r.Header.Get("Sec-Fetch-Site") != "same-site"
 }
 
-// FromPage reports whether a request says that a page sent it. Browsers leave their cookies out
-// of many of those, such as a manifest, a font, or a call to another origin.
+// FromPage reports whether a page could have sent a request that lacks the visitor cookie. Browsers
+// leave their cookies out of many requests, such as a manifest, a font, or a call to another origin.
+// But they then leave out the app's cookies too, so a session with the app is not carried on this way.
 func FromPage(r *http.Request) bool {
+	h, secure := r.Header, OverHTTPS(r)
+	hasOtherCookies := len(h["Cookie"]) > 0
 	if navigates(r) {
-		return postedFromElsewhere(r)
+		// Over plain HTTP our cookie is SameSite=Lax, so it may be the only one that is left out of a POST.
+		return postedFromElsewhere(r) && (!hasOtherCookies || !secure)
 	}
-	return r.Header.Get("Sec-Fetch-Mode") != "" || r.Header.Get("Origin") != "" || r.Referer() != ""
+	if hasOtherCookies || strings.HasPrefix(h.Get("Accept"), "text/html") {
+		return false
+	}
+	// Over plain HTTP, the Referer is all that marks some of these requests.
+	return h.Get("Sec-Fetch-Mode") != "" || h.Get("Origin") != "" || r.Referer() != "" && !secure
 }
