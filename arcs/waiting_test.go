@@ -9,6 +9,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 )
 
 // shop is one gate with a policy. The wall clock runs with lease time.
@@ -142,6 +143,17 @@ func TestAnEarlierVisitIsNoWayPastTheCountdown(t *testing.T) {
 	s.expect("a current holder", visit("working"), true)
 	s.expect("an overdue holder", visit("idle"), false)
 	s.expectOrder("idle")
+}
+
+func TestAPauseIsNoWayPastTheCountdown(t *testing.T) {
+	s := newShop(t, 10, rules.Policy{})
+	c := s.command(arcs.Enter, "idle")
+	c.Threshold = 300
+	s.state.Apply(c)
+	s.pass(time.Hour)
+	s.policy.Opens = s.now.Wall + 60_000
+	s.expect("pausing", s.state.Apply(arcs.Command{Op: arcs.Pause, Application: "app", Resource: "shop", Control: &controls.Args{}}).Code == rules.Success, true)
+	s.expect("an overdue holder", s.do(arcs.Enter, "idle"), false)
 }
 
 func TestAnAddressWithItsShareIsServedLast(t *testing.T) {

@@ -63,20 +63,17 @@ func (a *admission) decide() Decision {
 // fitsPool reports whether the pool has room once those who wait ahead have had theirs.
 func (a *admission) fitsPool() bool {
 	request := a.request()
-	if a.own != 0 {
-		// An overdue holder who keeps its seat is not a new grant, so the rate and the share leave it
-		// alone. The opening does not, or anyone who had looked in that day would pass the countdown.
-		request.Policy = queue.Policy{Opens: request.Policy.Opens}
-	}
 	if a.pool == 0 {
-		return a.ls.roomIn(a.Resource, nil, a.Limit, request.Policy, asker{}, a.at).Fits(a.count())
+		return a.ls.roomIn(a.Resource, nil, a.Limit, a.asker(request.Policy, false), a.at).Fits(a.count())
 	}
-	if a.staysThroughPause() {
-		return true
-	}
-	p, q := a.ls.pools.At(a.pool), a.ls.queues.Of(a.pool)
-	rank, place := a.ls.queues.NewcomerRank(a.pool, &request), a.ls.queues.Find(a.User, a.pool)
-	if place != 0 {
+	p, q, place := a.ls.pools.At(a.pool), a.ls.queues.Of(a.pool), a.ls.queues.Find(a.User, a.pool)
+	who := a.asker(request.Policy, place != 0)
+	request.Policy = who.policy
+	rank := a.ls.queues.NewcomerRank(a.pool, &request)
+	if who.passesPause {
+		// Those who wait could not have the seat anyway.
+		rank = queue.Front
+	} else if place != 0 {
 		rank = a.ls.queues.RankOnReturn(place, &request, a.at)
 	}
 	// Whether a large waiter holds others up does not depend on the capacity of whoever asks.
@@ -84,13 +81,13 @@ func (a *admission) fitsPool() bool {
 	if q.HasLargeWaiters() {
 		widest = Unlimited
 	}
-	room := a.ls.roomIn(a.Resource, p, widest, request.Policy, asker{queued: place != 0, returning: a.own != 0}, a.at)
+	room := a.ls.roomIn(a.Resource, p, widest, who, a.at)
 	limit, needed := min(room.Limit, a.Limit), a.count()
 	if a.own != 0 && a.ls.leaseDeadline(a.ls.leases.At(a.own)) >= a.at.Time {
 		needed -= a.ownUnits()
 	}
 	pastMaxHold := place != 0 && p.countPastMaxHold(a.at.Time) > 0
-	takesOver := a.Takeover && !room.Within(limit).Free() && !pastMaxHold && !q.AnyoneAhead(rank)
+	takesOver := a.Takeover && !who.passesPause && !room.Within(limit).Free() && !pastMaxHold && !q.AnyoneAhead(rank)
 	if takesOver {
 		room.Taken--
 	}

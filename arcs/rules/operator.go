@@ -148,14 +148,6 @@ func (o Operator) limit(resource string, now clock.Wall) int {
 	return Unlimited
 }
 
-// staysThroughPause reports whether the applicant is an overdue holder of a paused pool who
-// still fits in it. It is nobody new, and those who wait could not have its seat anyway.
-func (a *admission) staysThroughPause() bool {
-	view := a.ls.View(a.at)
-	_, paused := view.Control(controls.Pause, a.Resource)
-	return paused && a.AtGate && a.own != 0 && view.PoolOf(a.Resource).Current() < a.ls.imposedByCurrent(a.ls.pools.At(a.pool), a.Limit, a.at.Time)
-}
-
 // Control returns an override, a pause or a ban that is in force.
 func (v View) Control(kind controls.Kind, name string) (controls.Control, bool) {
 	return v.ls.controls.Find(kind, name, v.at.Wall)

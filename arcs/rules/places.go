@@ -123,7 +123,7 @@ func (ls *Leases) ReviewQueues() {
 	ls.eachDue(ls.queues.DueReview, func(poolRef ref) {
 		p, now := ls.pools.At(poolRef), ls.now.Time
 		// Each waiter has a capacity of its own, which the queue applies.
-		room := ls.roomIn(p.name, p, Unlimited, ls.queues.Of(poolRef).Policy, asker{queued: true}, ls.now)
+		room := ls.roomIn(p.name, p, Unlimited, asker{policy: ls.queues.Of(poolRef).Policy, queued: true}, ls.now)
 		room.Until = min(room.Until, ls.deadlines.next(p, now), p.nextMaxHoldEnd(now))
 		ls.queues.Review(poolRef, room, now, func(offered *queue.Place) { ls.emitPlace(Offered, offered) })
 	})

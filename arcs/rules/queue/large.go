@@ -64,7 +64,7 @@ func (q *Queue) UnitsWanted() int {
 // RoomAfter returns the room that is left once all who are ahead of the rank, and fit, have
 // had a lease. If the queue has large waiters, the room's Limit must be the one for everybody.
 func (q *Queue) RoomAfter(room Room, rank Rank) Room {
-	from := front
+	from := Front
 	for q.HasLargeWaiters() && room.Free() {
 		large, ok := q.large.next(room, from)
 		if !ok || ranked.Compare(large, rank) >= 0 {

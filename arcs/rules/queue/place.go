@@ -88,8 +88,8 @@ const (
 	lastRank      = math.MaxUint64
 )
 
-// front is ahead of every place.
-var front = Rank{Key: math.MinInt64}
+// Front is ahead of every place.
+var Front = Rank{Key: math.MinInt64}
 
 // firstRankOf is ahead of every place of a priority, and behind all of a higher one.
 func firstRankOf(priority int32) Rank { return Rank{Key: -int64(priority) << priorityShift} }
