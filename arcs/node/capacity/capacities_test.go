@@ -21,7 +21,7 @@ func reloadWithAWaiter(r *nodetest.Rig) {
 	r.Helper()
 	r.Expect(rules.Success, nodetest.Enter("alice"))
 	r.Expect(rules.Refused, nodetest.Queued("bob"))
-	if err := r.Capacities.Set(capacity.Config{Gates: map[capacity.Gate]int32{{Application: nodetest.App}: capacity.Varying}}); err != nil {
+	if err := r.Capacities.Follow(capacity.Plan{Gates: []capacity.PlannedGate{{Gate: capacity.Gate{Application: nodetest.App}, Capacity: capacity.Varying}}}); err != nil {
 		r.Fatal(err)
 	}
 }
@@ -55,7 +55,7 @@ func TestAnotherNodesReloadDoesNotSkipAnOpenPoll(t *testing.T) {
 		a.Expect(rules.Success, nodetest.Enter("alice"))
 		go b.Await("bob", 25*time.Second)
 		time.Sleep(time.Second)
-		if err := a.Capacities.Set(capacity.Config{Gates: map[capacity.Gate]int32{{Application: nodetest.App}: capacity.Varying}}); err != nil {
+		if err := a.Capacities.Follow(capacity.Plan{Gates: []capacity.PlannedGate{{Gate: capacity.Gate{Application: nodetest.App}, Capacity: capacity.Varying}}}); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(20 * time.Second)
@@ -73,7 +73,7 @@ func TestAFixedGateIsACeilingForEveryCaller(t *testing.T) {
 	}
 	noCapacity := arcs.Command{Op: arcs.Bind, Application: nodetest.App, User: "program", Resource: "seats"}
 	nodetest.WithRig(t, func(r *nodetest.Rig) {
-		nodetest.NoError(r.T, r.Capacities.Set(capacity.Config{Ceilings: map[capacity.Pool]int32{{Application: nodetest.App, Resource: "seats"}: 2}}))
+		nodetest.NoError(r.T, r.Capacities.Follow(capacity.Plan{Pools: map[capacity.Pool]int32{{Application: nodetest.App, Resource: "seats"}: 2}}))
 		r.Expect(rules.Success, nodetest.Begin("program", 0), nodetest.Begin("greedy", 0), atGate("seats", 2, "alice"))
 		r.Expect(rules.Refused, nodetest.Bind("greedy", "seats", 1))
 		r.Expect(rules.Success, noCapacity)

@@ -62,15 +62,6 @@ type Table struct {
 // NewTable returns a table that knows of no config yet.
 func NewTable(e *engine.Engine) *Table { return &Table{engine: e} }
 
-// Set puts capacities in force that have no schedule.
-func (t *Table) Set(config Config) error {
-	tx := t.engine.Lock()
-	t.plan = nil
-	resizes := t.use(tx, config)
-	tx.Unlock()
-	return waitFor(resizes)
-}
-
 // use applies new capacities to those who wait too, and in the same step, or a newcomer could
 // take an added seat ahead of them.
 //

@@ -100,7 +100,7 @@ func TestAnOldConfigCannotTakeBackARaisedCapacity(t *testing.T) {
 	nodetest.WithRig(t, func(r *nodetest.Rig) {
 		r.Expect(rules.Success, nodetest.Enter("alice"))
 		r.Expect(rules.Refused, nodetest.Queued("bob"), nodetest.Queued("carol"))
-		if err := r.Capacities.Set(capacity.Config{Gates: map[capacity.Gate]int32{{Application: nodetest.App}: 2}}); err != nil {
+		if err := r.Capacities.Follow(capacity.Plan{Gates: []capacity.PlannedGate{{Gate: capacity.Gate{Application: nodetest.App}, Capacity: 2}}}); err != nil {
 			r.Fatal(err)
 		}
 		r.ExpectPosition("bob", 1)
