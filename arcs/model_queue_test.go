@@ -153,7 +153,7 @@ func (m *model) admits(c arcs.Command) bool {
 		case taken+p.units <= limit:
 			taken += p.units
 		case p.units > 1 && p.units <= limit:
-			return false
+			taken = max(taken, limit)
 		}
 	}
 	return taken+needed <= min(ownCapacity(c, holders), imposed)

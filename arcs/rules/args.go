@@ -91,6 +91,8 @@ const (
 	GivenCapacity
 	GivenData
 	GivenCeiling
+	// GivenPassingCeiling says that the Ceiling is below the Count only for the time being.
+	GivenPassingCeiling
 )
 
 // Has reports whether the argument is present.

@@ -14,7 +14,7 @@ func (ls *Leases) Bind(args *Args) Decision {
 	a := ls.admissionOf(applicant, ls.now)
 	held := a.ownUnits()
 	switch {
-	case held == 0 && args.Count > 1 && a.count() > a.Limit:
+	case held == 0 && a.neverFits():
 		ls.hooks.Refused(applicant)
 		return Decision{Code: Refused, Units: &Units{Capacity: a.Limit}}
 	case held > 0 && a.count() > held && !a.fitsPool():
@@ -61,6 +61,15 @@ func (ls *Leases) Bind(args *Args) Decision {
 		decision.Units = &Units{Seats: []int32{l.seatNumber}}
 	}
 	return decision
+}
+
+// neverFits reports whether a Bind wants more units than its capacity will ever allow.
+func (a *admission) neverFits() bool {
+	if a.Count <= 1 || a.count() <= a.Limit {
+		return false
+	}
+	own := Args{Terms: a.Terms, Given: GivenCapacity}
+	return !a.Given.Has(GivenPassingCeiling) || a.Given.Has(GivenCapacity) && a.count() > bindLimit(&own, nil)
 }
 
 // bindLimit is the most units that a Bind's own capacity allows. The pool may be nil.

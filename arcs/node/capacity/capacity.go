@@ -29,6 +29,8 @@ type Config struct {
 	Gates map[Gate]int32
 	// Ceilings limit every caller of a pool, except the gates that name it with no placeholder.
 	Ceilings map[Pool]int32
+	// peaks has the highest that each of those ceilings gets at any time of the week.
+	peaks map[Pool]int32
 	// largest has the largest fixed capacity among the gates of each name.
 	largest map[Gate]InForce
 }
@@ -90,6 +92,9 @@ func (t *Table) Apply(tx engine.Tx, c *arcs.Command) {
 		c.KeepsShown = true
 		if ceiling, fixed := t.ceiling(tx, c); fixed {
 			c.Given, c.Ceiling = c.Given|rules.GivenCeiling, ceiling
+			if c.Count > max(ceiling, 1) && t.mayRiseFor(c) {
+				c.Given |= rules.GivenPassingCeiling
+			}
 		}
 	case arcs.Enter, arcs.Takeover:
 		c.KeepsShown, c.Capacity = true, t.atGate(tx, c)
@@ -107,6 +112,14 @@ func (t *Table) ceiling(tx engine.Tx, c *arcs.Command) (capacity int32, fixed bo
 	}
 	capacity, fixed = t.config.Ceilings[Pool{c.Application, c.Resource}]
 	return capacity, fixed
+}
+
+// mayRiseFor reports whether the end of an override, or of a schedule's hours, could make room for a Bind's Count.
+func (t *Table) mayRiseFor(c *arcs.Command) bool {
+	if peak, fixed := t.config.peaks[Pool{c.Application, c.Resource}]; fixed {
+		return c.Count <= peak
+	}
+	return c.Given.Has(rules.GivenCapacity)
 }
 
 func (t *Table) atGate(tx engine.Tx, c *arcs.Command) int32 {

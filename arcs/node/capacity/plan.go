@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
 // Plan is all that a config says about capacities, at any time of the week.
@@ -25,9 +26,23 @@ type PlannedGate struct {
 	Binds bool
 }
 
+// peak is the highest capacity that the gate has at any time of the week.
+func (g PlannedGate) peak() int32 {
+	if g.Capacity == Varying {
+		return rules.Unlimited
+	}
+	peak := g.Capacity
+	if g.Schedule != nil {
+		for _, rule := range g.Schedule.Rules {
+			peak = max(peak, rule.Capacity)
+		}
+	}
+	return peak
+}
+
 // At returns the capacities that the plan gives at a time.
 func (p Plan) At(now time.Time) Config {
-	c := Config{Gates: map[Gate]int32{}, Ceilings: map[Pool]int32{}, largest: map[Gate]InForce{}}
+	c := Config{Gates: map[Gate]int32{}, Ceilings: map[Pool]int32{}, peaks: map[Pool]int32{}, largest: map[Gate]InForce{}}
 	for _, gate := range p.Gates {
 		own := InForce{gate.Capacity, FromConfig}
 		if capacity, covered := gate.Schedule.At(now); covered {
@@ -47,11 +62,15 @@ func (p Plan) At(now time.Time) Config {
 		}
 		if pool := (Pool{gate.Application, gate.Name}); gate.Binds {
 			c.Ceilings[pool] = max(c.Ceilings[pool], own.Capacity)
+			c.peaks[pool] = max(c.peaks[pool], gate.peak())
 		}
 	}
 	for pool, capacity := range p.Pools {
 		if ofGates, gated := c.Ceilings[pool]; !gated || capacity < ofGates {
 			c.Ceilings[pool] = capacity
+		}
+		if ofGates, gated := c.peaks[pool]; !gated || capacity < ofGates {
+			c.peaks[pool] = capacity
 		}
 	}
 	return c

@@ -8,10 +8,13 @@ import (
 // largeWaiters are those who want several units, and are neither away nor skipped.
 //
 // Units come free one at a time. If small requests could take each, a large one would
-// never find enough. So a large waiter who does not fit yet holds up all who are behind it.
+// never find enough. So all that is free within its capacity is kept for a large waiter who does
+// not fit yet. That holds up those behind it, unless their own capacity is larger.
 type largeWaiters struct {
 	ranked.Set
 	needs map[paged.Ref]need
+	// byCapacity has them all again, smallest capacity first.
+	byCapacity ranked.Set
 	// extraUnits sums the units that they want beyond their first.
 	extraUnits int
 }
@@ -26,12 +29,24 @@ func (w *largeWaiters) add(p *Place, ref paged.Ref) {
 	w.needs[ref] = need{int(p.Count), int(p.Capacity)}
 	w.extraUnits += int(p.Count) - 1
 	w.Add(p.rank(ref))
+	w.byCapacity.Add(p.capacityEntry(ref))
 }
 
 func (w *largeWaiters) remove(p *Place, ref paged.Ref) {
 	delete(w.needs, ref)
 	w.extraUnits -= int(p.Count) - 1
 	w.Remove(p.rank(ref))
+	w.byCapacity.Remove(p.capacityEntry(ref))
+}
+
+func (p *Place) capacityEntry(ref paged.Ref) ranked.Entry {
+	return ranked.Entry{Key: int64(p.Capacity), Tie: p.Arrival, Ref: ref}
+}
+
+// haveClaimOn reports whether the room has a free unit within the capacity of any of them.
+func (w *largeWaiters) haveClaimOn(room Room) bool {
+	widest, ok := w.byCapacity.At(w.Len() - 1)
+	return ok && room.Within(int(widest.Key)).Free()
 }
 
 // next returns the first waiter after the rank for whom the pool is large enough. One
@@ -50,6 +65,11 @@ func (w *largeWaiters) fitsNow(room Room, rank Rank) bool {
 	return room.Within(n.capacity).Fits(n.count)
 }
 
+// keepUnits takes out of the room all that is free within the capacity of a waiter who does not fit yet.
+func (w *largeWaiters) keepUnits(room *Room, rank Rank) {
+	room.Taken = max(room.Taken, min(w.needs[rank.Ref].capacity, room.Limit))
+}
+
 // HasLargeWaiters reports whether anyone who wants several units may be holding others up.
 func (q *Queue) HasLargeWaiters() bool { return q != nil && q.large.Len() > 0 }
 
@@ -65,7 +85,7 @@ func (q *Queue) UnitsWanted() int {
 // had a lease. If the queue has large waiters, the room's Limit must be the one for everybody.
 func (q *Queue) RoomAfter(room Room, rank Rank) Room {
 	from := Front
-	for q.HasLargeWaiters() && room.Free() {
+	for q.HasLargeWaiters() && q.large.haveClaimOn(room) {
 		large, ok := q.large.next(room, from)
 		if !ok || ranked.Compare(large, rank) >= 0 {
 			break
@@ -73,20 +93,28 @@ func (q *Queue) RoomAfter(room Room, rank Rank) Room {
 		if room, from = q.roomAfterLanes(room, from, large), large; q.large.fitsNow(room, large) {
 			room.grantUnits(q.large.needs[large.Ref].count)
 		} else {
-			room.Ration(0, room.Until)
+			q.large.keepUnits(&room, large)
 		}
 	}
 	return q.roomAfterLanes(room, from, rank)
 }
 
-// nextServed returns the first waiter after the rank who fits in the room, unless a large one holds it up.
-func (q *Queue) nextServed(room Room, after Rank) (Rank, bool) {
-	small, found := q.nextAdmitted(room, after)
-	if !room.Free() {
-		return small, found
+// nextServed returns the first waiter after the rank who fits in the room. It takes out of
+// the room what is kept for the large waiters whom it passes.
+func (q *Queue) nextServed(room *Room, after Rank) (Rank, bool) {
+	for {
+		small, found := q.nextAdmitted(*room, after)
+		if !q.HasLargeWaiters() || !q.large.haveClaimOn(*room) {
+			return small, found
+		}
+		large, ok := q.large.next(*room, after)
+		switch {
+		case !ok || found && ranked.Compare(small, large) < 0:
+			return small, found
+		case q.large.fitsNow(*room, large):
+			return large, true
+		}
+		q.large.keepUnits(room, large)
+		after = large
 	}
-	if large, ok := q.large.next(room, after); ok && (!found || ranked.Compare(large, small) < 0) {
-		return large, q.large.fitsNow(room, large)
-	}
-	return small, found
 }

@@ -30,7 +30,7 @@ func (qs *Queues) DueReview(now clock.Time) paged.Ref {
 func (qs *Queues) Review(pool paged.Ref, room Room, now clock.Time, offer func(*Place)) {
 	q, nextReview := qs.Of(pool), min(room.Until, clock.Never-1)+1
 	var standing []Rank
-	for rank, ok := q.nextServed(room, Front); ok; rank, ok = q.nextServed(room, rank) {
+	for rank, ok := q.nextServed(&room, Front); ok; rank, ok = q.nextServed(&room, rank) {
 		p := qs.At(rank.Ref)
 		switch {
 		case p.ComeBy == 0:
