@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/internal/limit"
@@ -20,8 +21,12 @@ func (ls *Leases) keepPlace(a Applicant) Decision {
 	if _, leaseRef := ls.find(a.User, a.Resource); leaseRef != 0 || !a.Queue || ls.View(ls.now).Banned(a.User) {
 		return Decision{Code: Refused}
 	}
-	if err := ls.checkPlaceLimits(a); err != nil {
+	toDrop, err := ls.checkPlaceLimits(a)
+	if err != nil {
 		return Decision{Err: err}
+	}
+	for _, spare := range toDrop {
+		ls.removePlace(spare)
 	}
 	place := ls.queues.Add(a.User, ls.openPool(a.Resource), a.Gate, &request, ls.now)
 	ls.emitPlace(Queued, ls.queues.At(place))
@@ -45,18 +50,30 @@ func (ls *Leases) findPlace(userName, resource string) ref {
 	return ls.queues.Find(userName, ls.poolByName.find(resource))
 }
 
-func (ls *Leases) checkPlaceLimits(a Applicant) error {
-	switch limits := a.Limits.withDefaults(); {
-	case !a.AtGate && !ls.queues.Of(ls.poolByName.find(a.Resource)).HasLaneFor(int32(a.Limit)):
-		return limit.Reached("a queue", queue.MaxLanes, "different capacities")
-	case len(ls.queues.OfUser(a.User)) >= limits.UserPlaces:
-		return limit.Reached("a user", limits.UserPlaces, "places in queues")
-	case ls.queues.AtGate(a.Gate) >= limits.GatePlaces:
-		return limit.Reached("a gate", limits.GatePlaces, "places in queues")
-	case ls.queues.Len() >= limits.Places:
-		return limit.Reached("an application", limits.Places, "places in queues")
+// checkPlaceLimits says which limit a new place would pass, or else which places must be dropped for it.
+func (ls *Leases) checkPlaceLimits(a Applicant) (toDrop []ref, err error) {
+	qs, limits, poolRef, request := ls.queues, a.Limits.withDefaults(), ls.poolByName.find(a.Resource), a.request()
+	if !a.AtGate && !qs.Of(poolRef).HasLaneFor(int32(a.Limit)) {
+		return nil, limit.Reached("a queue", queue.MaxLanes, "different capacities")
 	}
-	return nil
+	if own := qs.OfUser(a.User); len(own) >= limits.UserPlaces {
+		left := slices.IndexFunc(own, func(place ref) bool { return qs.At(place).Away })
+		if left < 0 {
+			return nil, limit.Reached("a user", limits.UserPlaces, "places in queues")
+		}
+		toDrop = append(toDrop, own[left])
+	}
+	if qs.AtGate(a.Gate) >= limits.GatePlaces && (toDrop == nil || qs.At(toDrop[0]).Gate != a.Gate) {
+		if toDrop = append(toDrop, qs.SpareAtGate(a.Gate, poolRef, &request)); slices.Contains(toDrop, 0) {
+			return nil, limit.Reached("a gate", limits.GatePlaces, "places in queues")
+		}
+	}
+	if qs.Len() >= limits.Places && toDrop == nil {
+		if toDrop = append(toDrop, qs.Spare(poolRef, &request)); slices.Contains(toDrop, 0) {
+			return nil, limit.Reached("an application", limits.Places, "places in queues")
+		}
+	}
+	return toDrop, nil
 }
 
 // waitToBind gives a refused Bind a place, or keeps the one that its user has.

@@ -145,7 +145,10 @@ func (v View) NewcomerPosition(args *Args) int {
 }
 
 // MayQueue says why a user at a gate who has no place would not be given one.
-func (v View) MayQueue(args *Args) error { return v.ls.checkPlaceLimits(GateApplicant(args)) }
+func (v View) MayQueue(args *Args) error {
+	_, err := v.ls.checkPlaceLimits(GateApplicant(args))
+	return err
+}
 
 // Waits reports whether a user has a place in any queue.
 func (v View) Waits(userName string) bool { return len(v.ls.queues.OfUser(userName)) > 0 }

@@ -8,6 +8,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
 )
 
 const (
@@ -21,7 +22,6 @@ const (
 	// Further back the time grows with the position, so that a million waiters send about
 	// 4,000 requests a second. A newcomer's first is sooner, for the same reason as above.
 	comeBackPerPosition = 2 * time.Millisecond
-	latestComeBack      = 10 * time.Minute
 	newcomerShare       = 4
 	// In a queue that moves quickly, a waiter comes back at least this many times before its turn.
 	returnsBeforeTurn = 3
@@ -70,7 +70,7 @@ func returnFor(view arcs.View, c *arcs.Command, place rules.Place) Return {
 			pause = min(pause, place.Estimate/returnsBeforeTurn)
 		}
 	}
-	if pause = min(pause, latestComeBack); r.FarBack && pause > usualComeBack {
+	if pause = min(pause, queue.LatestComeBack); r.FarBack && pause > usualComeBack {
 		// Those who arrived together must not go on returning together.
 		r.ComeBack = max(pause-rand.N(pause/4), usualComeBack).Round(time.Second)
 	}

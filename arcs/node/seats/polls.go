@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
 	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
+	"github.com/caddy-arcs/caddy-arcs/arcs/rules/queue"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	slowestLook     = 15 * time.Second
 	// While a poll is open, its waiter is recorded as there for openPollCover at a time. The
 	// poll looks often enough to renew that once less than renewPollAt is left.
-	openPollCover     = 30 * time.Second
+	openPollCover     = queue.DueSoon
 	renewPollAt       = 4 * time.Second
 	slowestPlacedLook = 2 * time.Second
 	// afterHangUp lets another of the waiter's tabs take over the polling.

@@ -17,17 +17,19 @@ func (qs *Queues) NewcomerRank(pool paged.Ref, r *Request) Rank {
 // RankOnReturn is the rank by which a request is judged, whose user may have been away until now.
 func (qs *Queues) RankOnReturn(place paged.Ref, r *Request, at clock.Moment) Rank {
 	p := *qs.At(place)
-	if p.missedOpening(r.Policy, at) {
+	if qs.missedOpening(&p, r.Policy, at) {
 		p.Lot = 0
 	}
 	return p.rank(place)
 }
 
 // missedOpening reports whether the waiter has been away since before the opening. It then
-// loses its lot, since the random order is for those who were there.
-func (p *Place) missedOpening(policy Policy, at clock.Moment) bool {
+// loses its lot, since the random order is for those who were there. But a waiter who went
+// missing around an outage may have tried to come back, and then put off its next try.
+func (qs *Queues) missedOpening(p *Place, policy Policy, at clock.Moment) bool {
 	awaySince := at.Wall - clock.Wall(time.Duration(at.Time-p.Heard).Milliseconds())
-	return p.Away && policy.Opens != 0 && awaySince < policy.Opens && !policy.Closed(at)
+	aroundOutage := qs.excusedUntil != 0 && time.Duration(p.Heard-qs.excusedUntil).Abs() <= LatestComeBack
+	return p.Away && policy.Opens != 0 && awaySince < policy.Opens && !policy.Closed(at) && !aroundOutage
 }
 
 // Add gives a user a place in a pool's queue. The gate is empty for a Bind.
@@ -78,7 +80,7 @@ func (qs *Queues) Hear(place paged.Ref, r *Request, at clock.Moment) {
 // Differs reports whether hearing a request would change more than how long the place lasts.
 func (qs *Queues) Differs(place paged.Ref, r *Request, at clock.Moment) bool {
 	p := qs.At(place)
-	return p.Skipped || p.Away || p.Priority != r.Priority || p.Capacity != r.Capacity || p.Count != r.Count ||
+	return p.Skipped || p.Awaited || p.Away || p.Priority != r.Priority || p.Capacity != r.Capacity || p.Count != r.Count ||
 		p.Lot == 0 && r.Policy.Closed(at) || qs.mayPromote(p, r) || qs.Of(p.Pool).wouldFollow(r)
 }
 
@@ -91,7 +93,7 @@ func (qs *Queues) restate(p *Place, r *Request, at clock.Moment) {
 	if p.Capacity != r.Capacity {
 		qs.Of(p.Pool).pace = pace{}
 	}
-	if p.missedOpening(r.Policy, at) {
+	if qs.missedOpening(p, r.Policy, at) {
 		p.Lot = 0
 	}
 	if qs.mayPromote(p, r) {
@@ -106,7 +108,8 @@ func (qs *Queues) restate(p *Place, r *Request, at clock.Moment) {
 	if p.Lot == 0 {
 		p.Lot = r.draw(at)
 	}
-	p.Skipped, p.Away, p.Priority, p.Capacity, p.Count = false, false, r.Priority, r.Capacity, r.Count
+	p.Skipped, p.Awaited, p.Away = false, false, false
+	p.Priority, p.Capacity, p.Count = r.Priority, r.Capacity, r.Count
 }
 
 // wouldFollow reports whether a request would change the policy that the queue's offers go by.

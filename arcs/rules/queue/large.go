@@ -84,7 +84,11 @@ func (q *Queue) UnitsWanted() int {
 // RoomAfter returns the room that is left once all who are ahead of the rank, and fit, have
 // had a lease. If the queue has large waiters, the room's Limit must be the one for everybody.
 func (q *Queue) RoomAfter(room Room, rank Rank) Room {
+	if q == nil {
+		return room
+	}
 	from := Front
+	room.Taken += q.awaited.CountBefore(rank)
 	for q.HasLargeWaiters() && q.large.haveClaimOn(room) {
 		large, ok := q.large.next(room, from)
 		if !ok || ranked.Compare(large, rank) >= 0 {

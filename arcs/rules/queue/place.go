@@ -7,7 +7,8 @@
 // rules call Changed. The pool then comes up in DueReview, and Review offers
 // each free lease to one waiter. A waiter who does not come for an offer is
 // skipped until it is heard from again. A waiter who wants several units holds up
-// those behind it until enough are free, as large.go explains.
+// those behind it until enough are free, as large.go explains. Under a rate, a waiter
+// who is not due back soon is Awaited, and those behind it may use the rate meanwhile.
 //
 // A waiter at a gate is there for as long as its latest request said. After that
 // it is Late, and SetAway takes it out of the order. It keeps its place, and is
@@ -32,6 +33,13 @@ const (
 	offerTime = clock.Time(15 * time.Second)
 	// timeToReconnect is how long after an outage nobody is set away.
 	timeToReconnect = clock.Time(10 * time.Second)
+	// LatestComeBack is the longest for which a waiter may be told to stay away.
+	LatestComeBack = 10 * time.Minute
+	// DueSoon is the longest for which a waiter with an open poll may be on record as there.
+	// Anyone who is there for longer was told to come back later, and will not hear of an offer.
+	DueSoon = 30 * time.Second
+	// A review may come late, so it may pass on the turns of the last passCatchUp.
+	passCatchUp = clock.Time(2 * time.Second)
 	// MaxLanes bounds the different capacities in one queue, since an admission looks at each.
 	MaxLanes = 16
 	// A review takes time for each offer that stands. So one with more than manyOffers
@@ -65,6 +73,8 @@ type Place struct {
 	ComeBy clock.Time `cbor:"9,keyasint,omitempty"`
 	// Skipped says that the user let an offer run out, and so holds nobody up.
 	Skipped bool `cbor:"10,keyasint,omitempty"`
+	// Awaited says that the user is not due back soon. A seat is kept for it, but not a turn of the rate.
+	Awaited bool `cbor:"37,keyasint,omitempty"`
 	// Away says that the user has not come back in time, and so is not in the order.
 	Away bool `cbor:"32,keyasint,omitempty"`
 	// Surplus says that the user's address had its share already, so the place is behind all others.

@@ -20,6 +20,8 @@ type Queue struct {
 	lanes []*lane
 	// large has those who would be in a lane, but want several units.
 	large largeWaiters
+	// awaited has those who would be in a lane, but are Awaited.
+	awaited ranked.Set
 	// offered has those for whom a free lease is being kept.
 	offered ranked.Set
 	pace    pace
@@ -35,6 +37,8 @@ type Header struct {
 	RestUntil clock.Time `cbor:"4,keyasint,omitempty"`
 	// Policy is the one that the offers go by.
 	Policy Policy `cbor:"32,keyasint,omitzero"`
+	// PassAt is the earliest time at which one more waiter may become Awaited.
+	PassAt clock.Time `cbor:"33,keyasint,omitempty"`
 }
 
 // lane is the waiters of one capacity. Waiters can have different capacities, as
@@ -65,7 +69,7 @@ func (q *Queue) Position(rank Rank) int { return q.there.CountBefore(rank) + 1 }
 
 // AnyoneAhead reports whether someone who is not skipped comes before the rank.
 func (q *Queue) AnyoneAhead(rank Rank) bool {
-	return q != nil && countBefore(q.lanes, rank)+q.large.CountBefore(rank) > 0
+	return q != nil && countBefore(q.lanes, rank)+q.large.CountBefore(rank)+q.awaited.CountBefore(rank) > 0
 }
 
 // HasLaneFor reports whether a waiter of this capacity would stay within MaxLanes.
@@ -106,7 +110,7 @@ func (q *Queue) nextAdmitted(room Room, after Rank) (next Rank, found bool) {
 // Walking the queue would take too long, so it counts them in runs. Until the pool
 // reaches the smallest capacity that still fits, every admitted lane stays admitted.
 func (q *Queue) roomAfterLanes(room Room, from, rank Rank) Room {
-	for q != nil {
+	for {
 		lanes := q.admitted(room)
 		if len(lanes) == 0 {
 			break
@@ -140,7 +144,9 @@ func (q *Queue) insert(p *Place, ref paged.Ref) {
 	if p.ComeBy != 0 {
 		q.offered.Add(p.rank(ref))
 	}
-	if !p.Skipped && p.Count > 1 {
+	if p.Awaited {
+		q.awaited.Add(p.rank(ref))
+	} else if !p.Skipped && p.Count > 1 {
 		q.large.add(p, ref)
 	} else if !p.Skipped {
 		i, found := q.findLane(int(p.Capacity))
@@ -160,7 +166,9 @@ func (q *Queue) remove(p *Place, ref paged.Ref) {
 	if p.ComeBy != 0 {
 		q.offered.Remove(p.rank(ref))
 	}
-	if !p.Skipped && p.Count > 1 {
+	if p.Awaited {
+		q.awaited.Remove(p.rank(ref))
+	} else if !p.Skipped && p.Count > 1 {
 		q.large.remove(p, ref)
 	} else if !p.Skipped {
 		i, _ := q.findLane(int(p.Capacity))

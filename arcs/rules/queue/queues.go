@@ -34,6 +34,8 @@ type gate struct {
 	name string
 	// there counts those of the places whose waiters are not away.
 	places, there int
+	// spare has the places that may be dropped at a limit, in the order in which they would be.
+	spare ranked.Set
 }
 
 // New returns an application's queues, all empty.
@@ -183,12 +185,18 @@ func (qs *Queues) file(p *Place, place paged.Ref) {
 	if order.Add(entry); !p.Away {
 		qs.byGate[p.Gate].there++
 	}
+	if p.isSpare() {
+		qs.byGate[p.Gate].spare.Add(p.spareEntry(place))
+	}
 }
 
 func (qs *Queues) unfile(p *Place, place paged.Ref) {
 	order, entry := qs.timer(p, place)
 	if order.Remove(entry); !p.Away {
 		qs.byGate[p.Gate].there--
+	}
+	if p.isSpare() {
+		qs.byGate[p.Gate].spare.Remove(p.spareEntry(place))
 	}
 }
 

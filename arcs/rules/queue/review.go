@@ -30,8 +30,16 @@ func (qs *Queues) DueReview(now clock.Time) paged.Ref {
 func (qs *Queues) Review(pool paged.Ref, room Room, now clock.Time, offer func(*Place)) {
 	q, nextReview := qs.Of(pool), min(room.Until, clock.Never-1)+1
 	var standing []Rank
+	room.Taken += q.awaited.Len()
 	for rank, ok := q.nextServed(&room, Front); ok; rank, ok = q.nextServed(&room, rank) {
 		p := qs.At(rank.Ref)
+		if q.Policy.Admit > 0 && p.Keep > 0 && p.Heard > now+clock.Time(DueSoon) {
+			if qs.passTurn(rank.Ref, now) {
+				room.Taken++
+				continue
+			}
+			nextReview = min(nextReview, q.PassAt)
+		}
 		switch {
 		case p.ComeBy == 0:
 			comeBy := now + offerTime
@@ -58,6 +66,22 @@ func (qs *Queues) Review(pool paged.Ref, room Room, now clock.Time, offer func(*
 		q.RestUntil = now + restPerOffer*clock.Time(len(standing))
 	}
 	qs.scheduleReview(q, nextReview)
+}
+
+// passTurn makes a waiter Awaited, and reports whether it could.
+//
+// After a large opening the first in line may not be back for minutes, and a turn of the rate that
+// nobody takes is lost. But if all who are missing were passed at once, the turns would go to whoever
+// asks most often. So the queue passes them no faster than the rate would have let them in.
+func (qs *Queues) passTurn(place paged.Ref, now clock.Time) bool {
+	p := qs.At(place)
+	q := qs.Of(p.Pool)
+	if q.PassAt > now {
+		return false
+	}
+	q.PassAt = max(q.PassAt, now-passCatchUp) + q.Policy.Span/clock.Time(q.Policy.Admit)
+	qs.change(place, func() { p.ComeBy, p.Awaited = 0, true })
+	return true
 }
 
 func (qs *Queues) scheduleReview(q *Queue, at clock.Time) {
