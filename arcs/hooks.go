@@ -51,7 +51,7 @@ func (a *application) Refused(applicant rules.Applicant) {
 	if first || !applicant.AtGate && !applicant.Queue {
 		a.feed.Add(events.Event{
 			Time: int64(a.leases.Now().Wall), Type: events.Refused,
-			User: strings.Clone(applicant.User), Resource: strings.Clone(applicant.Resource),
+			User: strings.Clone(applicant.User), Resource: strings.Clone(applicant.Resource), Count: applicant.SeveralUnits(),
 		})
 	}
 }
@@ -77,7 +77,7 @@ func (a *application) emit(e rules.Event, group string) {
 	if e.Type != rules.Offered && e.Type != rules.Departing && e.Type != rules.Dismissed {
 		a.feed.Add(events.Event{
 			Time: int64(a.leases.Now().Wall), Type: string(e.Type), User: e.User, Resource: e.Resource,
-			Seat: e.Seat, Fence: e.Fence, Reason: string(e.Reason),
+			Seat: e.Seat, Fence: e.Fence, Reason: string(e.Reason), Count: e.Count,
 		})
 	}
 	*a.events = append(*a.events, Event{e, a.name, group})

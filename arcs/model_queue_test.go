@@ -98,7 +98,7 @@ func (m *model) wait(c arcs.Command) (placed bool, err error) {
 	m.places = append(m.places, modelPlace{
 		user: c.User, resource: c.Resource, gate: c.Gate, priority: c.Priority, capacity: c.Capacity, units: wanted(c.Count), joined: m.now, heard: m.now,
 	})
-	m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Queued, User: c.User, Resource: c.Resource}, Application: m.name, Group: c.Gate})
+	m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Queued, User: c.User, Resource: c.Resource, Count: int32(shownCount(wanted(c.Count)))}, Application: m.name, Group: c.Gate})
 	return true, nil
 }
 
@@ -128,7 +128,7 @@ func (m *model) offer() {
 		admitted := !p.skipped && m.admits(c)
 		if admitted && !p.offered {
 			m.places[i].offeredAt = m.now
-			m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Offered, User: p.user, Resource: p.resource}, Application: m.name, Group: p.gate})
+			m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Offered, User: p.user, Resource: p.resource, Count: int32(shownCount(p.units))}, Application: m.name, Group: p.gate})
 		}
 		m.places[i].offered = admitted
 	}

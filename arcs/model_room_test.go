@@ -160,6 +160,7 @@ func (m *model) grant(c arcs.Command, total int) bool {
 	m.bindings = append(m.bindings, b)
 	m.meet(c)
 	event := m.record(b, rules.Bound, "")
+	event.Count = int32(shownCount(wanted(c.Count)))
 	if c.Op != arcs.Bind {
 		event.Group = c.Gate
 	}
@@ -251,7 +252,7 @@ func (m *model) record(b modelBinding, what rules.EventType, why rules.Reason) *
 		group = b.gateName
 	}
 	m.events = append(m.events, arcs.Event{
-		Event: rules.Event{Type: what, User: b.User, Resource: b.Resource, Seat: b.seat, Fence: b.fence, Reason: why, Gated: b.gate.held}, Application: m.name, Group: group,
+		Event: rules.Event{Type: what, User: b.User, Resource: b.Resource, Seat: b.seat, Fence: b.fence, Reason: why, Gated: b.gate.held, Count: int32(shownCount(b.units()))}, Application: m.name, Group: group,
 	})
 	return &m.events[len(m.events)-1]
 }

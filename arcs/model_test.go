@@ -143,6 +143,7 @@ func (m *model) info(user, resource string) (rows tables) {
 		}
 	}
 	for _, b := range m.matching(user, resource) {
+		b.Count = int32(shownCount(b.units()))
 		rows.bindings = append(rows.bindings, b.BindingRow)
 	}
 	return rows

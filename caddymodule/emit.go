@@ -54,6 +54,9 @@ func (e emitter) emit(parcel delivery.Parcel) error {
 	if m.Seat != nil {
 		data["seat"], data["fence"] = *m.Seat, m.Fence
 	}
+	if m.Count != 0 {
+		data["count"] = m.Count
+	}
 	if len(m.Data) > 0 {
 		data["data"] = unlogged(m.Data)
 	}

@@ -160,6 +160,9 @@ func (l *eventLog) write(next line) {
 	if event.Resource != "" {
 		fields = append(fields, zap.String("resource", event.Resource), zap.Int("seat", event.Seat), zap.Uint64("fence", event.Fence))
 	}
+	if event.Count != 0 {
+		fields = append(fields, zap.Int32("count", event.Count))
+	}
 	if event.Reason != "" {
 		fields = append(fields, zap.String("reason", string(event.Reason)))
 	}

@@ -66,7 +66,7 @@ func (textWriter) writeReply(w http.ResponseWriter, m *method, content reply) {
 	out := startReply(w, http.StatusOK, plainText)
 	defer out.finish()
 	writeTextResults(out, m, content.results)
-	for _, rows := range content.tables {
+	for i, rows := range content.tables {
 		out.write("\r\n\r\n")
 		first := true
 		for row := range rows {
@@ -74,7 +74,7 @@ func (textWriter) writeReply(w http.ResponseWriter, m *method, content reply) {
 				out.write("\r\n")
 			}
 			first = false
-			writeTextRow(out, row)
+			writeTextRow(out, m.Tables[i].withoutExtras(row))
 			if out.failed {
 				return
 			}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,9 +29,9 @@ func writeJSONReply(out *output, m *method, content reply) {
 	writeMembers(out, ",", m.extraResults, content.extras)
 	for i, rows := range content.tables {
 		out.write(`,"`, m.Tables[i].Name, `":[`)
-		opening := "{"
+		opening, columns := "{", slices.Concat(m.Tables[i].Columns, m.Tables[i].extraColumns)
 		for row := range rows {
-			writeMembers(out, opening, m.Tables[i].Columns, row)
+			writeMembers(out, opening, columns, row)
 			out.write("}")
 			if out.failed {
 				return

@@ -32,6 +32,22 @@ func expectBody(t *testing.T, w *httptest.ResponseRecorder, want string) {
 	}
 }
 
+func TestOnlyJSONShowsTheCountOfABindingOfSeveralUnits(t *testing.T) {
+	plain := rules.BindingRow{User: "ann", Resource: "gpu", Capacity: 4, Data: "note"}
+	several := plain
+	several.Count = 3
+	for contentType, body := range map[string]string{plainType: "Info", soap11Type: envelope("<Info/>"), jsonType: `{"Method":"Info"}`} {
+		want := serviceWith(nil, plain).post(contentType, body).Body.String()
+		if strings.Contains(want, "Count") {
+			t.Errorf("a binding of one unit gave %s", want)
+		}
+		want = strings.Replace(want, `"note"}`, `"note","Count":3}`, 1)
+		if got := serviceWith(nil, several).post(contentType, body).Body.String(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestJSONCalls(t *testing.T) {
 	testGoodCalls(t, []goodCall{
 		{"Bind", jsonType, jsonBind(`,"Capacity":-3,"Data":" a\n\"b\" \ud83d\ude00"`), bind(" a\n\"b\" 😀", -3)},

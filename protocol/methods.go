@@ -76,7 +76,7 @@ var infoMethod = &method{
 		}},
 		{Name: "Resources", Row: "Resource", Columns: []field{
 			userID.field, resourceID.field, initialTimestamp, named("UpdateTimestamp", typeDateTime), capacity.field, data.field,
-		}},
+		}, extraColumns: []field{count.field}},
 	},
 	fill: fillReport,
 }

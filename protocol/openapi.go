@@ -126,7 +126,7 @@ func schemas() map[string]*schema {
 		all[m.Name] = callSchema(m)
 		result := objectOf(slices.Concat(m.Results, m.extraResults))
 		for _, t := range m.Tables {
-			all[t.Row] = objectOf(t.Columns)
+			all[t.Row] = objectOf(slices.Concat(t.Columns, t.extraColumns))
 			result.add(field{Name: t.Name, Type: arrayOf(ref(t.Row)), Optional: t.Optional})
 		}
 		all[m.Name+"Result"] = result

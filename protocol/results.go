@@ -34,7 +34,11 @@ func fillReport(r *reply, answer *arcs.Answer) {
 		return append(row, u.User, timestamp(u.Initial), timestamp(u.Activity), strconv.FormatFloat(u.Threshold, 'f', -1, 64))
 	})
 	bindings := rowsOf(answer.Report.Bindings, func(row []string, b rules.BindingRow) []string {
-		return append(row, b.User, b.Resource, timestamp(b.Initial), timestamp(b.Update), strconv.Itoa(int(b.Capacity)), b.Data)
+		row = append(row, b.User, b.Resource, timestamp(b.Initial), timestamp(b.Update), strconv.Itoa(int(b.Capacity)), b.Data)
+		if b.Count != 0 {
+			row = append(row, strconv.Itoa(int(b.Count)))
+		}
+		return row
 	})
 	r.results = append(r.results, timestamp(answer.Report.Time))
 	r.tables = append(r.tables, users, bindings)

@@ -76,7 +76,7 @@ func writeXMLTable(out *output, t table, rows iter.Seq[[]string]) {
 	out.write("<", t.Name, ">")
 	for row := range rows {
 		out.write("<", t.Row, ">")
-		writeElements(out, t.Columns, row)
+		writeElements(out, t.Columns, t.withoutExtras(row))
 		out.write("</", t.Row, ">")
 		if out.failed {
 			return

@@ -80,9 +80,14 @@ type table struct {
 	Name    string
 	Row     string
 	Columns []field
+	// extraColumns follow those in JSON alone, since programs read the other protocols' rows by position or by a fixed schema.
+	extraColumns []field
 	// Optional marks a table that comes only with Success 1.
 	Optional bool
 }
+
+// withoutExtras cuts a row down to the table's Columns.
+func (t *table) withoutExtras(row []string) []string { return row[:min(len(row), len(t.Columns))] }
 
 // argument is one input of a method.
 type argument struct {

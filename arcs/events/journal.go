@@ -35,6 +35,8 @@ type Event struct {
 	Reason string `cbor:"8,keyasint,omitempty"`
 	// Data is a JSON object, which only Published, Asked and Finished have.
 	Data string `cbor:"9,keyasint,omitempty"`
+	// Count is the units that the event is about, if that is more than one.
+	Count int32 `cbor:"10,keyasint,omitempty"`
 }
 
 // Bytes is about what the event takes in memory.

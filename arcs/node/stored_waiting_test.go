@@ -21,9 +21,9 @@ func (a author) useWaitingRoom() {
 	a.expect(rules.Success, visitor("buyer", 1, 0, hour))
 	// Neither of these is due back soon, so the first passes on its turn of the rate.
 	for _, user := range []string{"awaited", "next"} {
-		a.expect(rules.Refused, changed(visitor(user, 0, 0, hour), func(c *arcs.Command) { c.Resource, c.Gate, c.Capacity = "annex", "annex", 0 }))
+		a.expect(rules.Refused, changed(visitor(user, 0, 0, hour), func(c *arcs.Command) { c.Resource, c.Gate, c.Capacity = "stall", "stall", 0 }))
 	}
-	a.expect(rules.Success, changed(atGate(arcs.Resize, "", "annex"), func(c *arcs.Command) { c.Gate, c.Capacity = "annex", 2 }))
+	a.expect(rules.Success, changed(atGate(arcs.Resize, "", "stall"), func(c *arcs.Command) { c.Gate, c.Capacity = "stall", 2 }))
 	policy.Opens = farFuture
 	a.expect(rules.Refused, visitor("greedy", 1, 1, hour), visitor("unlucky", 2, 9, hour), visitor("lucky", 3, 5, hour), visitor("asleep", 4, 2, hour),
 		changed(visitor("", 0, 0, 0), func(c *arcs.Command) {

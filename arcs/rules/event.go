@@ -59,6 +59,8 @@ type Event struct {
 	Reason Reason
 	// Gated says that a gate held the lease that is ending.
 	Gated bool
+	// Count is the units that the lease has or the place is for, if that is more than one.
+	Count int32
 	// Gate is the gate at which the seat or the place was taken, if any.
 	Gate string
 	// FromQueue says that a grant ended a place, after a wait of Waited.

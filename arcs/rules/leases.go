@@ -142,7 +142,7 @@ func (ls *Leases) grant(userRef ref, to Applicant) ref {
 		ls.rates.note(to.Resource, *to.Policy, ls.now.Time, ls.lastFence)
 	}
 	bound := ls.eventOf(Bound, leaseRef, "")
-	bound.Gate = to.Gate
+	bound.Gate, bound.Count = to.Gate, to.SeveralUnits()
 	bound.Waited, bound.FromQueue = ls.servePlace(to.User, poolRef)
 	ls.hooks.Granted(to, bound)
 	return leaseRef
@@ -191,7 +191,7 @@ func (r *records) eventOf(what EventType, leaseRef ref, why Reason) Event {
 	l := r.leases.At(leaseRef)
 	event := Event{
 		Type: what, User: r.users.At(l.user).name, Resource: r.pools.At(l.pool).name,
-		Seat: int(l.seatNumber), Fence: l.fence, Reason: why,
+		Seat: int(l.seatNumber), Fence: l.fence, Reason: why, Count: several(l.units()),
 	}
 	if l.seat != nil {
 		event.Gated, event.Gate = true, l.seat.terms.Gate

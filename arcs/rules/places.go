@@ -35,10 +35,7 @@ func (ls *Leases) keepPlace(a Applicant) Decision {
 
 // request returns what the queue needs to know of an applicant.
 func (a Applicant) request() queue.Request {
-	r := queue.Request{Priority: a.Priority, Capacity: int32(a.Limit)}
-	if a.Count > 1 {
-		r.Count = a.Count
-	}
+	r := queue.Request{Priority: a.Priority, Capacity: int32(a.Limit), Count: a.SeveralUnits()}
 	if a.Policy != nil {
 		r.Policy, r.ThereFor, r.Address, r.Lot = *a.Policy, a.ThereFor, a.Address, a.Lot
 	}
@@ -147,5 +144,5 @@ func (ls *Leases) ReviewQueues() {
 }
 
 func (ls *Leases) emitPlace(what EventType, p *queue.Place) {
-	ls.hooks.Changed(Event{Type: what, User: p.User, Resource: ls.pools.At(p.Pool).name, Gate: p.Gate})
+	ls.hooks.Changed(Event{Type: what, User: p.User, Resource: ls.pools.At(p.Pool).name, Gate: p.Gate, Count: p.Count})
 }

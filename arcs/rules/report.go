@@ -31,6 +31,8 @@ type BindingRow struct {
 	Update   time.Time
 	Capacity int32
 	Data     string
+	// Count is the lease's units, if it has more than one.
+	Count int32
 }
 
 // mostCopied is the largest pool whose records a report copies at once. Copying a larger
@@ -170,6 +172,6 @@ func (r reportedLease) row() BindingRow {
 	}
 	return BindingRow{
 		User: r.user.name, Resource: r.resource, Initial: l.initial.Time(), Update: l.update.Time(),
-		Capacity: capacity, Data: l.bindingOrPlain().data,
+		Capacity: capacity, Data: l.bindingOrPlain().data, Count: several(l.units()),
 	}
 }

@@ -25,6 +25,17 @@ type Units struct {
 // count is how many units the applicant asks for.
 func (a Applicant) count() int { return int(max(a.Count, 1)) }
 
+// several returns a number of units as reports and events show it, which is 0 for a single one.
+func several(units int) int32 {
+	if units > 1 {
+		return int32(units)
+	}
+	return 0
+}
+
+// SeveralUnits returns the units that the applicant asks for, or 0 for a single one.
+func (a Applicant) SeveralUnits() int32 { return several(a.count()) }
+
 // extraSeats are the seat numbers of a binding's units after the first.
 func (b *binding) extraSeats() []int32 {
 	if b == nil || b.units == nil {

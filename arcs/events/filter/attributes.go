@@ -19,7 +19,7 @@ func variable(attribute string) string { return namespace + "." + attribute }
 var attributeTypes = map[string]*cel.Type{
 	"id": cel.IntType, "time": cel.TimestampType, "type": cel.StringType, "application": cel.StringType,
 	"user": cel.StringType, "resource": cel.StringType, "seat": cel.IntType, "fence": cel.IntType,
-	"reason": cel.StringType, "data": cel.MapType(cel.StringType, cel.DynType),
+	"count": cel.IntType, "reason": cel.StringType, "data": cel.MapType(cel.StringType, cel.DynType),
 }
 
 // Attributes is an event as filters see it, for one goroutine.
@@ -42,6 +42,7 @@ type Message struct {
 	Resource     string          `json:"resource,omitempty"`
 	Seat         *int            `json:"seat,omitempty"`
 	Fence        uint64          `json:"fence,omitempty"`
+	Count        int32           `json:"count,omitempty"`
 	Reason       string          `json:"reason,omitempty"`
 	Data         json.RawMessage `json:"data,omitempty"`
 }
@@ -64,7 +65,7 @@ func NewMissed(application string, first, last uint64) Missed {
 func (a *Attributes) Message() Message {
 	m := Message{
 		ID: a.ID, Time: a.time(), Type: a.Type, Application: a.Application, User: a.User,
-		Resource: a.Resource, Fence: a.Fence, Reason: a.Reason, Data: json.RawMessage(a.Data),
+		Resource: a.Resource, Fence: a.Fence, Count: a.Count, Reason: a.Reason, Data: json.RawMessage(a.Data),
 	}
 	if a.Fence != 0 {
 		m.Seat = new(a.Seat)
@@ -105,6 +106,8 @@ func (a activation) ResolveName(name string) (any, bool) {
 		return a.Seat, a.Fence != 0
 	case "fence":
 		return int64(a.Fence), a.Fence != 0
+	case "count":
+		return int64(a.Count), a.Count != 0
 	case "data":
 		return a.data()
 	}

@@ -10,7 +10,7 @@ import (
 
 var samples = []events.Event{
 	{ID: 1, Type: "began", User: "ann"},
-	{ID: 2, Type: "bound", User: "ann", Resource: "doc:1", Fence: 7},
+	{ID: 2, Type: "bound", User: "ann", Resource: "doc:1", Fence: 7, Count: 3},
 	{ID: 3, Type: "evicted", User: "anna", Resource: "doc:2", Seat: 2, Fence: 8, Reason: "idle", Time: 5000},
 	{ID: 4, Type: "published", Data: `{"size":5,"ok":true,"tags":["a"]}`},
 }
@@ -29,6 +29,7 @@ func TestFiltersAndTheirIndexSelectTheSameEvents(t *testing.T) {
 		`user in ["x", user]`:                              "123",
 		`!(reason == "end")`:                               "3",
 		`resource.matches("^doc:[2-9]{1,3}$")`:             "3",
+		`count >= 0`:                                       "2",
 		`seat == 0`:                                        "2",
 		`fence > 7 && application == "app"`:                "3",
 		`time > timestamp("1970-01-01T00:00:01Z")`:         "3",
