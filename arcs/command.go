@@ -10,7 +10,8 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/arcs/work"
 )
 
-// Command is one change to one application. The tags are its stored form.
+// Command is one change to one application. The tags are its stored form, and a new field
+// also needs a line in record/command.go.
 type Command struct {
 	Op          Op     `cbor:"1,keyasint"`
 	Application string `cbor:"2,keyasint"`

@@ -66,23 +66,35 @@ var decoding, _ = cbor.DecOptions{
 }.DecMode()
 
 // Encoder writes records into one buffer, so each is valid only until the next.
-type Encoder struct{ buffer bytes.Buffer }
+type Encoder struct{ data []byte }
 
 // Batch encodes a batch.
-func (e *Encoder) Batch(b *Batch) ([]byte, error) { return encode(&e.buffer, b) }
+func (e *Encoder) Batch(b *Batch) (_ []byte, err error) {
+	rest := *b
+	rest.Commands = nil
+	if e.data, err = begin(e.data, &rest); err == nil && len(b.Commands) > 0 {
+		e.data, err = appendCommands(e.data, HeaderBytes, b.Commands)
+	}
+	return sealed(e.data), err
+}
 
 // Part encodes a part of a snapshot.
-func (e *Encoder) Part(p *arcs.Part) ([]byte, error) { return encode(&e.buffer, p) }
+func (e *Encoder) Part(p *arcs.Part) (_ []byte, err error) {
+	e.data, err = begin(e.data, p)
+	return sealed(e.data), err
+}
 
-func encode[C content](buffer *bytes.Buffer, c C) ([]byte, error) {
-	buffer.Reset()
+// begin writes a record over an earlier one, with no checksum yet.
+func begin[C content](earlier []byte, c C) ([]byte, error) {
+	buffer := bytes.NewBuffer(earlier[:0])
 	buffer.Write([]byte{checksumBytes: formatVersion})
-	if err := cbor.MarshalToBuffer(c, buffer); err != nil {
-		return nil, err
-	}
-	data := buffer.Bytes()
+	err := cbor.MarshalToBuffer(c, buffer)
+	return buffer.Bytes(), err
+}
+
+func sealed(data []byte) []byte {
 	binary.BigEndian.PutUint32(data, crc32.Checksum(data[checksumBytes:], castagnoli))
-	return data, nil
+	return data
 }
 
 // Checksum returns the one that a record begins with, without checking it.
