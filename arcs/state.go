@@ -76,6 +76,12 @@ func (s *State) TimeMatters() bool {
 	return slices.ContainsFunc(s.applications, (*application).timeMatters)
 }
 
+// HasControls reports whether an application may have an override, a pause or a ban in force.
+func (s *State) HasControls(application string) bool {
+	a := s.byName[application]
+	return a != nil && a.leases.Operator().Controls().Len() > 0
+}
+
 // Empty reports whether no application has a user, a queue, a job or saved state.
 func (s *State) Empty() bool {
 	return !slices.ContainsFunc(s.applications, func(a *application) bool { return !a.empty() })

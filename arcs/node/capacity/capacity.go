@@ -107,7 +107,7 @@ func (t *Table) Apply(tx engine.Tx, c *arcs.Command) {
 }
 
 func (t *Table) ceiling(tx engine.Tx, c *arcs.Command) (capacity int32, fixed bool) {
-	if override, found := tx.View(c.Application).Control(controls.Override, c.Resource); found {
+	if override, found := overrideFor(tx, c); found {
 		return override.Capacity, true
 	}
 	capacity, fixed = t.config.Ceilings[Pool{c.Application, c.Resource}]
@@ -123,7 +123,7 @@ func (t *Table) mayRiseFor(c *arcs.Command) bool {
 }
 
 func (t *Table) atGate(tx engine.Tx, c *arcs.Command) int32 {
-	if override, found := tx.View(c.Application).Control(controls.Override, c.Resource); found {
+	if override, found := overrideFor(tx, c); found {
 		return override.Capacity
 	}
 	capacity := c.Capacity
@@ -134,6 +134,14 @@ func (t *Table) atGate(tx engine.Tx, c *arcs.Command) int32 {
 		return min(capacity, ceiling)
 	}
 	return capacity
+}
+
+func overrideFor(tx engine.Tx, c *arcs.Command) (controls.Control, bool) {
+	// Most applications have no override, and a view would read two clocks for each call.
+	if !tx.State().HasControls(c.Application) {
+		return controls.Control{}, false
+	}
+	return tx.View(c.Application).Control(controls.Override, c.Resource)
 }
 
 // Of returns the capacity to show for a pool. The view is one that the engine's lock still covers.

@@ -100,6 +100,9 @@ type Set struct {
 	nextEnd clock.Wall
 }
 
+// Len counts the controls, with any that have just run out.
+func (s *Set) Len() int { return len(s.byKey) }
+
 // Find returns a control that is in force.
 func (s *Set) Find(kind Kind, name string, now clock.Wall) (Control, bool) {
 	c, found := s.byKey[key{kind, name}]
