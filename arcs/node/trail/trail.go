@@ -7,6 +7,7 @@
 package trail
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -88,38 +89,44 @@ func (s *Stream) Close() {
 }
 
 type trail struct {
-	key      arcs.Key
-	fence    uint64
 	latest   time.Time
 	requests [requestsKept]Repeats
 	streams  []*Stream
 }
 
+// seatID is a hash of a seat's names and fence. Comparing the names themselves would take
+// several reads from distant memory for each request.
+type seatID uint64
+
 type bucket struct {
 	mu     sync.Mutex
+	seats  [trailsPerBucket]seatID
 	trails [trailsPerBucket]*trail
 }
 
-// trailOf returns a seat's trail. If there is none, it takes over the quietest, sparing those with open streams.
-func (b *bucket) trailOf(key arcs.Key, fence uint64) *trail {
-	var quietest *trail
-	for i, t := range b.trails {
-		if t == nil {
-			quietest = new(trail)
-			b.trails[i] = quietest
-			break
-		}
-		if t.fence == fence && t.key == key {
-			return t
-		}
-		if quietest == nil || len(t.streams) < len(quietest.streams) || len(t.streams) == len(quietest.streams) && t.latest.Before(quietest.latest) {
-			quietest = t
-		}
+// find returns a seat's trail, or nil.
+func (b *bucket) find(seat seatID) *trail {
+	if i := slices.Index(b.seats[:], seat); i >= 0 {
+		return b.trails[i]
 	}
-	// The names may be slices of a large request too.
-	key.User, key.Resource = strings.Clone(key.User), strings.Clone(key.Resource)
-	*quietest = trail{key: key, fence: fence}
-	return quietest
+	return nil
+}
+
+// trailOf returns a seat's trail. If there is none, it takes over the quietest, sparing those with open streams.
+func (b *bucket) trailOf(seat seatID) *trail {
+	if t := b.find(seat); t != nil {
+		return t
+	}
+	i := slices.Index(b.trails[:], nil)
+	if i >= 0 {
+		b.trails[i] = new(trail)
+	} else {
+		i = slices.Index(b.trails[:], slices.MinFunc(b.trails[:], func(x, y *trail) int {
+			return cmp.Or(len(x.streams)-len(y.streams), x.latest.Compare(y.latest))
+		}))
+	}
+	b.seats[i], *b.trails[i] = seat, trail{}
+	return b.trails[i]
 }
 
 // Log has a node's trails. It is safe for concurrent use.
@@ -131,18 +138,19 @@ type Log struct {
 // NewLog returns one with no trails.
 func NewLog() *Log { return &Log{seed: maphash.MakeSeed()} }
 
-// lock goes by the fence, which is cheaper to hash than the names, and is nearly unique to a seat.
-func (l *Log) lock(fence uint64) *bucket {
-	b := &l.buckets[maphash.Comparable(l.seed, fence)%buckets]
+func (l *Log) lock(key arcs.Key, fence uint64) (*bucket, seatID) {
+	seat := seatID(maphash.Comparable(l.seed, key) + fence)
+	b := &l.buckets[seat%buckets]
 	b.mu.Lock()
-	return b
+	return b, seat
 }
 
 // Note adds a request to a seat's trail, in place of the kind that was seen longest ago if the trail is full.
 func (l *Log) Note(key arcs.Key, fence uint64, kind Kind) {
-	now, b := time.Now(), l.lock(fence)
+	now := time.Now()
+	b, seat := l.lock(key, fence)
 	defer b.mu.Unlock()
-	t := b.trailOf(key, fence)
+	t := b.trailOf(seat)
 	t.latest, kind = now, kind.shortened()
 	oldest := &t.requests[0]
 	for i := range t.requests {
@@ -158,9 +166,9 @@ func (l *Log) Note(key arcs.Key, fence uint64, kind Kind) {
 
 // Open adds a stream to a seat's trail. It returns nil if the trail has no room for another.
 func (l *Log) Open(key arcs.Key, fence uint64, kind Kind, socket bool) *Stream {
-	b := l.lock(fence)
+	b, seat := l.lock(key, fence)
 	defer b.mu.Unlock()
-	t := b.trailOf(key, fence)
+	t := b.trailOf(seat)
 	if len(t.streams) == streamsKept {
 		return nil
 	}
@@ -171,13 +179,11 @@ func (l *Log) Open(key arcs.Key, fence uint64, kind Kind, socket bool) *Stream {
 
 // Read returns a seat's requests, the latest first, and its open streams.
 func (l *Log) Read(key arcs.Key, fence uint64) (requests []Repeats, streams []*Stream) {
-	b := l.lock(fence)
+	b, seat := l.lock(key, fence)
 	defer b.mu.Unlock()
-	for _, t := range b.trails {
-		if t != nil && t.fence == fence && t.key == key {
-			requests = slices.DeleteFunc(slices.Clone(t.requests[:]), func(r Repeats) bool { return r.Count == 0 })
-			streams = slices.Clone(t.streams)
-		}
+	if t := b.find(seat); t != nil {
+		requests = slices.DeleteFunc(slices.Clone(t.requests[:]), func(r Repeats) bool { return r.Count == 0 })
+		streams = slices.Clone(t.streams)
 	}
 	slices.SortFunc(requests, func(x, y Repeats) int { return y.Last.Compare(x.Last) })
 	return requests, streams
