@@ -31,7 +31,7 @@ type Call struct {
 type group struct {
 	calls []Call
 	bytes int
-	// callers counts those who each came with a single call.
+	// callers counts the calls that someone waits for. Each call of an array may have a caller of its own.
 	callers int
 	// began is the uptime at which the first call came.
 	began time.Duration
@@ -81,7 +81,7 @@ func (tx Tx) Submit(c Call) Pending {
 	}
 	q := &tx.e.queue
 	g, isNew := q.add(&c, tx.e.Uptime)
-	if g.callers++; isNew || g.callers == q.expected {
+	if g.callers++; isNew || q.expected > 0 && q.readyAt() == 0 {
 		tx.e.writer.wakeUp()
 	}
 	return Pending{group: g, index: len(g.calls) - 1}
@@ -127,6 +127,7 @@ func NewArray(calls []Call) Array {
 			a.groups = append(a.groups, g)
 		}
 		g.calls, g.bytes = calls[i-len(g.calls):i+1:i+1], g.bytes+bytes
+		g.callers++
 	}
 	return a
 }
@@ -224,8 +225,12 @@ func (q *callQueue) expectBack(answered []*group, uptime time.Duration) {
 
 // readyAt is the uptime until which the next batch waits for more callers.
 func (q *callQueue) readyAt() time.Duration {
-	if len(q.groups) > 1 || callersOf(q.groups) >= q.expected {
-		return 0
+	callers, bytes := 0, 0
+	for _, g := range q.groups {
+		callers, bytes = callers+g.callers, bytes+g.bytes
+		if callers >= q.expected || bytes >= shareBytes/2 {
+			return 0
+		}
 	}
 	return q.expectedBy
 }
