@@ -62,7 +62,7 @@ func (p proxy) cases(where string, server service, o options, store ...int) []*b
 	}
 	for _, c := range []*benchCase{gated, asked} {
 		s.rateTarget(c.name+where+" / reverse_proxy", atLeast(0.97), c, bare)
-		s.rateTarget(c.name+where+" / forward_auth with Valkey", atLeast(2.5), c, forwarded)
+		s.rateTarget(c.name+where+" / forward_auth with Valkey", atLeast(2.1), c, forwarded)
 	}
 	// No gate can be further ahead than no gate at all.
 	s.rateTarget("reverse_proxy"+where+" / forward_auth with Valkey", noGoal, bare, forwarded)

@@ -55,6 +55,7 @@ var suites = []suite{
 	{"targets", "gitea", giteaCases, 13, 5 * time.Second},
 	{"targets", "restart", restartCases, 5, ms},
 	{"targets", "presence", presenceCases, 60, 100 * ms},
+	{"targets", "people", peopleCases, 40, 20 * ms},
 	{"browser", "chromium", pageLoadCases, 150, ms},
 
 	{"survey", "methods", methodCases, 8, 75 * ms},

@@ -33,22 +33,29 @@ func samplePage() []byte {
 	return page
 }
 
-// startPageApp serves samplePage, which it has compressed beforehand if the query says so.
-func (s *session) startPageApp() string {
-	plain := samplePage()
+func (s *session) gzipped(plain []byte) []byte {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, _ = packer.Write(plain) // A buffer cannot fail.
 	harness.Check(s, packer.Close())
+	return packed.Bytes()
+}
+
+func servePage(w http.ResponseWriter, body []byte, packed bool) {
+	if packed {
+		w.Header().Set("Content-Encoding", "gzip")
+	}
+	w.Header().Set("Content-Type", "text/html")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body) // The client's read fails too.
+}
+
+// startPageApp serves samplePage, which it has compressed beforehand if the query says so.
+func (s *session) startPageApp() string {
+	bodies := map[bool][]byte{false: samplePage(), true: s.gzipped(samplePage())}
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body := plain
-		if r.URL.RawQuery == "packed" {
-			body = packed.Bytes()
-			w.Header().Set("Content-Encoding", "gzip")
-		}
-		w.Header().Set("Content-Type", "text/html")
-		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-		_, _ = w.Write(body) // The client's read fails too.
+		packed := r.URL.RawQuery == "packed"
+		servePage(w, bodies[packed], packed)
 	}))
 	s.Cleanup(app.Close)
 	return app.Listener.Addr().String()
