@@ -17,14 +17,16 @@ type unpacker struct {
 	err    error
 }
 
-var chunks = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+const chunkBytes = 64 << 10
+
+var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
 // unpack returns an unpacker that writes what it has decoded to output.
 func (c *coding) unpack(output io.Writer) *unpacker {
 	u := new(unpacker)
 	u.resume, u.stop = iter.Pull(func(pause func(struct{}) bool) {
 		u.pause = pause
-		d, chunk := c.decoders.Get().(decoder), chunks.Get().(*[64 << 10]byte)
+		d, chunk := c.decoders.Get().(decoder), chunks.Get().(*[chunkBytes]byte)
 		defer c.decoders.Put(d)
 		defer chunks.Put(chunk)
 		if u.err = d.Reset(u); u.err == nil {

@@ -1,12 +1,12 @@
 package inject
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
 	"mime"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +19,8 @@ import (
 const (
 	// headLimit is how much of a page is read to find the tag's place and the page's policy.
 	headLimit = 16 << 10
+	// heldLimit has room for the whole of a proxy's first write, so that it can go out as one.
+	heldLimit = 48 << 10
 	// packedLimit is how much of a compressed page is held meanwhile. One block of zstd can be half of it.
 	packedLimit = 256 << 10
 
@@ -62,6 +64,8 @@ type Writer struct {
 	// start is the page so far while it is held, head is what that says, and packed is how the app sent it.
 	start, packed []byte
 	head          head
+	// chunk is the memory of start.
+	chunk *[chunkBytes]byte
 	// These are nil for a page that is not compressed.
 	coding   *coding
 	unpacker *unpacker
@@ -198,9 +202,13 @@ var errLeftAlone = errors.New("the page is left alone")
 func (w *Writer) writePlain(p []byte) (int, error) {
 	rest := p
 	if w.stage == holding {
-		taken := min(len(p), headLimit-len(w.start))
+		if w.chunk == nil {
+			w.chunk = chunks.Get().(*[chunkBytes]byte)
+			w.start = w.chunk[:0]
+		}
+		taken := min(len(p), heldLimit-len(w.start))
 		w.start, rest = append(w.start, p[:taken]...), p[taken:]
-		if w.head = readHead(w.start); !w.head.complete && !w.head.unsafe && len(w.start) < headLimit {
+		if w.head = readHead(w.start[:min(len(w.start), headLimit)]); !w.head.complete && !w.head.unsafe && len(w.start) < headLimit {
 			return len(p), nil
 		}
 		if err := w.release(); err != nil {
@@ -209,6 +217,8 @@ func (w *Writer) writePlain(p []byte) (int, error) {
 	}
 	if w.stage == untouched && w.unpacker != nil {
 		return 0, errLeftAlone
+	} else if len(rest) == 0 {
+		return len(p), nil
 	}
 	_, err := w.output().Write(rest)
 	return len(p), err
@@ -241,9 +251,16 @@ func (w *Writer) release() error {
 		w.encoder = w.coding.encoders.Get().(encoder)
 		w.encoder.Reset(w.ResponseWriter)
 	}
-	_, err := w.output().Write(bytes.Join([][]byte{w.start[:at], tag, w.start[at:]}, nil))
-	w.start, w.packed = nil, nil
+	defer w.dropHeld()
+	_, err := w.output().Write(slices.Insert(w.start, at, tag...))
 	return err
+}
+
+func (w *Writer) dropHeld() {
+	if w.chunk != nil {
+		chunks.Put(w.chunk)
+	}
+	w.start, w.packed, w.chunk = nil, nil, nil
 }
 
 func (w *Writer) leaveAlone() error {
@@ -251,7 +268,8 @@ func (w *Writer) leaveAlone() error {
 	if w.coding != nil {
 		held = w.packed
 	}
-	w.stage, w.start, w.packed = untouched, nil, nil
+	defer w.dropHeld()
+	w.stage = untouched
 	w.page.LeftAlone(w.Header())
 	noteTagless(w.uri, w.Header())
 	w.ResponseWriter.WriteHeader(w.status)
@@ -264,7 +282,7 @@ func (w *Writer) ReadFrom(src io.Reader) (int64, error) {
 	if w.stage == untouched {
 		return w.ResponseWriterWrapper.ReadFrom(src)
 	}
-	chunk := chunks.Get().(*[64 << 10]byte)
+	chunk := chunks.Get().(*[chunkBytes]byte)
 	defer chunks.Put(chunk)
 	return io.CopyBuffer(writerFunc(w.Write), src, chunk[:])
 }
