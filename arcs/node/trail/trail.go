@@ -2,7 +2,7 @@
 // can see what keeps a seat. It is only in memory, and nothing is decided by it.
 //
 // Every holder's request is noted, so noting one takes no lock that other seats are likely to
-// want, and allocates nothing once the seat has a trail. There is room for a fixed number of
+// want, and allocates nothing if it is like an earlier one. There is room for a fixed number of
 // trails, and a seat that needs one takes over a trail that has been quiet for longer.
 package trail
 
@@ -90,7 +90,7 @@ func (s *Stream) Close() {
 
 type trail struct {
 	latest   time.Time
-	requests [requestsKept]Repeats
+	requests []Repeats
 	streams  []*Stream
 }
 
@@ -125,7 +125,7 @@ func (b *bucket) trailOf(seat seatID) *trail {
 			return cmp.Or(len(x.streams)-len(y.streams), x.latest.Compare(y.latest))
 		}))
 	}
-	b.seats[i], *b.trails[i] = seat, trail{}
+	b.seats[i], *b.trails[i] = seat, trail{requests: b.trails[i].requests[:0]}
 	return b.trails[i]
 }
 
@@ -152,16 +152,20 @@ func (l *Log) Note(key arcs.Key, fence uint64, kind Kind) {
 	defer b.mu.Unlock()
 	t := b.trailOf(seat)
 	t.latest, kind = now, kind.shortened()
-	oldest := &t.requests[0]
+	oldest := 0
 	for i := range t.requests {
 		if r := &t.requests[i]; r.Kind == kind {
 			r.Count, r.Last = r.Count+1, now
 			return
-		} else if r.Last.Before(oldest.Last) {
-			oldest = r
+		} else if r.Last.Before(t.requests[oldest].Last) {
+			oldest = i
 		}
 	}
-	*oldest = Repeats{kind.kept(), 1, now, now}
+	if first := (Repeats{kind.kept(), 1, now, now}); len(t.requests) < requestsKept {
+		t.requests = append(t.requests, first)
+	} else {
+		t.requests[oldest] = first
+	}
 }
 
 // Open adds a stream to a seat's trail. It returns nil if the trail has no room for another.
@@ -182,8 +186,7 @@ func (l *Log) Read(key arcs.Key, fence uint64) (requests []Repeats, streams []*S
 	b, seat := l.lock(key, fence)
 	defer b.mu.Unlock()
 	if t := b.find(seat); t != nil {
-		requests = slices.DeleteFunc(slices.Clone(t.requests[:]), func(r Repeats) bool { return r.Count == 0 })
-		streams = slices.Clone(t.streams)
+		requests, streams = slices.Clone(t.requests), slices.Clone(t.streams)
 	}
 	slices.SortFunc(requests, func(x, y Repeats) int { return y.Last.Compare(x.Last) })
 	return requests, streams
