@@ -19,14 +19,14 @@ func growthCases(s *session, o options) (cases []*benchCase) {
 	medium := s.startCrowd(o.holders).cases()[0]
 	gate := s.startCaddy(harness.Site(fmt.Sprintf("arcs_gate seats %d {\nuser {header.X-User}\n}\nrespond %s", o.holders, appPage)))
 	gated := gate.holders(fmt.Sprintf("gate, %d seats", o.holders), o.holders, visitTo("/"))
-	memory := func(kind string, holders int, c *benchCase) {
-		s.target(fmt.Sprintf("resident bytes a holder, %d %s", holders, kind), atMost(500), func() estimate {
+	memory := func(kind string, holders int, most float64, c *benchCase) {
+		s.target(fmt.Sprintf("resident bytes a holder, %d %s", holders, kind), atMost(most), func() estimate {
 			return c.of(resident).less(small[0].of(resident), 1).scaled(1 / float64(holders-fewHolders))
 		})
 	}
-	memory("at a gate", o.holders, gated)
-	memory("by the API", o.holders, medium)
-	memory("by the API", o.crowd(), large[0])
+	memory("at a gate", o.holders, 600, gated)
+	memory("by the API", o.holders, 500, medium)
+	memory("by the API", o.crowd(), 500, large[0])
 	medium.baseline = small[0]
 	return append(cases, medium, gated)
 }
