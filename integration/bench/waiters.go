@@ -120,7 +120,8 @@ type waiters struct {
 }
 
 const (
-	crowdTick    = 10 * ms
+	// crowdTick is short, since real visitors do not come back in bursts.
+	crowdTick    = ms
 	crowdWorkers = 64
 	allowedLate  = 4 * time.Second
 )
