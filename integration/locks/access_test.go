@@ -104,7 +104,7 @@ func TestMistakesInALock(t *testing.T) {
 		h.Gate("doc:{path.1} 1", "denied No"):              "add a may_open line",
 		h.Gate("doc:{path.1} 1", "may_open /", "denied ("): "does not compile",
 		h.Gate("seats 20", "may_open /edit"):               "is for a lock",
-		h.Gate("seats 20", "nobody guest"):                 "add a whoami line",
+		h.Gate("seats 20", "nobody guest"):                 "has no whoami",
 	} {
 		h.ExpectError(t, server.Validate(h.Site(gate)), want)
 	}
