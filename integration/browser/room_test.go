@@ -22,7 +22,11 @@ import (
 
 func TestTabsShareOnePollAndLeaveTogether(t *testing.T) {
 	t.Parallel()
-	s := startSite(t)
+	overHTTPAndHTTPS(t, testTabsShareOnePollAndLeaveTogether)
+}
+
+func testTabsShareOnePollAndLeaveTogether(t *testing.T, scheme string) {
+	s := startSite(t, scheme)
 	s.visit("alice", http.StatusOK)
 	tabs := []*browser.Tab{s.open(s.person("bob"))}
 	for range 7 {
@@ -53,7 +57,11 @@ func TestTabsShareOnePollAndLeaveTogether(t *testing.T) {
 
 func TestTheButtonsWorkWithoutJavaScript(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, "takeover")
+	overHTTPAndHTTPS(t, testTheButtonsWorkWithoutJavaScript)
+}
+
+func testTheButtonsWorkWithoutJavaScript(t *testing.T, scheme string) {
+	s := startSite(t, scheme, "takeover")
 	s.visit("alice", http.StatusOK)
 	s.visit("carol", http.StatusTooManyRequests)
 	bob := withoutJavaScript(s.browser.Person())
@@ -75,7 +83,7 @@ func TestTheButtonsWorkWithoutJavaScript(t *testing.T) {
 	s.control("carol", "release")
 	press("main a", "You are in the queue")
 	press("form[action$=takeover] button", welcome)
-	if at := browser.Eval[string](bob, "location.href"); at != s.URL+"/doc?x=1" {
+	if at := browser.Eval[string](bob, "location.href"); at != s.origin+"/doc?x=1" {
 		t.Errorf("he is at %s", at)
 	}
 	forged := h.Visit("bob", "/doc?arcs_action=release").With("Origin", "http://other.test")
@@ -86,7 +94,11 @@ func TestTheButtonsWorkWithoutJavaScript(t *testing.T) {
 
 func TestThePageFollowsTheFacts(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, "takeover")
+	overHTTPAndHTTPS(t, testThePageFollowsTheFacts)
+}
+
+func testThePageFollowsTheFacts(t *testing.T, scheme string) {
+	s := startSite(t, scheme, "takeover")
 	alice := s.open(s.person("alice"))
 	s.control("bob", "takeover")
 	s.Kill()
@@ -101,7 +113,7 @@ func TestThePageFollowsTheFacts(t *testing.T) {
 
 	s.control("bob", "release")
 	alice.AwaitText("It is your turn")
-	h.Check(t, s.Reload(h.Site(h.Gate(resource+" 0")+"respond ok")))
+	h.Check(t, s.Reload(s.config(h.Gate(resource+" 0")+"respond ok")))
 	alice.AwaitText("You are in the queue")
 	if strings.Contains(alice.Text(), "Continue") {
 		t.Error("the page still offers to continue")
@@ -110,15 +122,18 @@ func TestThePageFollowsTheFacts(t *testing.T) {
 
 func TestAPageWhoseURLIsADownloadSaysSo(t *testing.T) {
 	t.Parallel()
-	tab := browser.Start(t).Person()
-	server := h.Start(t, h.Site(h.Gate("seats 1")+h.ProxyTo(t, func(w http.ResponseWriter, _ *http.Request) {
+	overHTTPAndHTTPS(t, testAPageWhoseURLIsADownloadSaysSo)
+}
+
+func testAPageWhoseURLIsADownloadSaysSo(t *testing.T, scheme string) {
+	s := &site{t: t, browser: browser.Start(t)}
+	s.serve(scheme, h.Gate("seats 1")+h.ProxyTo(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Disposition", "attachment")
 		fmt.Fprint(w, "a file")
-	})))
-	server.Expect(h.Admitted, h.Visit("alice", "/"))
-	tab.SetHeader(h.UserHeader, "bob")
-	tab.Open(server.URL)
-	server.Expect(http.StatusOK, h.Action("release", h.Visit("alice", "/")))
+	}))
+	s.visit("alice", http.StatusOK)
+	tab := s.open(s.person("bob"))
+	s.control("alice", "release")
 	tab.AwaitText("You were let in")
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/security"
 	"github.com/chromedp/chromedp"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/browser"
@@ -38,9 +39,43 @@ type site struct {
 	t       *testing.T
 	browser *browser.Browser
 	posts   atomic.Int32
+	// origin is where browsers go. It is the server's URL, unless they use HTTPS.
+	origin string
 }
 
-func startSite(t *testing.T, options ...string) *site {
+// overHTTPAndHTTPS runs a test with browsers on each, since HTTPS also brings HTTP/2 and other rules for cookies.
+func overHTTPAndHTTPS(t *testing.T, test func(t *testing.T, scheme string)) {
+	t.Helper()
+	for _, scheme := range []string{"http", "https"} {
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			test(t, scheme)
+		})
+	}
+}
+
+// serve starts a server with the directives, for browsers that use the scheme.
+func (s *site) serve(scheme, directives string) {
+	s.t.Helper()
+	if scheme == "http" {
+		s.Server = h.Start(s.t, s.config(directives))
+		s.origin = s.URL
+		return
+	}
+	s.origin = "https://localhost:" + h.FreePort(s.t)
+	s.Server = h.Start(s.t, s.config(directives))
+	h.Eventually(s.t, "the site has a certificate", func() bool { return len(s.Log("certificate obtained successfully")) > 0 })
+}
+
+// config always has plain HTTP too, for the test's own requests.
+func (s *site) config(directives string) string {
+	if !strings.HasPrefix(s.origin, "https:") {
+		return h.Site(directives)
+	}
+	return "{\nskip_install_trust\nauto_https disable_redirects\n}\n" + h.Site(directives) + s.origin + " {\nbind 127.0.0.1\ntls internal\n" + directives + "\n}\n"
+}
+
+func startSite(t *testing.T, scheme string, options ...string) *site {
 	t.Helper()
 	s := &site{t: t, browser: browser.Start(t)}
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -52,7 +87,7 @@ func startSite(t *testing.T, options ...string) *site {
 		_, _ = io.WriteString(w, appPage) // The browser may have left.
 	}))
 	t.Cleanup(app.Close)
-	s.Server = h.Start(t, h.Site(h.Gate(resource+" 1", options...)+"reverse_proxy "+app.Listener.Addr().String()))
+	s.serve(scheme, h.Gate(resource+" 1", options...)+"reverse_proxy "+app.Listener.Addr().String())
 	return s
 }
 
@@ -65,7 +100,7 @@ func (s *site) person(user string) *browser.Tab {
 			s.t.Errorf("%s's page had faults: %q", user, faults)
 		}
 		for _, request := range tab.Requests() {
-			if strings.TrimSuffix(request.URL, "&arcs_method=POST") != s.URL+"/doc?x=1" && !strings.HasPrefix(request.URL, "data:") && !strings.Contains(request.URL, "/arcs-presence?") {
+			if strings.TrimSuffix(request.URL, "&arcs_method=POST") != s.origin+"/doc?x=1" && !strings.HasPrefix(request.URL, "data:") && !strings.Contains(request.URL, "/arcs-presence?") {
 				s.t.Errorf("%s's page asked for %s", user, request.URL)
 			}
 		}
@@ -74,7 +109,8 @@ func (s *site) person(user string) *browser.Tab {
 }
 
 func (s *site) open(tab *browser.Tab) *browser.Tab {
-	tab.Open(s.URL + "/doc?x=1#part")
+	browser.Call(tab, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
+	tab.Open(s.origin + "/doc?x=1#part")
 	return tab
 }
 
@@ -118,7 +154,11 @@ func awaitPosition(tab *browser.Tab, position int) {
 
 func TestWaitsAndEnters(t *testing.T) {
 	t.Parallel()
-	s := startSite(t)
+	overHTTPAndHTTPS(t, testWaitsAndEnters)
+}
+
+func testWaitsAndEnters(t *testing.T, scheme string) {
+	s := startSite(t, scheme)
 	s.visit("alice", http.StatusOK)
 	s.visit("bob", http.StatusTooManyRequests)
 	carol := s.open(s.person("carol"))
@@ -146,13 +186,13 @@ func TestWaitsAndEnters(t *testing.T) {
 
 func TestRefreshesWithoutJavaScript(t *testing.T) {
 	t.Parallel()
-	s := startSite(t)
+	s := startSite(t, "http")
 	s.visit("alice", http.StatusOK)
 	bob := s.open(withoutJavaScript(s.person("bob")))
 	awaitPosition(bob, 1)
 	s.control("alice", "release")
 	bob.AwaitText(welcome)
-	if pages, all := navigations(bob), bob.Requests(); pages < 2 || strings.Contains(fmt.Sprint(all), s.URL+"/doc?x=1 false") {
+	if pages, all := navigations(bob), bob.Requests(); pages < 2 || strings.Contains(fmt.Sprint(all), s.origin+"/doc?x=1 false") {
 		t.Errorf("a script ran: %v", all)
 	}
 }
@@ -162,7 +202,7 @@ func TestRefusedFormStaysAndIsSentByReload(t *testing.T) {
 	for _, encoding := range []string{"application/x-www-form-urlencoded", "multipart/form-data"} {
 		t.Run(encoding, func(t *testing.T) {
 			t.Parallel()
-			s := startSite(t)
+			s := startSite(t, "http")
 			bob := s.open(s.person("bob"))
 			const typed = "\nDear </textarea> 日本"
 			browser.Eval[string](bob, fmt.Sprintf("document.forms[0].text.value = %q; document.forms[0].enctype = %q", typed, encoding))
@@ -216,7 +256,7 @@ func expectStill(t *testing.T, tab *browser.Tab) {
 
 func TestTakeover(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, "when_full refuse", "show_holders", "takeover")
+	s := startSite(t, "http", "when_full refuse", "show_holders", "takeover")
 	alice := s.open(s.person("<i>alice"))
 	bob := s.open(s.person("bob"))
 	bob.AwaitText("<i>alice")
@@ -235,7 +275,7 @@ func TestTakeover(t *testing.T) {
 
 func TestTakeoverThatFailsKeepsWaiting(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, "takeover")
+	s := startSite(t, "http", "takeover")
 	s.visit("alice", http.StatusOK)
 	s.visit("bob", http.StatusTooManyRequests)
 	carol := s.open(s.person("carol"))
@@ -247,6 +287,10 @@ func TestTakeoverThatFailsKeepsWaiting(t *testing.T) {
 
 func TestDocumentedTemplateIsLive(t *testing.T) {
 	t.Parallel()
+	overHTTPAndHTTPS(t, testDocumentedTemplateIsLive)
+}
+
+func testDocumentedTemplateIsLive(t *testing.T, scheme string) {
 	manual, err := os.ReadFile(filepath.Join(h.Root(t), "docs", "reference", "waiting-page.md"))
 	h.Check(t, err)
 	_, rest, _ := strings.Cut(string(manual), "```html")
@@ -254,7 +298,7 @@ func TestDocumentedTemplateIsLive(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "waiting.html")
 	h.Check(t, os.WriteFile(file, []byte(source), 0o600))
 
-	s := startSite(t, "page `"+file+"`", "takeover")
+	s := startSite(t, scheme, "page `"+file+"`", "takeover")
 	s.visit("alice", http.StatusOK)
 	s.visit("bob", http.StatusTooManyRequests)
 	carol := s.open(s.person("carol"))
