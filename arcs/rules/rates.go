@@ -46,7 +46,7 @@ func (r *rate) entry(rateRef ref) ranked.Entry {
 // spacing returns the time between grants, and when the earliest that is still allowed was due.
 func (r *rate) spacing(policy queue.Policy, now clock.Time) (gap, due clock.Time) {
 	gap = max(policy.Span/clock.Time(policy.Admit), 1)
-	if len(r.Grants) == 0 {
+	if len(r.Grants) == 0 || r.Ends < now {
 		return gap, now
 	}
 	// Next may have been set under a slower policy.
@@ -80,7 +80,12 @@ func (rs *rates) allowance(resource string, policy queue.Policy, now clock.Time)
 	if left := int(policy.Admit) - len(recent); left < grants && len(recent) > 0 {
 		return max(left, 0), recent[0] + policy.Span
 	}
-	return grants, due + gap*clock.Time(grants) - 1
+	until = due + gap*clock.Time(grants) - 1
+	if r.Ends >= now && grants > 1 {
+		// Once the latest grant stops mattering, there is no lost time to make up for.
+		until = min(until, r.Ends)
+	}
+	return grants, until
 }
 
 // note records a grant.
