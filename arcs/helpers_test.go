@@ -161,8 +161,8 @@ func placeOf(s *arcs.State, c arcs.Command, at clock.Time) (rules.Place, bool) {
 	return s.View(c.Application, clock.Moment{Time: at}).Place(c.Args())
 }
 
-func wouldEnter(s *arcs.State, c arcs.Command, at clock.Time) arcs.Result {
+func wouldEnter(s *arcs.State, c arcs.Command, at clock.Moment) arcs.Result {
 	applicant := rules.GateApplicant(c.Args())
 	applicant.Takeover = c.Op == arcs.Takeover
-	return arcs.Result{Decision: s.View(c.Application, clock.Moment{Time: at}).WouldEnter(applicant)}
+	return arcs.Result{Decision: s.View(c.Application, at).WouldEnter(applicant)}
 }

@@ -109,7 +109,7 @@ func (m *model) traffic(c arcs.Command) arcs.Result {
 		u.Threshold = c.Threshold
 	}
 	if !b.gate.held {
-		b.gateSince = m.now
+		b.gateSince, b.address = m.now, c.Address
 	}
 	b.gateName = c.Gate
 	b.gate, b.seen, b.maxHold = lease{held: true, threshold: c.Threshold, since: until}, m.now, c.MaxHold

@@ -20,8 +20,11 @@ type modelPlace struct {
 	priority, capacity   int32
 	units                int64
 	joined               clock.Time
-	heard, offeredAt     clock.Time
+	heard, comeBy        clock.Time
 	offered, skipped     bool
+	away, surplus        bool
+	arrival, address     uint64
+	lot                  uint32
 }
 
 func (m *model) place(user, resource string) *modelPlace {
@@ -33,39 +36,29 @@ func (m *model) place(user, resource string) *modelPlace {
 	return nil
 }
 
-// line lists those who wait for a resource, in the order of service.
-func (m *model) line(resource string) (line []*modelPlace) {
-	for i, p := range m.places {
-		if p.resource == resource {
-			line = append(line, &m.places[i])
-		}
-	}
-	slices.SortStableFunc(line, func(a, b *modelPlace) int { return cmp.Compare(b.priority, a.priority) })
+// line lists those who wait for a resource and are there, in the order of service.
+func (m *model) line(resource string) []modelPlace {
+	line := slices.DeleteFunc(slices.Clone(m.places), func(p modelPlace) bool { return p.resource != resource || p.away })
+	slices.SortFunc(line, inOrder)
 	return line
 }
 
 // position is 0 for someone who has no place.
 func (m *model) position(user, resource string) int {
-	return slices.Index(m.line(resource), m.place(user, resource)) + 1
+	own := m.place(user, resource)
+	if own == nil {
+		return 0
+	}
+	return 1 + count(m.line(resource), func(p modelPlace) bool { return inOrder(p, m.onReturn(*own)) < 0 })
 }
 
 // ahead lists the unskipped waiters who come before the caller.
-func (m *model) ahead(c arcs.Command) (ahead []*modelPlace) {
-	own, priority := m.place(c.User, c.Resource), c.Priority
-	if own != nil {
-		priority = own.priority
+func (m *model) ahead(c arcs.Command) []modelPlace {
+	own := m.newPlace(c)
+	if p := m.place(c.User, c.Resource); p != nil {
+		own = m.onReturn(*p)
 	}
-	earlier := true
-	for i, p := range m.places {
-		switch {
-		case &m.places[i] == own:
-			earlier = false
-		case p.resource == c.Resource && !p.skipped && (p.priority > priority || p.priority == priority && earlier):
-			ahead = append(ahead, &m.places[i])
-		}
-	}
-	slices.SortStableFunc(ahead, func(a, b *modelPlace) int { return cmp.Compare(b.priority, a.priority) })
-	return ahead
+	return slices.DeleteFunc(m.line(c.Resource), func(p modelPlace) bool { return p.skipped || inOrder(p, own) >= 0 })
 }
 
 func (m *model) unqueue(gone func(modelPlace) bool) bool {
@@ -83,21 +76,24 @@ func (m *model) unqueueUser(user, resource string) bool {
 func (m *model) wait(c arcs.Command) (placed bool, err error) {
 	if p := m.place(c.User, c.Resource); p != nil {
 		slack := min(30, 1+clock.Time(len(m.line(c.Resource))/100)) * second
-		p.heard, p.skipped, p.priority, p.capacity = max(p.heard, m.now+slack), false, c.Priority, c.Capacity
-		p.units = wanted(c.Count)
+		if c.Policy != nil {
+			m.hearUnderPolicy(p, c)
+		} else {
+			p.heard = max(p.heard, m.now+slack)
+		}
+		p.skipped, p.priority, p.capacity, p.units = false, c.Priority, c.Capacity, wanted(c.Count)
 		return true, nil
 	}
 	if !c.Queue || m.binding(c.User, c.Resource) != nil {
 		return false, nil
 	}
-	if count(m.places, func(p modelPlace) bool { return p.user == c.User }) >= c.Limits.UserPlaces ||
-		count(m.places, func(p modelPlace) bool { return p.gate == c.Gate }) >= c.Limits.GatePlaces ||
-		len(m.places) >= c.Limits.Places {
+	if !m.roomForPlace(c) {
 		return false, rules.ErrLimit
 	}
-	m.places = append(m.places, modelPlace{
-		user: c.User, resource: c.Resource, gate: c.Gate, priority: c.Priority, capacity: c.Capacity, units: wanted(c.Count), joined: m.now, heard: m.now,
-	})
+	m.places = append(m.places, m.newPlace(c))
+	if m.arrivals++; c.Policy != nil {
+		m.hearUnderPolicy(m.place(c.User, c.Resource), c)
+	}
 	m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Queued, User: c.User, Resource: c.Resource, Count: int32(shownCount(wanted(c.Count)))}, Application: m.name, Group: c.Gate})
 	return true, nil
 }
@@ -111,26 +107,22 @@ func (m *model) resize(c arcs.Command) (changed bool) {
 	return changed
 }
 
-// agePlaces lapses the silent, and skips those who let an offer pass.
-func (m *model) agePlaces() {
-	m.unqueue(func(p modelPlace) bool { return p.heard+90*second < m.now })
-	for i, p := range m.places {
-		if p.offered && p.offeredAt+15*second <= m.now {
-			m.places[i].offered, m.places[i].skipped = false, true
-		}
-	}
-}
-
-// offer looks at every place afresh.
+// offer looks at every place afresh, and skips those who have let an offer pass.
 func (m *model) offer() {
-	for i, p := range m.places {
+	for _, listed := range slices.SortedFunc(slices.Values(m.places), inOrder) {
+		p := m.place(listed.user, listed.resource)
 		c := arcs.Command{Op: arcs.Enter, User: p.user, Resource: p.resource, Priority: p.priority, Count: int32(p.units), Terms: rules.Terms{Capacity: p.capacity}}
-		admitted := !p.skipped && m.admits(c)
-		if admitted && !p.offered {
-			m.places[i].offeredAt = m.now
+		switch {
+		case p.skipped || p.away || !m.admits(c):
+			p.offered = false
+		case !p.offered:
+			if p.offered, p.comeBy = true, m.now+15*second; m.policy.KeepPlace > 0 {
+				p.comeBy = max(p.comeBy, p.heard)
+			}
 			m.events = append(m.events, arcs.Event{Event: rules.Event{Type: rules.Offered, User: p.user, Resource: p.resource, Count: int32(shownCount(p.units))}, Application: m.name, Group: p.gate})
+		case p.comeBy <= m.now:
+			p.offered, p.skipped = false, true
 		}
-		m.places[i].offered = admitted
 	}
 }
 
@@ -148,15 +140,16 @@ func (m *model) admits(c arcs.Command) bool {
 			}
 		}
 	}
+	grants := m.grantsLeft(c)
 	for _, p := range m.ahead(c) {
 		switch limit := min(int64(p.capacity), imposed); {
 		case taken+p.units <= limit:
-			taken += p.units
+			taken, grants = taken+p.units, grants-1
 		case p.units > 1 && p.units <= limit:
 			taken = max(taken, limit)
 		}
 	}
-	return taken+needed <= min(ownCapacity(c, holders), imposed)
+	return grants > 0 && taken+needed <= min(ownCapacity(c, holders), imposed)
 }
 
 // yielding lists the current holders whose turn is over, earliest first, if

@@ -159,6 +159,7 @@ func (m *model) grant(c arcs.Command, total int) bool {
 	}
 	m.bindings = append(m.bindings, b)
 	m.meet(c)
+	m.noteGrant(c)
 	event := m.record(b, rules.Bound, "")
 	event.Count = int32(shownCount(wanted(c.Count)))
 	if c.Op != arcs.Bind {

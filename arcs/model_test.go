@@ -25,6 +25,12 @@ type model struct {
 	// namedBy has the gate, if any, of each resource's first grant or refusal.
 	namedBy map[string]string
 
+	policy   rules.Policy
+	grants   []modelGrant // oldest first
+	arrivals uint64
+	// excused is the time until which nobody is set away, after an outage.
+	excused clock.Time
+
 	requests    []modelRequest // oldest first
 	lastRequest uint64
 	modelWork
@@ -48,6 +54,7 @@ type modelBinding struct {
 	gateName        string
 	gateSince, seen clock.Time
 	maxHold         float64
+	address         uint64
 }
 
 // A lease is a session, or the gate's side of a binding.
@@ -98,7 +105,7 @@ func window(threshold float64) clock.Time {
 func (m *model) clone() model {
 	c := *m
 	c.users, c.bindings, c.events = slices.Clone(m.users), slices.Clone(m.bindings), slices.Clone(m.events)
-	c.places, c.namedBy = slices.Clone(m.places), maps.Clone(m.namedBy)
+	c.places, c.grants, c.namedBy = slices.Clone(m.places), slices.Clone(m.grants), maps.Clone(m.namedBy)
 	c.requests, c.modelWork = slices.Clone(m.requests), m.modelWork.clone()
 	return c
 }
@@ -169,7 +176,7 @@ func (m *model) advance(moment clock.Moment) {
 			m.drop(b, rules.Evicted, rules.ReasonExpired)
 		}
 	}
-	m.agePlaces()
+	m.agePlaces(moment.Outage)
 	m.offer()
 }
 
@@ -301,3 +308,5 @@ func (m *model) allOrNothing(step func() bool) bool {
 	*m = before
 	return false
 }
+
+func (m *model) moment() clock.Moment { return clock.Moment{Time: m.now, Wall: m.wall} }

@@ -27,6 +27,21 @@ var (
 	priorities      = rapid.SampledFrom([]int32{0, 0, 1, -1, 0, 1<<31 - 1, -1 << 31})
 )
 
+// drawPolicy leaves each option out now and then.
+func drawPolicy(t *rapid.T, start clock.Wall) rules.Policy {
+	policy := rules.Policy{
+		KeepPlace:  rapid.SampledFrom([]clock.Time{900 * second, 20 * second, 1}).Draw(t, "keep place"),
+		PerAddress: rapid.SampledFrom([]int32{1, 2, 0}).Draw(t, "per address"),
+	}
+	if policy.Admit = rapid.SampledFrom([]int32{2, 20, 1, 0}).Draw(t, "admit"); policy.Admit > 0 {
+		policy.Span = rapid.SampledFrom([]clock.Time{10 * second, 60 * second, second}).Draw(t, "span")
+	}
+	if after := rapid.SampledFrom([]clock.Wall{15_000, 0, 6000, 100_000}).Draw(t, "opens"); after > 0 {
+		policy.Opens = start + after
+	}
+	return policy
+}
+
 // drawGateOptions fills in what only gates send.
 func (h *history) drawGateOptions(t *rapid.T, m *model, c *arcs.Command) {
 	c.Gate = rapid.SampledFrom([]string{"g0", "g1"}).Draw(t, "gate")
@@ -38,6 +53,11 @@ func (h *history) drawGateOptions(t *rapid.T, m *model, c *arcs.Command) {
 		if b != nil && rapid.Bool().Draw(t, "own fence") {
 			c.Fence = b.fence
 		}
+	}
+	if h.policed {
+		// Nobody is due back so late as to be Awaited, which has tests of its own.
+		c.Policy, c.ThereFor = &m.policy, rapid.SampledFrom([]clock.Time{30 * second, 8 * second, 2 * second}).Draw(t, "there for")
+		c.Address, c.Lot = rapid.Uint64Range(1, 3).Draw(t, "address"), rapid.Uint32Range(0, 9).Draw(t, "lot")
 	}
 	switch c.Op {
 	case arcs.Seen:
@@ -52,11 +72,12 @@ func (h *history) drawGateOptions(t *rapid.T, m *model, c *arcs.Command) {
 }
 
 // compareQueueReads checks the reads with which a gate avoids a write.
-func (h *history) compareQueueReads(t *rapid.T, m *model, c arcs.Command, when clock.Time) {
+func (h *history) compareQueueReads(t *rapid.T, m *model, c arcs.Command, when clock.Moment) {
 	p := m.place(c.User, c.Resource)
-	stale := p != nil && (p.heard < when || p.skipped || p.priority != c.Priority || p.capacity != c.Capacity || p.units > 1)
-	if got, _ := placeOf(h.questioned, c, when); got.Stale != stale {
-		t.Fatalf("Place(%+v, %d) = %+v for %+v", c, when, got, p)
+	stale := p != nil && (p.heard < when.Time || p.skipped || p.priority != c.Priority || p.capacity != c.Capacity || p.units > 1)
+	stale = stale || p != nil && (p.away || p.lot == 0 && when.Wall < m.policy.Opens || p.surplus && !m.hasItsShare(p.resource, p.address))
+	if got, _ := h.questioned.View(c.Application, when).Place(c.Args()); got.Stale != stale {
+		t.Fatalf("Place(%+v, %+v) = %+v for %+v", c, when, got, p)
 	}
 	resized := m.clone()
 	if got, want := h.questioned.View(c.Application, clock.Moment{}).NeedsResize(c.Terms), resized.resize(c); got != want {
@@ -74,7 +95,7 @@ func (h *history) compareQueueReads(t *rapid.T, m *model, c arcs.Command, when c
 func (h *history) comparePools(t *rapid.T, s *arcs.State, m *model) {
 	for _, resource := range h.resourceNames {
 		for _, user := range h.userNames {
-			got, ok := placeOf(s, arcs.Command{Application: m.name, User: user, Resource: resource}, m.now)
+			got, ok := s.View(m.name, m.moment()).Place(&rules.Args{User: user, Resource: resource, Policy: &m.policy})
 			if want := m.position(user, resource); got.Position != want || ok != (want > 0) {
 				t.Fatalf("the place of %s for %s is %+v, %t; want position %d", user, resource, got, ok, want)
 			}

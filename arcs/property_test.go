@@ -23,21 +23,23 @@ func TestRulesMatchModel(t *testing.T) {
 	setDefault(t, "checks", "25")
 	setDefault(t, "steps", "50")
 	for name, w := range map[string]world{
-		"one crowded pool":   {applications: 1, users: 8, resources: 1},
-		"two applications":   {applications: 2, users: 3, resources: 2},
-		"tight limits":       {applications: 1, users: 6, resources: 4, limited: true},
-		"little data":        {applications: 1, users: 4, resources: 2, scarceData: true},
-		"many bindings":      {applications: 1, users: 3, resources: 20, hoarding: true},
-		"one long queue":     {applications: 1, users: 10, resources: 1, queueing: true},
-		"several queues":     {applications: 2, users: 4, resources: 2, queueing: true},
-		"queues at limits":   {applications: 1, users: 6, resources: 3, queueing: true, limited: true},
-		"queues of hoarders": {applications: 1, users: 4, resources: 18, queueing: true, hoarding: true},
-		"units":              {applications: 1, users: 6, resources: 1, counting: true},
-		"units in queues":    {applications: 1, users: 7, resources: 1, counting: true, queueing: true},
-		"units at limits":    {applications: 1, users: 4, resources: 2, counting: true, queueing: true, limited: true},
-		"jobs":               {applications: 1, users: 3, working: true},
-		"jobs with queues":   {applications: 1, users: 4, working: true, queueing: true},
-		"requests":           {applications: 1, users: 3, resources: 1, asking: true},
+		"one crowded pool":        {applications: 1, users: 8, resources: 1},
+		"two applications":        {applications: 2, users: 3, resources: 2},
+		"tight limits":            {applications: 1, users: 6, resources: 4, limited: true},
+		"little data":             {applications: 1, users: 4, resources: 2, scarceData: true},
+		"many bindings":           {applications: 1, users: 3, resources: 20, hoarding: true},
+		"one long queue":          {applications: 1, users: 10, resources: 1, queueing: true},
+		"several queues":          {applications: 2, users: 4, resources: 2, queueing: true},
+		"queues at limits":        {applications: 1, users: 6, resources: 3, queueing: true, limited: true},
+		"queues of hoarders":      {applications: 1, users: 4, resources: 18, queueing: true, hoarding: true},
+		"a waiting room":          {applications: 1, users: 10, resources: 1, queueing: true, policed: true},
+		"waiting rooms at limits": {applications: 1, users: 7, resources: 2, queueing: true, policed: true, limited: true},
+		"units":                   {applications: 1, users: 6, resources: 1, counting: true},
+		"units in queues":         {applications: 1, users: 7, resources: 1, counting: true, queueing: true},
+		"units at limits":         {applications: 1, users: 4, resources: 2, counting: true, queueing: true, limited: true},
+		"jobs":                    {applications: 1, users: 3, working: true},
+		"jobs with queues":        {applications: 1, users: 4, working: true, queueing: true},
+		"requests":                {applications: 1, users: 3, resources: 1, asking: true},
 	} {
 		t.Run(name, rapid.MakeCheck(w.check))
 	}
@@ -63,6 +65,8 @@ type world struct {
 	hoarding bool
 	// queueing uses all of a gate's operations and options.
 	queueing bool
+	// policed gives the gates a policy.
+	policed bool
 	// counting gives Binds a Count and a Wait, and CheckIns a resource and a fence.
 	counting bool
 	// working makes the resources chunks, and asking lets users ask each other.
@@ -103,6 +107,9 @@ func (w world) check(t *rapid.T) {
 	}
 	for _, name := range numbered(app, w.applications) {
 		h.models = append(h.models, &model{name: name, namedBy: map[string]string{}, modelWork: newModelWork()})
+	}
+	if w.policed {
+		h.models[0].policy = drawPolicy(t, h.moment.Wall)
 	}
 	h.advance(t, false)
 	h.changeLimits(t)
@@ -147,6 +154,10 @@ func (h *history) wait(t *rapid.T) {
 func (h *history) outage(t *rapid.T) { h.advance(t, true) }
 
 func (h *history) stepWallClock(t *rapid.T) {
+	// The queue may take a second to notice a step past the opening, and the model takes none.
+	if h.models[0].policy.Opens != 0 {
+		return
+	}
 	h.moment.Wall += clock.Wall(rapid.IntRange(-7_200_000, 7_200_000).Draw(t, "step"))
 	h.advance(t, false)
 }
@@ -268,10 +279,12 @@ func (h *history) apply(t *rapid.T, m *model, c arcs.Command) {
 
 // foresee checks WouldEnter against an Enter on a copy of the model.
 func (h *history) foresee(t *rapid.T, m *model, c arcs.Command, when clock.Time) {
-	got, future := describeResult(h.question(c, when), false), m.clone()
-	future.now, c.Queue = when, false
+	future := m.clone()
+	future.now, future.wall = when, m.wall+clock.Wall(time.Duration(when-m.now).Milliseconds())
+	got := describeResult(h.question(c, future.moment()), false)
+	c.Queue = false
 	if want := describeResult(future.apply(c), false); got != want {
 		t.Fatalf("WouldEnter(%+v, %d) = %s, want %s", c, when, got, want)
 	}
-	h.compareQueueReads(t, m, c, when)
+	h.compareQueueReads(t, m, c, future.moment())
 }

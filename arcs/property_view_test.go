@@ -41,14 +41,16 @@ func (h *history) compareView(t *rapid.T, v arcs.View, m *model, when clock.Mome
 	for _, member := range members {
 		byResource[member.Resource], byUser[member.User] = append(byResource[member.Resource], member), append(byUser[member.User], member)
 	}
-	if got, want := v.Totals(), (arcs.Totals{Counts: rules.Counts{Users: len(m.users), Bindings: len(m.bindings), Pools: len(byResource), Waiting: len(m.places)}, Jobs: len(m.jobs), Saved: len(m.states)}); got != want {
+	if got, want := v.Totals(), (arcs.Totals{Counts: rules.Counts{Users: len(m.users), Bindings: len(m.bindings), Pools: len(byResource), Waiting: count(m.places, modelPlace.there)}, Jobs: len(m.jobs), Saved: len(m.states)}); got != want {
 		t.Fatalf("the totals are %+v, want %+v", got, want)
 	}
 	if got, want := slices.Sorted(slices.Values(v.Resources(100))), slices.Sorted(maps.Keys(byResource)); !slices.Equal(got, want) {
 		t.Fatalf("the resources are %v, want %v", got, want)
 	}
 	for _, resource := range h.resourceNames {
-		comparePool(t, v, resource, byResource[resource])
+		comparePool(t, v, resource, slices.DeleteFunc(byResource[resource], func(member rules.Member) bool {
+			return member.State == rules.Waiting && m.place(member.User, resource).away
+		}))
 	}
 	for _, user := range h.userNames {
 		got, known := v.Memberships(user, 100)
@@ -68,7 +70,7 @@ func (h *history) compareView(t *rapid.T, v arcs.View, m *model, when clock.Mome
 	}
 	for _, gate := range []string{"", "g0", "g1"} {
 		want := byGate[gate]
-		want.Waiting = count(m.places, func(p modelPlace) bool { return p.gate == gate })
+		want.Waiting = count(m.places, func(p modelPlace) bool { return p.gate == gate && p.there() })
 		if got := v.GateLoad(gate); got != want {
 			t.Fatalf("the gate %q has %+v, want %+v", gate, got, want)
 		}
@@ -119,8 +121,9 @@ func (m *model) members(when clock.Moment) (members []rules.Member) {
 		members = append(members, member)
 	}
 	for _, p := range m.places {
+		position := 1 + count(m.line(p.resource), func(other modelPlace) bool { return inOrder(other, p) < 0 })
 		members = append(members, rules.Member{
-			User: p.user, Resource: p.resource, State: rules.Waiting, Count: shownCount(p.units), Position: m.position(p.user, p.resource), Priority: int(p.priority),
+			User: p.user, Resource: p.resource, State: rules.Waiting, Count: shownCount(p.units), Position: position, Priority: int(p.priority),
 			Since: when.Wall.Time().Add(time.Duration(p.joined - when.Time)).Truncate(time.Millisecond),
 		})
 	}

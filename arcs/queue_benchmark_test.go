@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
+	"github.com/caddy-arcs/caddy-arcs/arcs/clock"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 )
 
@@ -56,7 +57,7 @@ func BenchmarkRepeatedRefusal(b *testing.B) {
 	atEachLength(b, func(b *testing.B, s *arcs.State, waiters []string) {
 		for i := 0; b.Loop(); i = (i + stride) % len(waiters) {
 			c := join(waiters[i], 1)
-			if place, _ := placeOf(s, c, 0); wouldEnter(s, c, 0).Code != rules.Refused || place.Position != i+1 {
+			if place, _ := placeOf(s, c, 0); wouldEnter(s, c, clock.Moment{}).Code != rules.Refused || place.Position != i+1 {
 				b.Fatalf("%s would get in, or has %+v", c.User, place)
 			}
 		}

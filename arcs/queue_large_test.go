@@ -133,7 +133,7 @@ func TestTwinsAgreeInACrowd(t *testing.T) {
 		c := join(users[random.IntN(len(users))], 100+50*random.IntN(4))
 		c.Op, c.Priority = ops[random.IntN(len(ops))], random.Int32N(2)
 		c.Given, c.Threshold, c.MaxHold = rules.GivenThreshold|rules.GivenCapacity, float64(5+random.IntN(30)), float64(10*random.IntN(3))
-		w.question(c, clock.Time(elapsed)+clock.Time(random.Int64N(int64(time.Minute))))
+		w.question(c, clock.Moment{Time: clock.Time(elapsed) + clock.Time(random.Int64N(int64(time.Minute)))})
 		w.apply(t, c)
 		if elapsed += time.Duration(random.IntN(1000)) * time.Microsecond; step%500 == 499 {
 			elapsed += 8 * time.Second

@@ -21,14 +21,15 @@ func (w *twins) others() map[string]*arcs.State {
 }
 
 // question makes every read that may tidy the state's orders on the way.
-func (w *twins) question(c arcs.Command, when clock.Time) arcs.Result {
+func (w *twins) question(c arcs.Command, at clock.Moment) arcs.Result {
+	when := at.Time
 	placeOf(w.questioned, c, when)
 	w.questioned.View(c.Application, clock.Moment{}).PoolOf(c.Resource).IdlestHolders(3)
 	w.questioned.View(c.Application, clock.Moment{Time: when}).Pool(c.Resource)
 	for _, job := range jobNames {
 		w.questioned.View(c.Application, clock.Moment{Time: when}).HasNews(&arcs.Command{Op: arcs.Claim, Application: c.Application, User: c.User, Work: &work.Args{Job: job}})
 	}
-	return wouldEnter(w.questioned, c, when)
+	return wouldEnter(w.questioned, c, at)
 }
 
 func (w *twins) advance(t failer, m clock.Moment) []arcs.Event {

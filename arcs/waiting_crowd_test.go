@@ -41,8 +41,9 @@ func TestALargeOpeningUsesItsRateWhileTheFirstAreOnTheirWay(t *testing.T) {
 			}
 		}
 	}
-	if most := admit * spread / 60; admitted < most*7/10 {
-		t.Errorf("%d got in, of the %d that the rate allows", admitted, most)
+	const most = admit * spread / 60
+	if t.Logf("%d got in, of the %d that the rate allows", admitted, most); admitted < most*7/10 {
+		t.Fail()
 	}
 }
 
