@@ -144,11 +144,13 @@ func (q *Queue) insert(p *Place, ref paged.Ref) {
 	if p.ComeBy != 0 {
 		q.offered.Add(p.rank(ref))
 	}
-	if p.Awaited {
+	switch {
+	case p.Awaited:
 		q.awaited.Add(p.rank(ref))
-	} else if !p.Skipped && p.Count > 1 {
+	case p.Skipped:
+	case p.Count > 1:
 		q.large.add(p, ref)
-	} else if !p.Skipped {
+	default:
 		i, found := q.findLane(int(p.Capacity))
 		if !found {
 			q.lanes = slices.Insert(q.lanes, i, &lane{capacity: int(p.Capacity)})
@@ -166,11 +168,13 @@ func (q *Queue) remove(p *Place, ref paged.Ref) {
 	if p.ComeBy != 0 {
 		q.offered.Remove(p.rank(ref))
 	}
-	if p.Awaited {
+	switch {
+	case p.Awaited:
 		q.awaited.Remove(p.rank(ref))
-	} else if !p.Skipped && p.Count > 1 {
+	case p.Skipped:
+	case p.Count > 1:
 		q.large.remove(p, ref)
-	} else if !p.Skipped {
+	default:
 		i, _ := q.findLane(int(p.Capacity))
 		q.lanes[i].Remove(p.rank(ref))
 		if q.lanes[i].Len() == 0 {
