@@ -168,15 +168,22 @@ func expectOrderHeld(r *nodetest.Rig, crowd []*shopper) {
 	const lag = 5 + saleOut
 	byRank := slices.SortedFunc(slices.Values(crowd), func(x, y *shopper) int { return x.rank - y.rank })
 	firstBehind, lastHonest := math.MaxInt32, 0
-	for _, s := range slices.Backward(byRank) {
+	for i, s := range slices.Backward(byRank) {
 		if s.leaves == 0 && s.entered == 0 {
 			r.Fatalf("%s never got in", s.name)
 		}
 		if s.address == greedyAddress || s.leaves > 0 {
 			continue
 		}
-		// Someone who slept through their turn is next once they wake.
-		if s.entered > firstBehind+lag && (s.sleeps == 0 || s.entered > s.sleeps+130+2*lag) {
+		// Someone who slept through their turn is next once they wake. That can take
+		// the seat that was on offer to this shopper, who then has to ask once more.
+		latest := firstBehind + lag
+		for _, ahead := range byRank[:i] {
+			if ahead.sleeps > 0 && ahead.entered >= firstBehind && ahead.entered <= s.entered {
+				latest += 5
+			}
+		}
+		if s.entered > latest && (s.sleeps == 0 || s.entered > s.sleeps+130+2*lag) {
 			r.Errorf("%s entered at %d, after someone behind did at %d", s.name, s.entered, firstBehind)
 		}
 		firstBehind, lastHonest = min(firstBehind, s.entered), max(lastHonest, s.entered)
