@@ -100,10 +100,10 @@ func BenchmarkClaimFinish(b *testing.B) {
 			b.ReportAllocs()
 			for n := int32(0); b.Loop(); n++ {
 				if n%chunks == 0 {
-					s.Apply(arcs.Command{Op: arcs.Discard, Application: app, Work: r})
+					s.Apply(&arcs.Command{Op: arcs.Discard, Application: app, Work: r})
 					mustGive(b, s, arcs.Command{Op: arcs.Submit, Application: app, Work: r}, rules.Success)
 				}
-				claimed := s.Apply(arcs.Command{Op: arcs.Claim, Application: app, User: "worker", Work: r})
+				claimed := s.Apply(&arcs.Command{Op: arcs.Claim, Application: app, User: "worker", Work: r})
 				mustGive(b, s, arcs.Command{Op: arcs.Finish, Application: app, User: "worker", Resource: claimed.Work.Resource, Work: r}, rules.Success)
 			}
 		})

@@ -29,11 +29,11 @@ func TestAJobWaitsForItsOwnCallbackOnly(t *testing.T) {
 
 	running := make([]string, chunks/2)
 	for i := range running {
-		running[i] = s.Apply(task(arcs.Claim, "dead", "")).Work.Resource
+		running[i] = s.Apply(new(task(arcs.Claim, "dead", ""))).Work.Resource
 	}
 	closed := 0
-	claimed := s.Apply(task(arcs.Claim, "dead", ""))
-	for ; claimed.Code == rules.Success; claimed = s.Apply(task(arcs.Claim, "dead", "")) {
+	claimed := s.Apply(new(task(arcs.Claim, "dead", "")))
+	for ; claimed.Code == rules.Success; claimed = s.Apply(new(task(arcs.Claim, "dead", ""))) {
 		mustGive(t, s, task(arcs.Finish, "", claimed.Work.Resource), rules.Success)
 		closed++
 	}
@@ -43,7 +43,7 @@ func TestAJobWaitsForItsOwnCallbackOnly(t *testing.T) {
 
 	var refusal error
 	for ; len(running) > 0; running, closed = running[1:], closed+1 {
-		if refusal = s.Apply(task(arcs.Finish, "", running[0])).Err; refusal != nil {
+		if refusal = s.Apply(new(task(arcs.Finish, "", running[0]))).Err; refusal != nil {
 			break
 		}
 	}

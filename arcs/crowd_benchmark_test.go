@@ -17,7 +17,7 @@ func BenchmarkMillionWaiters(b *testing.B) {
 		for n := range crowd {
 			c := s.command(arcs.Enter, fmt.Sprintf("%020d", n))
 			c.Limits = rules.Limits{Places: crowd, GatePlaces: crowd}
-			s.state.Apply(c)
+			s.state.Apply(&c)
 			s.state.TakeEvents()
 		}
 		var memory runtime.MemStats

@@ -58,7 +58,7 @@ func numbered(prefix string, n int) []string {
 
 // mustGive applies a command that has to give the code, and returns its events.
 func mustGive(tb testing.TB, s *arcs.State, c arcs.Command, want rules.Code) []arcs.Event {
-	if got := s.Apply(c); got.Code != want || got.Err != nil {
+	if got := s.Apply(&c); got.Code != want || got.Err != nil {
 		tb.Helper()
 		tb.Fatalf("%+v gave %+v, want code %d", c, got, want)
 	}

@@ -29,7 +29,7 @@ func TestCheckIdentifier(t *testing.T) {
 
 func TestUnknownOperationIsAnError(t *testing.T) {
 	for op := range arcs.KeepSecret + 2 {
-		result := arcs.NewState().Apply(arcs.Command{Op: op, Application: app, User: "alice", Resource: "doc"})
+		result := arcs.NewState().Apply(&arcs.Command{Op: op, Application: app, User: "alice", Resource: "doc"})
 		if known := arcs.Begin <= op && op <= arcs.KeepSecret; op.Known() != known || (result.Err == nil) != known {
 			t.Errorf("operation %d: Known is %t, and Apply gave %+v", op, op.Known(), result)
 		}

@@ -57,7 +57,7 @@ func TestLargePoolFillsLowestSeatsFirst(t *testing.T) {
 	slices.Sort(freed)
 	for _, s := range []*arcs.State{restore(t, s.Snapshot()), s} {
 		for i, user := range numbered("visitor", len(freed)) {
-			if got := s.Apply(enter(user, "pool", len(users), 0)); got.Seat != freed[i] || got.Fence != uint64(len(users)+i+1) {
+			if got := s.Apply(new(enter(user, "pool", len(users), 0))); got.Seat != freed[i] || got.Fence != uint64(len(users)+i+1) {
 				t.Fatalf("%s got %+v, want seat %d", user, got, freed[i])
 			}
 		}
@@ -91,8 +91,8 @@ func TestReportOfPoolIsOfOneInstant(t *testing.T) {
 		reader.Go(check)
 		s.Advance(at(time.Second))
 		for _, user := range users {
-			s.Apply(arcs.Command{Op: arcs.End, Application: app, User: user})
-			s.Apply(enter("new "+user, "pool", size, 0))
+			s.Apply(&arcs.Command{Op: arcs.End, Application: app, User: user})
+			s.Apply(new(enter("new "+user, "pool", size, 0)))
 		}
 		reader.Wait()
 		check()
@@ -131,11 +131,11 @@ func TestLongNamesAreBounded(t *testing.T) {
 	mustGive(t, s, begin("ann", 0), rules.Success)
 	mustGive(t, s, bind("ann", long, 0), rules.Success)
 	for _, user := range numbered(long, 499_999) {
-		s.Apply(begin(user, 0))
+		s.Apply(new(begin(user, 0)))
 		s.TakeEvents()
 	}
 	for _, c := range []arcs.Command{begin(long, 0), bind("ann", long+"er", 0), enter(long, "shop", 1, 0)} {
-		if result := s.Apply(c); !errors.Is(result.Err, rules.ErrLimit) || len(s.TakeEvents()) > 0 {
+		if result := s.Apply(&c); !errors.Is(result.Err, rules.ErrLimit) || len(s.TakeEvents()) > 0 {
 			t.Errorf("operation %d gave %+v, or changed something", c.Op, result)
 		}
 	}

@@ -94,7 +94,7 @@ var operations = map[string]arcs.Op{
 func (p *player) run(verb string, args []string) (result string, rows []string) {
 	if op, ok := operations[verb]; ok {
 		p.state.Advance(p.moment)
-		outcome := p.state.Apply(p.command(op, args))
+		outcome := p.state.Apply(new(p.command(op, args)))
 		if result = describeResult(outcome, p.showSeats); p.showWalkIns && outcome.WalkedIn {
 			result += " walked in"
 		}
@@ -102,7 +102,7 @@ func (p *player) run(verb string, args []string) (result string, rows []string) 
 	}
 	if op, ok := handoverOperations[verb]; ok {
 		p.state.Advance(p.moment)
-		outcome := p.state.Apply(p.handoverCommand(op, args))
+		outcome := p.state.Apply(new(p.handoverCommand(op, args)))
 		return describeWords(describeResult(outcome, p.showSeats), describeAnswer(outcome)), nil
 	}
 	args = append(args, "", "")

@@ -29,7 +29,7 @@ func TestLargeSnapshotComesInSmallParts(t *testing.T) {
 		c.Given, c.Data = c.Given|rules.GivenData, strings.Repeat("d", rules.MaxDataBytes)
 		mustGive(t, s, c, rules.Success)
 	}
-	s.Apply(arcs.Command{Op: arcs.Begin, Application: "second", User: "alice"})
+	s.Apply(&arcs.Command{Op: arcs.Begin, Application: "second", User: "alice"})
 	want := read(s.View(app, clock.Moment{Wall: startWall}).Report("", ""))
 
 	// The state moves on while the snapshot is being read.
@@ -38,7 +38,7 @@ func TestLargeSnapshotComesInSmallParts(t *testing.T) {
 	writer.Go(func() {
 		s.Advance(at(time.Second))
 		for _, user := range users {
-			s.Apply(leavePool(user))
+			s.Apply(new(leavePool(user)))
 		}
 	})
 	stored := encodeParts(t, snapshot)

@@ -39,15 +39,15 @@ func (s *State) Advance(m clock.Moment) {
 }
 
 // Apply runs one command of the batch. Its text has passed rules.CheckIdentifier and the size limits.
-func (s *State) Apply(c Command) (result Result) {
+func (s *State) Apply(c *Command) (result Result) {
 	a := s.application(c.Application)
 	switch {
 	case !c.Op.Known():
 		result.Err = fmt.Errorf("unknown operation %d", c.Op)
-	case !a.view(s.now).Authorizes(&c):
+	case !a.view(s.now).Authorizes(c):
 		result.Code = rules.WrongToken
 	default:
-		a.bookCommand(&c)
+		a.bookCommand(c)
 		s.arguments = arguments{*c.Args(), c.Edit, c.Feed, c.Mail, c.Work, c.Roll, c.Control, c.Settings}
 		result = operations[c.Op].run(a, &s.arguments)
 		s.arguments = arguments{}

@@ -42,7 +42,7 @@ func (w *twins) advance(t failer, m clock.Moment) []arcs.Event {
 }
 
 func (w *twins) apply(t failer, c arcs.Command) (result string, events []arcs.Event) {
-	return w.agree(t, func(s *arcs.State) string { return describeFully(s.Apply(c)) })
+	return w.agree(t, func(s *arcs.State) string { return describeFully(s.Apply(&c)) })
 }
 
 func (w *twins) agree(t failer, step func(*arcs.State) string) (string, []arcs.Event) {

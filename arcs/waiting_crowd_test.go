@@ -15,7 +15,7 @@ import (
 func (s *shop) enterFor(user string, lot int, thereFor time.Duration) bool {
 	c := s.command(arcs.Enter, user)
 	c.Lot, c.ThereFor = uint32(lot), clock.Time(thereFor)
-	return s.state.Apply(c).Code == rules.Success
+	return s.state.Apply(&c).Code == rules.Success
 }
 
 // These are the first 1,200 of a million, who hear of the opening over five minutes.
@@ -85,7 +85,7 @@ func TestAFullQueueDropsSurplusAndAwayPlacesForThoseWhoAreThere(t *testing.T) {
 				c := s.command(arcs.Enter, user)
 				c.Address, c.Limits = address, limits
 				foreseen := s.state.View("app", s.now).MayQueue(c.Args()) == nil
-				s.expect("what MayQueue said of "+user, s.state.Apply(c).Err == nil, foreseen)
+				s.expect("what MayQueue said of "+user, s.state.Apply(&c).Err == nil, foreseen)
 				return foreseen
 			}
 			joins("leaver", 1)
@@ -110,7 +110,7 @@ func TestPlacesThatAUserHasLeftDoNotKeepItOutOfAnotherQueue(t *testing.T) {
 	for n := range rules.DefaultMaxUserPlaces + 1 {
 		c := s.command(arcs.Enter, "ann")
 		c.Resource = strconv.Itoa(n)
-		s.expect("joining queue "+c.Resource, s.state.Apply(c).Err == nil, true)
+		s.expect("joining queue "+c.Resource, s.state.Apply(&c).Err == nil, true)
 		s.pass(time.Second)
 	}
 }

@@ -51,13 +51,13 @@ func (s *shop) command(op arcs.Op, user string) arcs.Command {
 }
 
 func (s *shop) do(op arcs.Op, user string) bool {
-	return s.state.Apply(s.command(op, user)).Code == rules.Success
+	return s.state.Apply(new(s.command(op, user))).Code == rules.Success
 }
 
 func (s *shop) enterWith(user string, address uint64, lot uint32) bool {
 	c := s.command(arcs.Enter, user)
 	c.Address, c.Lot = address, lot
-	return s.state.Apply(c).Code == rules.Success
+	return s.state.Apply(&c).Code == rules.Success
 }
 
 func (s *shop) expectOrder(want ...string) {
@@ -134,7 +134,7 @@ func TestAnEarlierVisitIsNoWayPastTheCountdown(t *testing.T) {
 	visit := func(user string) bool {
 		c := s.command(arcs.Enter, user)
 		c.Threshold = 300
-		return s.state.Apply(c).Code == rules.Success
+		return s.state.Apply(&c).Code == rules.Success
 	}
 	visit("idle")
 	s.pass(time.Hour)
@@ -149,10 +149,10 @@ func TestAPauseIsNoWayPastTheCountdown(t *testing.T) {
 	s := newShop(t, 10, rules.Policy{})
 	c := s.command(arcs.Enter, "idle")
 	c.Threshold = 300
-	s.state.Apply(c)
+	s.state.Apply(&c)
 	s.pass(time.Hour)
 	s.policy.Opens = s.now.Wall + 60_000
-	s.expect("pausing", s.state.Apply(arcs.Command{Op: arcs.Pause, Application: "app", Resource: "shop", Control: &controls.Args{}}).Code == rules.Success, true)
+	s.expect("pausing", s.state.Apply(&arcs.Command{Op: arcs.Pause, Application: "app", Resource: "shop", Control: &controls.Args{}}).Code == rules.Success, true)
 	s.expect("an overdue holder", s.do(arcs.Enter, "idle"), false)
 }
 
@@ -215,7 +215,7 @@ func TestAnEstimateDoesNotOutlastTheCapacityOrALull(t *testing.T) {
 		s := newShop(t, 1, rules.Policy{})
 		estimate := func() time.Duration {
 			c := s.command(arcs.Enter, "11")
-			s.state.Apply(c)
+			s.state.Apply(&c)
 			place, _ := s.state.View("app", s.now).Place(c.Args())
 			return place.Estimate
 		}

@@ -70,7 +70,7 @@ func (tx Tx) Recorded(of arcs.Key) arcs.Op { return tx.e.activity.commands[of].O
 
 // ActivityUnderWay reports whether any recorded command has not been applied yet.
 func (tx Tx) ActivityUnderWay() bool {
-	return len(tx.e.activity.commands) > 0 || tx.e.proposed != nil && tx.e.proposed.activity > 0
+	return len(tx.e.activity.commands) > 0 || tx.e.proposed != nil && len(tx.e.proposed.Commands) > 0
 }
 
 // take moves commands into a proposal, up to their share of it, and returns their size.
@@ -83,13 +83,12 @@ func (a *activity) take(p *proposal) (bytes int) {
 		p.Commands = append(p.Commands, c)
 		delete(a.commands, key)
 	}
-	p.activity = len(p.Commands)
 	return bytes
 }
 
 // putBack takes a proposal's commands again. That does no harm if the batch turns out to be in the log.
 func (a *activity) putBack(p *proposal) {
-	for _, c := range p.Commands[:p.activity] {
+	for _, c := range p.Commands {
 		if _, replaced := a.commands[c.Key()]; !replaced {
 			a.commands[c.Key()] = c
 		}

@@ -22,7 +22,7 @@ func (a *applier) applyOwn(size int) {
 	defer tx.Unlock()
 	p, began := e.proposed, e.Uptime()
 	e.activity.optionalBytes = 0
-	if err := a.begin(tx, &p.Batch, p.Commands[:p.activity]); err != nil {
+	if err := a.begin(tx, &p.Batch); err != nil {
 		p.fail(err)
 	}
 	a.applyCalls(tx, p.groups)
@@ -50,7 +50,7 @@ func (a *applier) applyOwn(size int) {
 func (a *applier) applyForeign(b *record.Batch, data []byte) {
 	e, tx := a.e, a.e.Lock()
 	defer tx.Unlock()
-	_ = a.begin(tx, b, b.Commands) // Only the importer needs to hear of a refusal.
+	_ = a.begin(tx, b) // Only the importer needs to hear of a refusal.
 	a.finish(b, record.Checksum(data), len(data))
 	e.clock.followed(tx.State(), b.Moment.Skew, e.Uptime())
 	e.mode.applied(tx, b, false)
@@ -58,7 +58,7 @@ func (a *applier) applyForeign(b *record.Batch, data []byte) {
 
 // begin applies a batch's time, those of its commands that nobody here waits for, and its
 // step of an import. The error is that import's.
-func (a *applier) begin(tx Tx, b *record.Batch, commands []arcs.Command) error {
+func (a *applier) begin(tx Tx, b *record.Batch) error {
 	if a.events = a.events[:0]; cap(a.events) > maxKeptEvents {
 		a.events = nil
 	}
@@ -67,8 +67,8 @@ func (a *applier) begin(tx Tx, b *record.Batch, commands []arcs.Command) error {
 	if b.Moment.Outage {
 		a.e.listeners.notify(tx, Interrupted)
 	}
-	for i := range commands {
-		a.apply(tx, &commands[i])
+	for i := range b.Commands {
+		a.apply(tx, &b.Commands[i])
 	}
 	return a.e.replica.stageImport(b)
 }
@@ -93,7 +93,7 @@ func (a *applier) applyCalls(tx Tx, groups []*group) {
 }
 
 func (a *applier) apply(tx Tx, c *arcs.Command) arcs.Result {
-	result := applyRules(tx.State(), *c)
+	result := applyRules(tx.State(), c)
 	a.passOnEvents(tx)
 	for _, listen := range a.e.listeners.commands {
 		listen(tx, c, result)

@@ -163,7 +163,7 @@ func (c *cluster) write(ctx context.Context) error {
 func (c *cluster) complete(p *proposal) {
 	p.Moment.Skew = skewFor(c.latency)
 	// Only a call can grant a lease, so a batch of activity alone needs no floor.
-	if len(p.Commands) > p.activity {
+	if len(p.called) > 0 {
 		p.Moment.FenceFloor = c.fences.read(p.dated, p.Moment.Wall)
 	}
 }

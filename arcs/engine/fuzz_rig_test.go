@@ -60,7 +60,7 @@ func replay(s *arcs.State, log ...*record.Batch) *arcs.State {
 	for _, b := range log {
 		s.Advance(b.Moment)
 		for _, c := range b.Commands {
-			s.Apply(c)
+			s.Apply(&c)
 		}
 		s.TakeEvents()
 	}
@@ -212,7 +212,7 @@ func checkUsable(t *testing.T, s *arcs.State) {
 	}
 	_, users := describe(t, s, now.Wall)
 	for _, user := range users {
-		s.Apply(arcs.Command{Op: arcs.End, Application: fuzzedApplication, User: user, Reason: rules.ReasonOperator})
+		s.Apply(&arcs.Command{Op: arcs.End, Application: fuzzedApplication, User: user, Reason: rules.ReasonOperator})
 	}
 	if totals := s.View(fuzzedApplication, now).Totals(); totals != (arcs.Totals{}) {
 		t.Fatalf("ending every user leaves %+v", totals)

@@ -10,7 +10,7 @@ import (
 var poisonedUser atomic.Pointer[string]
 
 func init() {
-	applyRules = func(s *arcs.State, c arcs.Command) arcs.Result {
+	applyRules = func(s *arcs.State, c *arcs.Command) arcs.Result {
 		if user := poisonedUser.Load(); user != nil && *user != "" && *user == c.User {
 			panic("a fault in the rules")
 		}

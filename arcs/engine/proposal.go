@@ -13,9 +13,10 @@ type proposal struct {
 	// dated is the uptime at which the batch got its lease time.
 	dated    time.Duration
 	checksum uint32
-	// The first commands are activity, and this counts them. The rest are those of the groups.
-	activity int
-	groups   []*group
+	// The batch's own Commands are activity. In the log they are followed by those of the groups,
+	// which are listed here, since copying them would cost more than encoding them.
+	called []*arcs.Command
+	groups []*group
 	// doubts has what the batch would end. It is nil until its callers have been told that it failed.
 	doubts map[arcs.Key]bool
 }
@@ -32,8 +33,8 @@ func (p *proposal) noteDoubts() bool {
 		return false
 	}
 	p.doubts = map[arcs.Key]bool{}
-	for i := range p.Commands {
-		if c := &p.Commands[i]; c.Op.GivesUp() {
+	for _, c := range p.called {
+		if c.Op.GivesUp() {
 			p.doubts[c.Key()] = true
 		}
 	}

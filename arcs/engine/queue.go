@@ -187,13 +187,13 @@ func (q *callQueue) take(p *proposal, room int) {
 	for _, g := range q.groups {
 		bytes += g.bytes
 		// A step of an import may fill a whole batch, so it goes in one with no activity.
-		if len(p.groups) > 0 && bytes > shareBytes || bytes > room || g.step != nil && p.activity > 0 {
+		if len(p.groups) > 0 && bytes > shareBytes || bytes > room || g.step != nil && len(p.Commands) > 0 {
 			break
 		}
 		p.groups, p.Import, q.lastSize = append(p.groups, g), g.step, len(g.calls)
 		for i := range g.calls {
 			if c := &g.calls[i].Command; c.Op != 0 {
-				p.Commands = append(p.Commands, *c)
+				p.called = append(p.called, c)
 			}
 		}
 	}

@@ -123,7 +123,7 @@ func (r *replica) replay(b *record.Batch, data []byte) {
 	r.state.Advance(b.Moment)
 	r.state.TakeEvents()
 	for i := range b.Commands {
-		applyRules(r.state, b.Commands[i])
+		applyRules(r.state, &b.Commands[i])
 		r.state.TakeEvents()
 	}
 	_ = r.stageImport(b) // Only the importer needed to hear of a refusal.

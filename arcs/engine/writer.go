@@ -35,6 +35,7 @@ type writer struct {
 	// Each batch uses these buffers again.
 	encoder  record.Encoder
 	commands []arcs.Command
+	called   []*arcs.Command
 }
 
 func newWriter(e *Engine, s store.Store, snapshotBytes int) *writer {
@@ -123,7 +124,8 @@ func (w *writer) propose(tickOnClose bool) *proposal {
 	if now < w.readyAt() && !tx.Closed() {
 		return nil
 	}
-	p := &proposal{dated: now, Batch: record.Batch{Index: e.replica.next, Writer: e.id, Previous: e.replica.lastChecksum, Commands: w.commands[:0]}}
+	clear(w.called)
+	p := &proposal{dated: now, called: w.called[:0], Batch: record.Batch{Index: e.replica.next, Writer: e.id, Previous: e.replica.lastChecksum, Commands: w.commands[:0]}}
 	p.Moment.Time, p.Moment.Outage = e.clock.read(now)
 	p.Moment.Wall = e.Wall()
 	// A tick is a batch that is written even if it has no commands. While the store is failing, it is how the writer tries again.
@@ -137,8 +139,8 @@ func (w *writer) propose(tickOnClose bool) *proposal {
 		e.queue.take(p, record.MaxContentBytes-bytes)
 	}
 	e.mode.complete(p)
-	w.commands = p.Commands
-	if len(p.Commands) > 0 || p.Import != nil || tick {
+	w.commands, w.called = p.Commands, p.called
+	if len(p.Commands)+len(p.called) > 0 || p.Import != nil || tick {
 		// A snapshot cannot hold half an import.
 		p.Snapshot = w.snapshots.due() && !tx.Closed() && (p.Import == nil || p.Import.Last)
 		e.proposed = p
@@ -149,7 +151,7 @@ func (w *writer) propose(tickOnClose bool) *proposal {
 // commit appends the engine's proposal and applies it. It returns how long the append took.
 func (w *writer) commit(ctx context.Context, p *proposal) (took time.Duration, err error) {
 	w.silence.Reset(storeTimeout)
-	data, err := w.encoder.Batch(&p.Batch)
+	data, err := w.encoder.Batch(&p.Batch, p.called...)
 	if err == nil {
 		p.checksum = record.Checksum(data)
 		err = w.store.Append(ctx, p.Index, data)

@@ -109,7 +109,7 @@ func TestThirteenMonthsFitInRecords(t *testing.T) {
 			for user := range 2 {
 				c := nodetest.Queued(fmt.Sprint("user", user))
 				c.Resource, c.Threshold = fmt.Sprint(strings.Repeat("r", rules.MaxIdentifierBytes-1), pool), 0
-				state.Apply(c)
+				state.Apply(&c)
 			}
 		}
 		state.TakeEvents()

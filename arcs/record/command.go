@@ -19,14 +19,17 @@ import (
 // commandsKey is the key of a batch's Commands.
 const commandsKey = 4
 
-// appendCommands adds the commands to a batch that has been encoded without them, and starts at an offset.
-func appendCommands(data []byte, offset int, commands []arcs.Command) ([]byte, error) {
+// appendCommands adds the commands to the record of a batch that has been encoded without any.
+func appendCommands(data []byte, commands []arcs.Command, more []*arcs.Command) ([]byte, error) {
 	// A batch has so few fields that their number is within its first byte.
-	data[offset]++
-	data = appendHead(appendHead(data, unsignedType, commandsKey), arrayType, uint64(len(commands)))
+	data[HeaderBytes]++
+	data = appendHead(appendHead(data, unsignedType, commandsKey), arrayType, uint64(len(commands)+len(more)))
 	w := fieldWriter{data: data}
 	for i := range commands {
 		w.command(&commands[i])
+	}
+	for _, c := range more {
+		w.command(c)
 	}
 	return w.data, w.err
 }
@@ -46,9 +49,7 @@ func (w *fieldWriter) command(c *arcs.Command) {
 	w.flag(43, c.Anonymous)
 	w.unsigned(5, uint64(c.Given))
 	w.text(8, c.Data)
-	if c.Limits != (rules.Limits{}) {
-		w.nested(9, &c.Limits)
-	}
+	w.limits(9, &c.Limits)
 	w.flag(11, c.Queue)
 	w.signed(12, int64(c.Priority))
 	w.unsigned(14, c.Fence)
@@ -80,6 +81,9 @@ type fieldWriter struct {
 	// The present map begins at start, and has this many fields so far.
 	start, fields int
 	err           error
+	// Most commands of a batch have the same limits, so the latest are kept with their bytes.
+	latestLimits rules.Limits
+	limitsData   []byte
 }
 
 func (w *fieldWriter) begin() {
@@ -136,6 +140,19 @@ func (w *fieldWriter) nested(key uint64, value any) {
 		w.err = err
 	}
 	w.data = buffer.Bytes()
+}
+
+func (w *fieldWriter) limits(key uint64, value *rules.Limits) {
+	switch {
+	case *value == rules.Limits{}:
+	case *value == w.latestLimits:
+		w.fields++
+		w.data = append(w.data, w.limitsData...)
+	default:
+		start := len(w.data)
+		w.nested(key, value)
+		w.latestLimits, w.limitsData = *value, slices.Clone(w.data[start:])
+	}
 }
 
 func optional[T any](w *fieldWriter, key uint64, value *T) {

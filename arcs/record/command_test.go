@@ -46,6 +46,9 @@ func TestCommandsAreWrittenAsTheirTagsSay(t *testing.T) {
 		batch := &record.Batch{Index: 1, Commands: make([]arcs.Command, count)}
 		for i := range batch.Commands {
 			fill(reflect.ValueOf(&batch.Commands[i]).Elem(), random, 1.2*random.Float64())
+			if i%3 == 1 {
+				batch.Commands[i].Limits = batch.Commands[i-1].Limits
+			}
 		}
 		want, err := cbor.Marshal(batch)
 		if err != nil {

@@ -68,12 +68,12 @@ var decoding, _ = cbor.DecOptions{
 // Encoder writes records into one buffer, so each is valid only until the next.
 type Encoder struct{ data []byte }
 
-// Batch encodes a batch.
-func (e *Encoder) Batch(b *Batch) (_ []byte, err error) {
+// Batch encodes a batch, as if it had more commands after its own.
+func (e *Encoder) Batch(b *Batch, more ...*arcs.Command) (_ []byte, err error) {
 	rest := *b
 	rest.Commands = nil
-	if e.data, err = begin(e.data, &rest); err == nil && len(b.Commands) > 0 {
-		e.data, err = appendCommands(e.data, HeaderBytes, b.Commands)
+	if e.data, err = begin(e.data, &rest); err == nil && len(b.Commands)+len(more) > 0 {
+		e.data, err = appendCommands(e.data, b.Commands, more)
 	}
 	return sealed(e.data), err
 }

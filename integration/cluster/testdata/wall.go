@@ -31,7 +31,7 @@ func skewedWall() func() time.Time {
 // The rules panic at the commands of the user that POISON names.
 func init() {
 	if poison := os.Getenv("POISON"); poison != "" {
-		applyRules = func(s *arcs.State, c arcs.Command) arcs.Result {
+		applyRules = func(s *arcs.State, c *arcs.Command) arcs.Result {
 			if c.User == poison {
 				panic("a fault in the rules")
 			}
