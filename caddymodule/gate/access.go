@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -143,22 +142,22 @@ func (l *lock) relayDenial(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
-// admitControl says why a control request at a lock may not go on, if it may not.
-func (v *visit) admitControl(w http.ResponseWriter, r *http.Request, action string, next caddyhttp.Handler) error {
+// admit says why a control request at a lock may not go on, if it may not.
+func (c controlRequest) admit(w http.ResponseWriter, r *http.Request, v *visit) error {
 	leases, err := v.gate.app.Node(r.Context())
 	if err != nil || !v.isLock() || !v.gate.asksApp() {
 		return nil //nolint:nilerr // The action meets the same error, and answers it.
 	}
-	l, holds := &lock{visit: v, leases: leases, next: next}, false
+	l, holds := &lock{visit: v, leases: leases, next: c.next}, false
 	v.lock = l
 	l.inspect(func(view arcs.View) { _, holds = view.Holder(v.user, v.resource) })
-	if holds && action != takeoverAction {
+	if holds && c.action != takeoverAction {
 		return nil
 	}
-	switch permission := l.access(w, r, action == takeoverAction); {
+	switch permission := l.access(w, r, c.action == takeoverAction); {
 	case permission == denied:
 		return l.asked.answer.refusal()
-	case permission == unclear && action == takeoverAction:
+	case permission == unclear && c.action == takeoverAction:
 		return badRequest(http.StatusForbidden, "The app has not shown that you may open this.")
 	}
 	return nil

@@ -41,7 +41,7 @@ func (g *Gate) serveButton(w http.ResponseWriter, posted *http.Request, next cad
 	if sameOrigin.Check(posted) != nil {
 		return true, v.answer(w, r, *badRequest(http.StatusForbidden, "Another site may not send control requests."))
 	}
-	code, _, err := v.answerControl(w, r, next)
+	code, _, err := newControlRequest(r, v, next).answer(w, r)
 	switch {
 	case errors.Is(err, errAnswered):
 		return true, nil

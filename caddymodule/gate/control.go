@@ -35,13 +35,24 @@ const (
 	takeoverAction = "takeover"
 )
 
-// control answers a request that is for the gates themselves. It never gets to the
-// app. The next handler is only for a lock's own question, which is a plain GET.
-func (v *visit) control(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+// controlRequest is a request for the gates themselves, which never gets to the app.
+type controlRequest struct {
+	// first is the visit to the first gate that applies.
+	first  *visit
+	action string
+	// next is only for a lock's own question, which is a plain GET.
+	next caddyhttp.Handler
+}
+
+func newControlRequest(r *http.Request, first *visit, next caddyhttp.Handler) controlRequest {
+	return controlRequest{first, strings.ToLower(strings.Join(r.Header[actionHeader], ", ")), next}
+}
+
+func (c controlRequest) serve(w http.ResponseWriter, r *http.Request) error {
 	if err := reply.RefuseInclude(r); err != nil {
 		return err
 	}
-	code, status, err := v.answerControl(w, r, next)
+	code, status, err := c.answer(w, r)
 	if no, own := errors.AsType[*refusal](err); own {
 		code, status = no.code, no.status
 	} else if errors.Is(err, errAnswered) {
@@ -50,16 +61,15 @@ func (v *visit) control(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 		reply.ForbidCaching(w)
 		return err
 	}
-	v.setHeaders(w.Header(), &status)
+	c.first.setHeaders(w.Header(), &status)
 	page.WriteJSON(w, code, status)
 	return nil
 }
 
-func (v *visit) answerControl(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) (int, page.Status, error) {
-	action := strings.ToLower(strings.Join(r.Header[actionHeader], ", "))
-	if !slices.Contains([]string{statusAction, waitAction, releaseAction, takeoverAction}, action) {
+func (c controlRequest) answer(w http.ResponseWriter, r *http.Request) (int, page.Status, error) {
+	if !slices.Contains([]string{statusAction, waitAction, releaseAction, takeoverAction}, c.action) {
 		return 0, page.Status{}, badRequest(http.StatusBadRequest,
-			fmt.Sprintf("%s is %.40q: it must be status, wait, release or takeover.", actionHeader, action))
+			fmt.Sprintf("%s is %.40q: it must be status, wait, release or takeover.", actionHeader, c.action))
 	}
 	// A browser sends these headers across sites only if the app's CORS rules
 	// let it, and those were not written with seats in mind.
@@ -67,22 +77,22 @@ func (v *visit) answerControl(w http.ResponseWriter, r *http.Request, next caddy
 		return 0, page.Status{}, badRequest(http.StatusForbidden, "Another site may not send control requests.")
 	}
 	arrived := *r.URL
-	picked, err := v.pickGate(w, r)
+	picked, err := c.pickGate(w, r)
 	if err == nil {
 		// The handlers between the gates have run once, and the question passes them again.
 		*r.URL = arrived
-		err = picked.admitControl(w, r, action, next)
+		err = c.admit(w, r, picked)
 	}
 	if err != nil {
 		return 0, page.Status{}, err
 	}
-	code, status, err := picked.act(w, r, action)
+	code, status, err := picked.act(w, r, c.action)
 	picked.lock.hideHolders(w, r, &status)
 	return code, status, err
 }
 
 // pickGate returns the visit of the gate that the request names, or else of the first.
-func (v *visit) pickGate(w http.ResponseWriter, r *http.Request) (*visit, error) {
+func (c controlRequest) pickGate(w http.ResponseWriter, r *http.Request) (*visit, error) {
 	wanted := r.Header.Get(resourceHeader)
 	failure := badRequest(http.StatusNotFound, fmt.Sprintf("No gate at this URL has the resource %.100q.", wanted))
 	var picked *visit
@@ -99,9 +109,9 @@ func (v *visit) pickGate(w http.ResponseWriter, r *http.Request) (*visit, error)
 		return picked != nil, nil
 	}
 
-	found, err := consider(v, r)
+	found, err := consider(c.first, r)
 	if !found && err == nil {
-		err = v.gate.eachLaterGate(w, r, func(g *Gate, r *http.Request) (bool, error) { return consider(g.newVisit(r), r) })
+		err = c.first.gate.eachLaterGate(w, r, func(g *Gate, r *http.Request) (bool, error) { return consider(g.newVisit(r), r) })
 	}
 	if picked == nil && err == nil {
 		err = failure

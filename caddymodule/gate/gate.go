@@ -34,7 +34,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 		next = g.whoami.WatchSignIn(r, next, g.tellOtherNodes)
 	}
 	if presence.IsMarked(originalURL(r).RawQuery) {
-		return g.newVisit(r).serveScript(w, r)
+		return g.serveScript(w, r)
 	}
 	if pressed, err := g.serveButton(w, r, next); pressed {
 		return err
@@ -56,7 +56,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	v.stack.response = w
 	defer v.stack.finish()
 	if len(r.Header[actionHeader]) > 0 {
-		return v.control(w, r, next)
+		return newControlRequest(r, v, next).serve(w, r)
 	}
 	if g.scripting != nil && !v.stack.scripted && inject.OpensPage(r) {
 		return v.routePage(w, r, next)
@@ -68,11 +68,15 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 func (v *visit) route(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	g := v.gate
 	logout, err := g.matches(g.logout, r)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case v.stack.logout != nil || (logout || g.logsOutLater(r)) && v.beginLogout(r):
-		return v.serveLogout(w, r, next, logout)
+	}
+	if v.stack.logout == nil && (logout || g.logsOutLater(r)) {
+		v.stack.logout = g.asLogout(r)
+	}
+	switch {
+	case v.stack.logout != nil:
+		return logoutVisit{v, v.stack.logout}.pass(w, r, next, logout)
 	case g.byVisitor && v.introduce(w, r):
 		v.retreat()
 		return nil

@@ -33,43 +33,47 @@ type logoutRequest struct {
 
 type seat struct{ application, user, resource string }
 
-// beginLogout takes a request that matches a logout option, and reports whether
-// it counts as a logout. It does not if only a repeated parameter made it match.
-func (v *visit) beginLogout(r *http.Request) bool {
-	g := v.gate
+// logoutVisit is a logout at one gate.
+type logoutVisit struct {
+	*visit
+	*logoutRequest
+}
+
+// asLogout takes a request that matches a logout option. It returns nil if only a
+// repeated parameter made it match, since it then does not count as a logout.
+func (g *Gate) asLogout(r *http.Request) *logoutRequest {
 	stillMatches := func(edit func(query string) string) bool {
 		defer signout.EditQuery(r, edit)()
 		own, _ := g.matches(g.logout, r) // A matcher that fails does not match.
 		return own || g.logsOutLater(r)
 	}
 	if !stillMatches(signout.PlainQuery) {
-		return false
+		return nil
 	}
 	logout := &logoutRequest{byQuery: !stillMatches(func(string) string { return "" }), trimQuery: signout.PlainQuery}
 	// A parameter such as _method=delete stays if it is what the matcher asks for.
 	if logout.byQuery && stillMatches(signout.PlainQueryWithoutMethod) {
 		logout.trimQuery = signout.PlainQueryWithoutMethod
 	}
-	v.stack.logout = logout
-	return true
+	return logout
 }
 
-// serveLogout passes the request whatever else goes wrong, at every gate on its
+// pass lets the request through whatever else goes wrong, at every gate on its
 // way. own says that it matches this gate's logout option, and not only another's.
-func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, own bool) error {
-	g := v.gate
-	unnamed := v.identify(r)
+func (l logoutVisit) pass(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, own bool) error {
+	g := l.gate
+	unnamed := l.identify(r)
 	if own {
-		v.stack.cookies.DropAll(w.Header())
+		l.stack.cookies.DropAll(w.Header())
 	}
-	whole := g.WhenFull == allow || errors.Is(unnamed, errUncounted) || unnamed == nil && v.hasSeat(r)
+	whole := g.WhenFull == allow || errors.Is(unnamed, errUncounted) || unnamed == nil && l.hasSeat(r)
 	if unnamed == nil && own {
 		if leases, err := g.app.Node(r.Context()); err != nil {
-			v.logUnrecordedLogout(err)
-		} else if v.noteSeats(leases); v.logOut(leases) {
+			l.logUnrecorded(err)
+		} else if l.noteSeats(leases); l.giveUpSeats(leases) {
 			// Until the app has ended the session, a poll or a socket that
 			// reconnects can take the seat again.
-			defer v.logOut(leases)
+			defer l.giveUpSeats(leases)
 		}
 	}
 	if g.whoami != nil {
@@ -79,64 +83,64 @@ func (v *visit) serveLogout(w http.ResponseWriter, r *http.Request, next caddyht
 	}
 
 	var err error
-	if whole || v.stack.logout.trimmed {
-		err = v.watch.Serve(w, r, next, streamCutter{&v.watch})
+	if whole || l.trimmed {
+		err = l.watch.Serve(w, r, next, streamCutter{&l.watch})
 	} else {
-		err = v.serveTrimmed(w, r, next)
+		err = l.serveTrimmed(w, r, next)
 	}
 	if errors.Is(err, traffic.ErrCut) {
-		return v.answer(w, r, *badRequest(http.StatusBadRequest, "A sign-out cannot open a socket or a stream."))
+		return l.answer(w, r, *badRequest(http.StatusBadRequest, "A sign-out cannot open a socket or a stream."))
 	}
 	return err
 }
 
 // hasSeat reports whether a named user could use the app through this gate as it
 // is. A seat that is only free does not count, since a logout does not take it.
-func (v *visit) hasSeat(r *http.Request) bool {
-	g := v.gate
-	v.stack.latest = v.earlier // The resource's placeholders describe that gate.
-	err := v.describe(r)
-	if v.stack.latest = v; err != nil {
+func (l logoutVisit) hasSeat(r *http.Request) bool {
+	g := l.gate
+	l.stack.latest = l.earlier // The resource's placeholders describe that gate.
+	err := l.describe(r)
+	if l.stack.latest = l.visit; err != nil {
 		return false
 	}
-	if slices.Contains(v.stack.logout.givenUp, seat{g.enter.Application, v.user, v.resource}) {
+	if slices.Contains(l.givenUp, seat{g.enter.Application, l.user, l.resource}) {
 		return true
 	}
 	var outlook seats.Outlook
 	leases, err := g.app.Node(r.Context())
 	if err == nil {
-		outlook, err = leases.Seats.Follow(v.command(), &v.onSeat)
-		v.onSeat.Leave()
+		outlook, err = leases.Seats.Follow(l.command(), &l.onSeat)
+		l.onSeat.Leave()
 	}
 	return outlook.Holding || err != nil && g.FailOpen
 }
 
 // noteSeats remembers the seats that the user is about to give up.
-func (v *visit) noteSeats(leases *node.Node) {
-	application, logout := v.gate.enter.Application, v.stack.logout
+func (l logoutVisit) noteSeats(leases *node.Node) {
+	application := l.gate.enter.Application
 	leases.Inspect(application, func(view arcs.View) {
-		memberships, _ := view.Memberships(v.user, math.MaxInt)
+		memberships, _ := view.Memberships(l.user, math.MaxInt)
 		for _, member := range memberships {
 			if member.ByGate {
-				logout.givenUp = append(logout.givenUp, seat{application, v.user, member.Resource})
+				l.givenUp = append(l.givenUp, seat{application, l.user, member.Resource})
 			}
 		}
 	})
 }
 
 // serveTrimmed lets a user with no seat sign out, and do nothing else.
-func (v *visit) serveTrimmed(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	v.stack.logout.trimmed = true
-	signout.TrimRequest(w, r, v.stack.logout.byQuery, v.stack.logout.trimQuery)
+func (l logoutVisit) serveTrimmed(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	l.trimmed = true
+	signout.TrimRequest(w, r, l.byQuery, l.trimQuery)
 	var answer signout.Reply
-	if err := v.watch.Serve(&answer, r, next, streamCutter{&v.watch}); err != nil {
+	if err := l.watch.Serve(&answer, r, next, streamCutter{&l.watch}); err != nil {
 		return err
 	}
 	answer.Send(w, func(status int) {
-		if v.gate.pages == nil {
+		if l.gate.pages == nil {
 			reply.Own(w).WriteHeader(status)
 		} else {
-			v.gate.pages.Refuse(w, r, status, page.Status{State: page.Logout})
+			l.gate.pages.Refuse(w, r, status, page.Status{State: page.Logout})
 		}
 	})
 	return nil
@@ -154,14 +158,14 @@ func (streamCutter) Answered(int) {}
 // Heard implements traffic.Listener.
 func (streamCutter) Heard() {}
 
-func (v *visit) logOut(leases *node.Node) (recorded bool) {
-	err := leases.Seats.GiveUp(arcs.Key{Application: v.gate.enter.Application, User: v.user}, rules.ReasonLogout)
+func (l logoutVisit) giveUpSeats(leases *node.Node) (recorded bool) {
+	err := leases.Seats.GiveUp(arcs.Key{Application: l.gate.enter.Application, User: l.user}, rules.ReasonLogout)
 	if err != nil {
-		v.logUnrecordedLogout(err)
+		l.logUnrecorded(err)
 	}
 	return err == nil
 }
 
-func (v *visit) logUnrecordedLogout(err error) {
-	v.gate.log.Warn("logout is not recorded yet", zap.String("user", v.user), zap.Error(err))
+func (l logoutVisit) logUnrecorded(err error) {
+	l.gate.log.Warn("logout is not recorded yet", zap.String("user", l.user), zap.Error(err))
 }

@@ -12,17 +12,17 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/routes"
 )
 
-// reporterPermission is what the app says of the user of a report. It is asked only when something
+// permission is what the app says of the user of a report. It is asked only when something
 // depends on that. A ticket lasts for a day, and so cannot carry the answer.
-func (v *visit) reporterPermission(w http.ResponseWriter, r *http.Request, leases *node.Node, action, editorURI string) permission {
-	g, key := v.gate, v.command().Key()
-	if !v.isLock() || !g.asksApp() {
+func (p reporter) permission(w http.ResponseWriter, r *http.Request, leases *node.Node) permission {
+	g, key, action := p.gate, p.command().Key(), p.report.Action
+	if !p.isLock() || !g.asksApp() {
 		return granted
 	}
 	var holds, inUse bool
 	leases.Inspect(g.enter.Application, func(view arcs.View) {
-		_, holds = view.Holder(v.user, v.resource)
-		inUse = view.InUse(v.resource)
+		_, holds = view.Holder(p.user, p.resource)
+		inUse = view.InUse(p.resource)
 	})
 	wantsLock := action == presence.Enter || action == waitAction || action == takeoverAction
 	if holds || action == presence.Close || !inUse && !wantsLock {
@@ -34,7 +34,7 @@ func (v *visit) reporterPermission(w http.ResponseWriter, r *http.Request, lease
 		return granted
 	}
 	// The grant is filed under whoever is signed in now, who may no longer be the ticket's user.
-	switch status := askAsPage(w, r, editorURI, v.resource); {
+	switch status := askAsPage(w, r, p.editorURI, p.resource); {
 	case g.grants.has(key):
 		return granted
 	case status == http.StatusOK || status >= http.StatusInternalServerError:
