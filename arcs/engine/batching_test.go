@@ -55,6 +55,50 @@ func TestALoneCallerWaitsOnlyForItsWrite(t *testing.T) {
 	})
 }
 
+// runArray begins sessions for as many users in one array, each with this much data.
+func runArray(r *nodetest.Rig, users, dataBytes int) {
+	calls := make([]arcs.Call, users)
+	for i := range calls {
+		calls[i].Command = nodetest.Begin(strconv.Itoa(i), 0)
+		calls[i].Data = strings.Repeat("x", dataBytes)
+	}
+	if _, err := r.Calls.Run(r.Context(), calls); err != nil {
+		r.Error(err)
+	}
+}
+
+func TestArraysThatComeBackShareABatch(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		const rounds = 50
+		var senders sync.WaitGroup
+		for i := range 2 {
+			senders.Go(func() {
+				for range rounds {
+					time.Sleep(time.Duration(1+i) * 100 * time.Microsecond)
+					runArray(r, 32, 0)
+				}
+			})
+		}
+		senders.Wait()
+		if appends := r.Appends.Load(); appends > rounds*11/10 {
+			r.Errorf("%d rounds of two arrays took %d batches", rounds, appends)
+		}
+	})
+}
+
+func TestALoneSenderOfArraysWaitsOnlyForItsWrites(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		// The largest array needs two batches.
+		for _, users := range []int{100, 100, 1, 100, 10, 500, 1} {
+			began, before := time.Now(), r.Appends.Load()
+			runArray(r, users, 1000)
+			if took, writes := time.Since(began), r.Appends.Load()-before; took != time.Duration(writes)*nodetest.DiskLatency {
+				r.Errorf("%d calls in %d writes took %v on the fake clock", users, writes, took)
+			}
+		}
+	})
+}
+
 func TestBusyNodesTakeTurns(t *testing.T) {
 	nodetest.WithCluster(t, func(a, b *nodetest.Rig) {
 		c := &nodetest.Rig{T: a.T, Data: a.Data, Network: a.Network}

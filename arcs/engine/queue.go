@@ -33,6 +33,8 @@ type group struct {
 	bytes int
 	// callers counts the calls that someone waits for. Each call of an array may have a caller of its own.
 	callers int
+	// senders counts the single calls and arrays that are complete with this group's answers.
+	senders int
 	// began is the uptime at which the first call came.
 	began time.Duration
 	// step, if set, is all that the group has.
@@ -81,7 +83,8 @@ func (tx Tx) Submit(c Call) Pending {
 	}
 	q := &tx.e.queue
 	g, isNew := q.add(&c, tx.e.Uptime)
-	if g.callers++; isNew || q.expected > 0 && q.readyAt() == 0 {
+	g.callers, g.senders = g.callers+1, g.senders+1
+	if isNew || q.expected > 0 && q.readyAt() == 0 {
 		tx.e.writer.wakeUp()
 	}
 	return Pending{group: g, index: len(g.calls) - 1}
@@ -128,6 +131,9 @@ func NewArray(calls []Call) Array {
 		}
 		g.calls, g.bytes = calls[i-len(g.calls):i+1:i+1], g.bytes+bytes
 		g.callers++
+	}
+	if g != nil {
+		g.senders = 1
 	}
 	return a
 }
@@ -217,7 +223,14 @@ const (
 // expectBack follows the answers to a batch.
 func (q *callQueue) expectBack(answered []*group, uptime time.Duration) {
 	q.expected, q.expectedBy = 0, 0
-	if n := callersOf(answered) + callersOf(q.groups); n >= fewestExpected {
+	n, senders := 0, 0
+	for _, groups := range [][]*group{answered, q.groups} {
+		for _, g := range groups {
+			n, senders = n+g.callers, senders+g.senders
+		}
+	}
+	// A lone sender has nobody to share a batch with, and its next array may be smaller.
+	if n >= fewestExpected && senders > 1 {
 		// It does not wait for the last quarter, who may be slow or gone.
 		q.expected, q.expectedBy = n*3/4, uptime+min(time.Duration(n)*waitPerCaller, longestWait)
 	}
@@ -233,11 +246,4 @@ func (q *callQueue) readyAt() time.Duration {
 		}
 	}
 	return q.expectedBy
-}
-
-func callersOf(groups []*group) (n int) {
-	for _, g := range groups {
-		n += g.callers
-	}
-	return n
 }
