@@ -47,3 +47,25 @@ func TestAPanicInTheRulesHaltsOnlyTheLeases(t *testing.T) {
 	nodetest.WithRig(t, func(r *nodetest.Rig) { test(r) })
 	nodetest.WithCluster(t, func(a, b *nodetest.Rig) { test(a, b) })
 }
+
+func TestAPanicLeavesAnAnsweredArraysMemoryAlone(t *testing.T) {
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		engine.PanicAt(r.T, "poison")
+		answered, later := []engine.Call{{Command: nodetest.Begin("alice", 0)}}, nodetest.End("carol")
+		// The first array's caller has its answer by then, and may use the memory for another.
+		reuse := func(engine.Tx) { answered[0].Command = later }
+		tx := r.Lock()
+		for _, calls := range [][]engine.Call{answered, {{Command: nodetest.Begin("poison", 0), Before: reuse}}} {
+			if err := tx.SubmitArray(engine.NewArray(calls)); err != nil {
+				r.Error(err)
+			}
+		}
+		tx.Unlock()
+		expectHalted(r)
+		tx = r.Lock()
+		defer tx.Unlock()
+		if tx.InDoubt(later.Key()) {
+			r.Error("a command that was never in the batch was read as part of it")
+		}
+	})
+}

@@ -27,15 +27,21 @@ func (p *proposal) fail(err error) {
 	}
 }
 
-// noteDoubts fills doubts after the first failure, and reports whether it found any.
+// noteDoubts follows fail. It fills doubts after the first failure, and reports whether it found any.
 func (p *proposal) noteDoubts() bool {
 	if p.doubts != nil {
 		return false
 	}
 	p.doubts = map[arcs.Key]bool{}
-	for _, c := range p.called {
-		if c.Op.GivesUp() {
-			p.doubts[c.Key()] = true
+	for _, g := range p.groups {
+		// A panic can follow an array's answer, and its caller then has the memory back.
+		if g.err == nil {
+			continue
+		}
+		for i := range g.calls {
+			if c := &g.calls[i].Command; c.Op.GivesUp() {
+				p.doubts[c.Key()] = true
+			}
 		}
 	}
 	return len(p.doubts) > 0
