@@ -52,13 +52,15 @@ func (m *model) position(user, resource string) int {
 	return 1 + count(m.line(resource), func(p modelPlace) bool { return inOrder(p, m.onReturn(*own)) < 0 })
 }
 
-// ahead lists the unskipped waiters who come before the caller.
+// ahead lists the waiters who come before the caller, and are neither skipped nor too large for their capacity.
 func (m *model) ahead(c arcs.Command) []modelPlace {
 	own := m.newPlace(c)
 	if p := m.place(c.User, c.Resource); p != nil {
 		own = m.onReturn(*p)
 	}
-	return slices.DeleteFunc(m.line(c.Resource), func(p modelPlace) bool { return p.skipped || inOrder(p, own) >= 0 })
+	return slices.DeleteFunc(m.line(c.Resource), func(p modelPlace) bool {
+		return p.skipped || p.units > max(int64(p.capacity), 1) || inOrder(p, own) >= 0
+	})
 }
 
 func (m *model) unqueue(gone func(modelPlace) bool) bool {

@@ -106,9 +106,14 @@ func (ls *Leases) Unqueue(args *Args) Decision {
 	return SuccessIf(removed)
 }
 
-// Resize gives all who wait at a gate its new capacity.
+// Resize gives all who wait at a gate its new capacity. If it has a Ceiling, it gives that
+// to the Binds that wait for a resource instead.
 func (ls *Leases) Resize(args *Args) Decision {
-	ls.queues.Resize(args.Gate, args.Capacity, ls.now.Time)
+	if args.Given.Has(GivenCeiling) {
+		ls.queues.ResizeBinds(ls.poolByName.find(args.Resource), args.Ceiling, ls.now.Time)
+	} else {
+		ls.queues.Resize(args.Gate, args.Capacity, ls.now.Time)
+	}
 	ls.Operator().reapplyOverrides()
 	return Decision{Code: Success}
 }

@@ -70,9 +70,19 @@ func NewTable(e *engine.Engine) *Table { return &Table{engine: e} }
 // If a gate's capacity is Varying, only a waiter's own next request can tell what it now
 // is. Until then, the waiter counts as one whom any free seat would admit.
 func (t *Table) use(tx engine.Tx, config Config) (resizes []engine.Pending) {
-	t.config = config
 	// A call that is under way may yet take a place at the old capacity.
 	underWay := tx.CallsUnderWay()
+	for pool, old := range t.config.Ceilings {
+		ceiling, fixed := config.Ceilings[pool]
+		if !fixed {
+			ceiling = rules.Unlimited
+		}
+		if ceiling > old && (underWay || tx.View(pool.Application).PoolOf(pool.Resource).Occupancy().Waiting > 0) {
+			c := arcs.Command{Op: arcs.Resize, Application: pool.Application, Resource: pool.Resource, Given: rules.GivenCeiling, Ceiling: ceiling}
+			resizes = append(resizes, tx.Submit(engine.Call{Command: c}))
+		}
+	}
+	t.config = config
 	for gate, capacity := range config.Gates {
 		terms := rules.Terms{Gate: gate.Name, Capacity: capacity}
 		if capacity == Varying {

@@ -99,7 +99,7 @@ func (t *Table) lookAgain(plan *Plan) {
 			return
 		}
 		config := plan.At(t.engine.Wall().Time())
-		if maps.Equal(config.Gates, t.config.Gates) {
+		if maps.Equal(config.Gates, t.config.Gates) && maps.Equal(config.Ceilings, t.config.Ceilings) {
 			t.config = config
 		} else {
 			// If the store fails to take this, each waiter's next request corrects its own place.

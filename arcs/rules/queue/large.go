@@ -11,9 +11,10 @@ import (
 // never find enough. So all that is free within its capacity is kept for a large waiter who does
 // not fit yet. That holds up those behind it, unless their own capacity is larger.
 type largeWaiters struct {
+	// Set leaves out those who want more than their capacity, as while a schedule has lowered it.
 	ranked.Set
 	needs map[paged.Ref]need
-	// byCapacity has them all again, smallest capacity first.
+	// byCapacity has the Set again, smallest capacity first.
 	byCapacity ranked.Set
 	// extraUnits sums the units that they want beyond their first.
 	extraUnits int
@@ -28,15 +29,19 @@ func (w *largeWaiters) add(p *Place, ref paged.Ref) {
 	}
 	w.needs[ref] = need{int(p.Count), int(p.Capacity)}
 	w.extraUnits += int(p.Count) - 1
-	w.Add(p.rank(ref))
-	w.byCapacity.Add(p.capacityEntry(ref))
+	if p.Count <= p.Capacity {
+		w.Add(p.rank(ref))
+		w.byCapacity.Add(p.capacityEntry(ref))
+	}
 }
 
 func (w *largeWaiters) remove(p *Place, ref paged.Ref) {
 	delete(w.needs, ref)
 	w.extraUnits -= int(p.Count) - 1
-	w.Remove(p.rank(ref))
-	w.byCapacity.Remove(p.capacityEntry(ref))
+	if p.Count <= p.Capacity {
+		w.Remove(p.rank(ref))
+		w.byCapacity.Remove(p.capacityEntry(ref))
+	}
 }
 
 func (p *Place) capacityEntry(ref paged.Ref) ranked.Entry {
@@ -53,7 +58,7 @@ func (w *largeWaiters) haveClaimOn(room Room) bool {
 // who would not fit even if every unit were free holds nobody up.
 func (w *largeWaiters) next(room Room, after Rank) (Rank, bool) {
 	rank, ok := w.After(after)
-	for ok && w.needs[rank.Ref].count > min(w.needs[rank.Ref].capacity, room.Limit) {
+	for ok && w.needs[rank.Ref].count > room.Limit {
 		rank, ok = w.After(rank)
 	}
 	return rank, ok
