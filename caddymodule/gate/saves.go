@@ -133,7 +133,9 @@ func (l *lock) isSentAway(w http.ResponseWriter, r *http.Request, q *question) b
 		return place
 	}
 	unknown := !l.opened && l.gate.asksApp() && l.permission != granted
-	if !unknown && !whoami.IsSignInPage(w.Header().Get("Location")) {
+	// A document may itself have a name such as "session", and a redirect to it then proves nothing.
+	namedAlike := whoami.IsSignInPage(l.resource) || whoami.IsSignInPage(originalURL(r).RequestURI())
+	if !unknown && (namedAlike || !whoami.IsSignInPage(w.Header().Get("Location"))) {
 		return false
 	}
 	answer := q.ask(w, r)

@@ -48,6 +48,8 @@ func (k *wiki) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, r.PostFormValue("then"), http.StatusSeeOther)
 	case user == "reader" && r.URL.Path == "/may-write":
 		http.Error(w, "You may only read.", http.StatusForbidden)
+	case strings.HasPrefix(r.URL.Path, "/store/"):
+		http.Redirect(w, r, strings.Replace(r.URL.Path, "store", "page", 1), http.StatusSeeOther)
 	case r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/save/"):
 		http.NotFound(w, r)
 	case !editing:

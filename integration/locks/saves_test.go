@@ -124,6 +124,18 @@ func TestSaveThatIsSentToTheSignInPageIsNoSave(t *testing.T) {
 	}
 }
 
+// The form's URL leads to the document, both after a save and for a GET.
+func TestDocumentThatIsNamedLikeTheSignInPageIsSaved(t *testing.T) {
+	t.Parallel()
+	server, _, _ := startWiki(t, "@edit path /edit/* /store/*\n"+h.RefusingGate("@edit doc:{path.1} 1", "release method POST"))
+	server.Expect(http.StatusOK, h.Visit("alice", "/edit/session"))
+	server.Expect(http.StatusOK, h.Action("release", h.Visit("alice", "/edit/session")))
+	server.Expect(http.StatusOK, h.Visit("bob", "/edit/session"))
+	server.Expect(http.StatusSeeOther, post("bob", "/store/session", "text", "his"))
+	server.Expect(http.StatusOK, h.Action("release", h.Visit("bob", "/edit/session")))
+	server.Expect(http.StatusConflict, post("alice", "/store/session", "text", "hers"))
+}
+
 func TestStalePageLinksToAnEditorThatOpens(t *testing.T) {
 	t.Parallel()
 	server, _, _ := startWiki(t, "@edit path /edit/* /save/*\n"+h.RefusingGate("@edit doc:{path.1} 1", "release method POST"))
