@@ -130,11 +130,14 @@ func (a *appAnswer) WriteHeader(status int) {
 }
 
 func (a *appAnswer) Write(p []byte) (int, error) {
-	if a.WriteHeader(http.StatusOK); a.body.Len()+len(p) > maxDenialBytes {
+	a.WriteHeader(http.StatusOK)
+	room := maxDenialBytes - a.body.Len()
+	if a.status/100 != 2 || a.denied != nil {
+		a.body.Write(p[:min(len(p), room)])
+	}
+	if len(p) > room {
 		a.cut, a.tooLong = true, true
 		a.enough()
-	} else if a.status/100 != 2 || a.denied != nil {
-		a.body.Write(p)
 	}
 	return len(p), nil
 }
