@@ -13,8 +13,6 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/metrics"
 )
 
-const signInCookie = "arcs_signin"
-
 var errUnrecognized = &refusal{http.StatusServiceUnavailable, page.Status{
 	State: page.Unavailable, Detail: "The app's reply to whoami has no name in it, and does not match the gate's nobody option.",
 }}
@@ -34,7 +32,7 @@ func (v *visit) userByWhoami(r *http.Request) (string, error) {
 	g := v.gate
 	identity, err := g.whoami.Identify(v.stack.response, r)
 	if v.nameIsOld = identity.Old; identity.Changed {
-		g.tellOtherNodes(r, v.stack.response.Header())
+		g.tellOtherNodes(r, v.stack.response.Header(), whoami.SignInCookie)
 	}
 	switch user := strings.TrimSpace(identity.User); {
 	case errors.Is(err, whoami.ErrUnnamed) && g.Anonymous == pass:
@@ -55,11 +53,10 @@ func (v *visit) userByWhoami(r *http.Request) (string, error) {
 	return "", errAnonymous
 }
 
-// tellOtherNodes follows a sign-in or a sign-out. Each node of a cluster remembers a name by the
-// browser's cookies, which the app may have left as they were. A new cookie makes them all ask again.
-func (g *Gate) tellOtherNodes(r *http.Request, reply http.Header) {
+// tellOtherNodes gives one of whoami's cookies a new value, which makes every node of a cluster ask again.
+func (g *Gate) tellOtherNodes(r *http.Request, reply http.Header, name string) {
 	if leases, err := g.app.Node(r.Context()); err == nil && leases.Clustered() && len(r.Header["Cookie"]) > 0 {
-		cookie := http.Cookie{Name: signInCookie, Value: rand.Text(), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
+		cookie := http.Cookie{Name: name, Value: rand.Text(), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
 		reply.Add("Set-Cookie", cookie.String())
 	}
 }

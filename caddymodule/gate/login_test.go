@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
 	"github.com/caddy-arcs/caddy-arcs/internal/testing/nodetest"
 )
 
@@ -13,11 +14,11 @@ func TestSignInChangesTheCookiesOnlyInACluster(t *testing.T) {
 	cookieFrom := func(rig *nodetest.Rig) string {
 		login, reply := httptest.NewRequest(http.MethodPost, "/login", nil), http.Header{}
 		login.Header.Set("Cookie", "session=1")
-		(&Gate{app: nodeApp{rig: rig}}).tellOtherNodes(login, reply)
+		(&Gate{app: nodeApp{rig: rig}}).tellOtherNodes(login, reply, whoami.SignInCookie)
 		return reply.Get("Set-Cookie")
 	}
 	nodetest.WithCluster(t, func(a, _ *nodetest.Rig) {
-		if first := cookieFrom(a); !strings.HasPrefix(first, signInCookie) || first == cookieFrom(a) {
+		if first := cookieFrom(a); !strings.HasPrefix(first, whoami.SignInCookie) || first == cookieFrom(a) {
 			a.Errorf("got %q, want a cookie that is new each time", first)
 		}
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/signout"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
+	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/whoami"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
@@ -79,7 +80,7 @@ func (l logoutVisit) pass(w http.ResponseWriter, r *http.Request, next caddyhttp
 	if g.whoami != nil {
 		// The app must have ended the session first, or it would name the user again.
 		defer g.whoami.Forget(r.Clone(r.Context()))
-		g.tellOtherNodes(r, w.Header())
+		g.tellOtherNodes(r, w.Header(), whoami.SignInCookie)
 	}
 
 	var err error

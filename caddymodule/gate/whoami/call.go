@@ -15,8 +15,8 @@ const (
 
 var errBusy = errors.New("too many whoami calls are waiting for the app")
 
-// A lane bounds calls. Rechecks have their own, so that a flood of invented
-// cookies cannot put them off, and they cannot hold up someone who is signing in.
+// A lane bounds calls. Those about a name that is known have their own, so that a flood of
+// invented cookies cannot put them off, and they cannot hold up someone who is signing in.
 type lane struct {
 	running chan struct{}
 	// calls counts those running and those waiting to. memory.mu guards it.
@@ -53,6 +53,8 @@ func (c *Client) await(r *http.Request, credentials, questionKey key) answer {
 			if cached := c.cache.get(k); cached != nil && !cached.doubt.open.Load() {
 				c.mu.Unlock()
 				return cached.answer
+			} else if cached != nil {
+				lane = c.rechecks
 			}
 		}
 		if lane.calls == maxCalls {

@@ -119,12 +119,17 @@ func (c *Client) Identify(w http.ResponseWriter, r *http.Request) (Identity, err
 	credentials := credentialsKey(r)
 	if named := c.cache.get(credentials); named != nil {
 		if named.rotated.passOn(w, r); named.doubt.open.Load() {
-			return c.settle(w, r, named)
+			return c.settle(w, r, credentials, named)
 		}
 		if time.Since(named.stored) >= recheckAfter {
 			c.keep(credentials)
 		}
 		return Identity{User: named.user, Old: time.Since(named.asked) >= recheckAfter}, nil
+	}
+	if undoubted, has := keyWithoutDoubtCookie(r.Host, r.Header); has {
+		if named := c.cache.get(undoubted); named != nil {
+			return c.settle(w, r, credentials, named)
+		}
 	}
 	var got answer
 	question := questionKey(r, credentials)
@@ -138,8 +143,8 @@ func (c *Client) Identify(w http.ResponseWriter, r *http.Request) (Identity, err
 }
 
 // settle asks about a name that is in doubt. If the app cannot answer, the name stands.
-func (c *Client) settle(w http.ResponseWriter, r *http.Request, named *entry) (Identity, error) {
-	got := c.await(r, named.key, questionKey(r, named.key))
+func (c *Client) settle(w http.ResponseWriter, r *http.Request, credentials key, named *entry) (Identity, error) {
+	got := c.await(r, credentials, questionKey(r, credentials))
 	if got.failed() {
 		return Identity{User: named.user}, nil
 	}

@@ -135,9 +135,14 @@ func TestInventedCookiesNeitherPileUpNorLockOut(t *testing.T) {
 			t.Errorf("%d were refused, want 10", got)
 		}
 		r.click(request("Cookie", "user=ann"), "ann", anyPage)
+		// The question that follows a form gets through too.
+		form := request("Cookie", "user=ann", "Accept", "text/html")
+		form.Method = http.MethodPost
+		r.click(form, "ann", anyPage)
+		r.click(request("Cookie", "user=ann"), "ann", anyPage)
 		leave()
 		time.Sleep(time.Minute)
-		r.expectAsked(2 + maxRunning)
+		r.expectAsked(3 + maxRunning)
 		r.expect(request("Cookie", "user=bob"), "bob")
 	})
 }

@@ -94,3 +94,34 @@ func TestDoubtedNameOutlastsAnOutage(t *testing.T) {
 		r.expectAsked(2)
 	})
 }
+
+// The form's reply gives the browser a new cookie, so that the other nodes ask too.
+func TestDoubtedNameOutlastsAnOutageInACluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var user atomic.Value
+		r := newRig(t, func(w http.ResponseWriter, _ *http.Request) {
+			if w.Header().Set("X-User", user.Load().(string)); user.Load() == "" {
+				w.WriteHeader(http.StatusBadGateway)
+			}
+		}, byHeader)
+		afterForm := func(n int) *http.Request { return request("Cookie", fmt.Sprintf("id=1; arcs_doubt=%d", n)) }
+		user.Store("ann")
+		if got := r.click(sent("POST /comments text/html text=a"), "ann", anyPage).Get("Set-Cookie"); got != "arcs_doubt=1" {
+			t.Errorf("the form set %q", got)
+		}
+		user.Store("")
+		r.expect(afterForm(1), "ann")
+		r.expect(afterForm(1), "ann")
+		r.expectAsked(2)
+
+		user.Store("bob")
+		if got, _ := r.Identify(httptest.NewRecorder(), afterForm(2)); got != (Identity{User: "bob", Changed: true}) {
+			t.Errorf("got %+v", got)
+		}
+		user.Store("")
+		r.expect(afterForm(3), "bob")
+		if got, err := r.User(request("Cookie", "id=1; arcs_doubt=3; arcs_signin=1")); err == nil {
+			t.Errorf("after a sign-in, got %q", got)
+		}
+	})
+}

@@ -51,6 +51,9 @@ func (m *memory) remember(call *call) {
 		// This is so after a failure too, or each request would wait for an app that is down.
 		defer named.doubt.open.Store(false)
 	}
+	if undoubted, has := keyWithoutDoubtCookie(q.host, q.header); has {
+		m.rememberAcrossForms(call, undoubted)
+	}
 	switch {
 	case got.failed():
 	case got.user == "":

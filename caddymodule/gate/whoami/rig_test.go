@@ -113,7 +113,7 @@ func (r *rig) click(request *http.Request, want string, app http.HandlerFunc) ht
 	next := r.WatchSignIn(request, caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
 		app(w, r)
 		return nil
-	}), func(*http.Request, http.Header) {})
+	}), func(_ *http.Request, reply http.Header, cookie string) { reply.Add("Set-Cookie", cookie+"=1") })
 	identity, err := r.Identify(w, request)
 	if identity.Old {
 		next = r.Recheck(next)

@@ -25,10 +25,10 @@ var (
 )
 
 // WatchSignIn returns a handler that calls next. If the request looks like a sign-in or a sign-out,
-// that handler forgets its user as the reply begins, and calls changed with the reply's header.
+// that handler forgets its user as the reply begins, and calls changed with the cookie that tells other nodes.
 // A sign-in can have any words, so other writes and redirected pages put the name in doubt.
 // A wrong guess costs only one more question.
-func (c *Client) WatchSignIn(r *http.Request, next caddyhttp.Handler, changed func(*http.Request, http.Header)) caddyhttp.Handler {
+func (c *Client) WatchSignIn(r *http.Request, next caddyhttp.Handler, changed func(r *http.Request, reply http.Header, cookie string)) caddyhttp.Handler {
 	writes, accept := maybeSignsIn(r), r.Header["Accept"]
 	byURL, isPage := hasSignInWord(r.RequestURI, writes), len(accept) > 0 && strings.HasPrefix(accept[0], "text/html")
 	if !byURL && !writes && !isPage {
@@ -44,12 +44,12 @@ func (c *Client) WatchSignIn(r *http.Request, next caddyhttp.Handler, changed fu
 			switch {
 			case byURL || body.signsIn():
 				c.forget(credentials, question)
-				changed(r, w.Header())
+				changed(r, w.Header(), SignInCookie)
 			case status >= http.StatusBadRequest:
 			case writes && isPage:
 				// A person has sent a form, which is too rare to need a ration.
 				c.doubt(credentials, func(*doubt) bool { return true })
-				changed(r, w.Header())
+				changed(r, w.Header(), DoubtCookie)
 			case writes || status == http.StatusFound || status == http.StatusSeeOther || status == http.StatusTemporaryRedirect:
 				c.doubt(credentials, func(d *doubt) bool { return d.afford(path) })
 			}
