@@ -87,6 +87,13 @@ func TestRequestCutBeforeItsReplyReachesHandleErrors(t *testing.T) {
 			h.ExpectMention(t, slow.Reply().Whole(h.Full), "own page")
 		}
 	}
+	// With tracing, the gate gets a copy of the request, and the error route gets the original.
+	site = streams.StartSite(t, h.RefusingGate("seats 1", "page off")+app.Proxy(), "tracing", "handle_errors {", errorPages, "}")
+	for _, client := range site.Clients {
+		slow := app.Slow(client)
+		site.API.Expect(1, h.End(client.User))
+		h.ExpectMention(t, slow.Reply().Whole(h.Full), "own page")
+	}
 }
 
 type endlessSource struct{}
@@ -149,5 +156,31 @@ func TestFastCGIRequestIsCut(t *testing.T) {
 		site.API.Expect(1, h.End(client.User))
 		slow.Reply().ExpectBroken()
 		close(slow.Resume)
+	}
+}
+
+// A proxy in front of Caddy sends other people's requests over the same connection.
+func TestCutLeavesNoSpoiledConnection(t *testing.T) {
+	t.Parallel()
+	app := streams.NewApp(t)
+	site := streams.StartSite(t, "header -Connection\n"+h.RefusingGate("seats 9")+app.Proxy())
+	for _, client := range site.Clients {
+		for method, form := range map[string]string{http.MethodGet: "", http.MethodPost: "text=draft"} {
+			slow := app.Hold(client, client.Request(method, "/slow", strings.NewReader(form)))
+			site.API.Expect(1, h.End(client.User))
+			slow.Reply().Whole(h.Full)
+			client.As("next").Get("/").Whole(h.Admitted)
+		}
+	}
+}
+
+func TestCutLogoutLeavesNoSpoiledConnection(t *testing.T) {
+	t.Parallel()
+	app := streams.NewApp(t)
+	site := streams.StartSite(t, h.RefusingGate("seats 9", "logout /events")+app.Proxy())
+	for _, client := range site.Clients {
+		// This user has no seat, and the app answers the logout with a stream.
+		client.Get("/events").Whole(http.StatusBadRequest)
+		client.As("next").Get("/").Whole(h.Admitted)
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
 // errInterrupted is what reads and writes give after a cut. A proxy takes it for
@@ -38,11 +41,7 @@ func (x *Watch) cutNow() {
 	if x.cut.Swap(true) || !x.serving {
 		return
 	}
-	if x.connection != nil {
-		x.connection.cancel()
-	} else {
-		x.ctx.cancel()
-	}
+	x.ctx.cancel()
 	if x.hijacked != nil {
 		x.closeTunnel()
 	} else if x.body.unfinished() {
@@ -84,9 +83,26 @@ func (x *Watch) followUp(round int) {
 // wait, as FastCGI does. It is then too late for a refusal.
 func (x *Watch) dropClient() {
 	x.replying = true
-	if x.connection != nil {
-		go x.connection.Close()
+	if conn, ok := x.ctx.Value(connKey{}).(net.Conn); ok && x.protocol == 1 {
+		go conn.Close()
 	}
+}
+
+type connKey struct{}
+
+// Provision lets a cut close the HTTP/1 connections of the server that ctx is
+// provisioning, which it needs only when a handler is stuck.
+func Provision(ctx caddy.Context) {
+	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
+		server.RegisterConnContext(withConn)
+	}
+}
+
+func withConn(ctx context.Context, conn net.Conn) context.Context {
+	if ctx.Value(connKey{}) != nil {
+		return ctx // Each of the server's gates registers this.
+	}
+	return context.WithValue(ctx, connKey{}, conn)
 }
 
 func innermost(w http.ResponseWriter) http.ResponseWriter {

@@ -71,8 +71,7 @@ func TestCutBeforeTheReply(t *testing.T) {
 					t.Errorf("the refusal has the headers %v", h)
 				}
 				site.send("/other", nil).expect(http.StatusOK, "")
-				// Only HTTP/1 gives up the connection, which no other request was using.
-				if got := site.connections.Load(); got != 1 && reply.ProtoMajor > 1 {
+				if got := site.connections.Load(); got != 1 {
 					t.Errorf("used %d connections, want one", got)
 				}
 			})

@@ -141,7 +141,7 @@ func (p protocol) serve(t *testing.T, handler caddyhttp.HandlerFunc) *site {
 	}))
 	s.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		s.connections.Add(1)
-		return withConnection(ctx, conn)
+		return withConn(ctx, conn)
 	}
 	if s.EnableHTTP2 = p.http2; p.tls {
 		s.StartTLS()

@@ -37,11 +37,9 @@ type Listener interface {
 type Watch struct {
 	listener Listener
 	request  *http.Request
-	// A cut cancels the connection if the request has one to itself, and otherwise ctx.
-	connection *connection
-	ctx        lazyContext
-	writer     writer
-	body       body
+	ctx      lazyContext
+	writer   writer
+	body     body
 
 	// mu orders Cut with the stages of the request. cut is also read without it.
 	mu       sync.Mutex
@@ -108,9 +106,7 @@ func (x *Watch) begin(w http.ResponseWriter, r *http.Request, l Listener) {
 	x.writer.watch, x.writer.ResponseWriter = x, w
 	x.writer.connect = r.Method == http.MethodConnect
 	x.ctx.Context = r.Context()
-	if x.connection = ownConnection(r); x.connection == nil {
-		*r = *r.WithContext(&x.ctx)
-	}
+	*r = *r.WithContext(&x.ctx)
 	if r.Body != nil && (r.ContentLength != 0 || x.writer.connect) {
 		x.body.wrap(x, r)
 	}
@@ -151,8 +147,8 @@ func (x *Watch) end() outcome {
 func (x *Watch) prepareRefusal(earlier headerSnapshot) {
 	header, ctx := x.writer.Header(), x.ctx.Context
 	earlier.restore(header)
-	if x.protocol == 1 {
-		// The cut has cancelled the connection's context, so it can serve no other request.
+	if x.protocol == 1 && x.body.present() {
+		// An interrupted read spoils an HTTP/1 connection and cancels its context.
 		// Closing also keeps the refusal from waiting for the rest of the upload.
 		header.Set("Connection", "close")
 		ctx = context.WithoutCancel(ctx)

@@ -38,7 +38,8 @@ func StartSite(t *testing.T, directives string, extras ...string) Site {
 	routes := fmt.Sprintf("%s\nhandle /default {\narcs_api\n}\nhandle {\n%s\n}\n", strings.Join(extras, "\n"), directives)
 	server := h.New(t, "{\nauto_https off\n}\n"+h.Site(routes)+
 		fmt.Sprintf("%s {\nbind 127.0.0.1\ntls `%s` `%[2]s`\n%s}\n", secure, certificate, routes))
-	server.Env = append(server.Env, "GODEBUG=http2xconnect=1")
+	// The tracing directive would otherwise send its spans to a default address.
+	server.Env = append(server.Env, "GODEBUG=http2xconnect=1", "OTEL_TRACES_EXPORTER=none")
 	server.Start()
 
 	h1, h3 := &http.Transport{}, &http3.Transport{TLSClientConfig: trust.Clone()}
