@@ -2,6 +2,7 @@ package main
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/harness"
@@ -43,6 +44,10 @@ func operations(s *session, holders int) (cases []*benchCase) {
 		command("arcs status --json", nil, `"crowd"`),
 		command("arcs status --user", nil, "crowd", userName(holders-1)),
 		command("arcs usage", nil, "crowd"),
+		command("arcs why", nil, "crowd", userName(holders-1)),
+		command("arcs set", nil, "Set", "crowd", strconv.Itoa(2*holders)),
+		command("arcs pause", nil, "Paused", "other"),
+		command("arcs ban", nil, "Banned", "stranger"),
 		command("arcs end", hold, "Ended", "stuck"),
 		command("arcs release", hold, "Released", "stuck", "file"),
 		command("arcs run", nil, "v2", "--url", c.caddy.URL+"/default", "--resource", "job", "--", s.built("caddy"), "version"),

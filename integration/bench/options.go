@@ -72,6 +72,8 @@ func optionCases(s *session, _ options) []*benchCase {
 		{name: "threshold 1s", options: byHeader + "threshold 1s"},
 		{name: "priority", options: byHeader + "priority {header.X-Act}", header: acts},
 		{name: "max_hold, takeover, show_holders, fail_open", options: byHeader + "max_hold 1h\ntakeover\nshow_holders\nfail_open"},
+		{name: "admit, opens, per_address", options: byHeader + "admit 100000 1s\nopens 2020-01-01T00:00:00Z\nper_address 100000"},
+		{name: "group, activity input", options: byHeader + "group {header.X-Act}\nactivity input", header: acts},
 		{name: "when_full allow", options: byHeader + "when_full allow"},
 		{name: "passive, logout, release unmatched", options: byHeader + "passive /poll\nlogout /logout\nrelease /save"},
 		{name: "passive", options: byHeader + "passive header X-Act 1", header: acts},

@@ -20,6 +20,9 @@ func shapeCases(s *session, o options) []*benchCase {
 	for _, p := range []harness.Protocol{harness.Basic, harness.SOAP11, jsonProtocol} {
 		withData := bindAndRelease(anyone, newPool(), apiClients)
 		withData[0].Data = longestData
+		withCount := bindAndRelease(anyone, newPool(), 3*apiClients)
+		withCount[0].Count = "3"
+		cases = append(cases, a.calls("Bind and Release, a Count of 3, "+p.Name, p, withCount...))
 		cases = append(cases, named("names of 1 kB, "+p.Name, p, long), named("non-ASCII names, "+p.Name, p, foreign),
 			a.calls("Bind and Release, 16 KiB of Data, "+p.Name, p, withData...))
 	}
