@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -134,8 +133,8 @@ func (v *visit) holdSocket(w http.ResponseWriter, r *http.Request, leases *node.
 func (v *visit) rememberUser(w http.ResponseWriter, r *http.Request) {
 	g := v.gate
 	byToken := g.Anonymous == pass && g.whoami == nil && !g.byVisitor
-	if token := r.Header["Authorization"]; g.whoami != nil && len(token) > 0 {
-		byToken = g.Anonymous != refuse && !strings.HasPrefix(token[0], "Basic ")
+	if g.whoami != nil && len(r.Header["Authorization"]) > 0 {
+		byToken = g.Anonymous != refuse
 	}
 	if !byToken || g.scripting == nil || !presence.IsFromBrowser(r) || inject.OpensPage(r) {
 		return

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -52,15 +54,24 @@ func (c *Client) ask(q question) answer {
 		c.log.Error("whoami found no name in a reply: if that is how the app says nobody, describe it with `nobody`, and otherwise check how the name is read", zap.Error(got.err))
 	}
 	if q.has("Cookie") && !c.everNamed.Load() {
-		c.log.Warn("requests bring cookies, but whoami has named no user yet: if people are signed in, check its URL and how it reads the name",
-			zap.Error(got.err))
+		c.warnOfNoName.Do(func() {
+			c.log.Warn("requests bring cookies, but whoami has named no user yet: if people are signed in, check its URL and how it reads the name",
+				zap.String("url", c.sources[0].label), zap.Error(got.err))
+		})
 	}
 	return got
 }
 
+// emptyToken is what a script sends before it has a token. Some apps answer that with 400, which
+// would keep people from the sign-in page.
+var emptyToken = regexp.MustCompile(`^(\w+ )?(null|undefined)$`)
+
 // askSources returns the first name that a source gives. Without one, a failure
 // outranks an unnamed reply, and that outranks nobody.
 func (c *Client) askSources(q question) (worst answer, cookies rotation.Cookies) {
+	if emptyToken.MatchString(strings.Join(q.header["Authorization"], ",")) {
+		q = q.without("Authorization")
+	}
 	questions := []question{q}
 	if q.has("Cookie") && q.has("Authorization") {
 		// An app's API may refuse a bad token while its pages go by the cookie,

@@ -179,6 +179,7 @@ func TestWarningUntilSomeoneIsNamed(t *testing.T) {
 	r := newRig(t, nameFromCookie, byHeader)
 	r.expect(request(), "")
 	r.expect(request("Cookie", "a=1"), "")
+	r.expect(request("Cookie", "b=1"), "")
 	r.expect(request("Cookie", "user=ann"), "ann")
 	r.expect(request("Cookie", "a=2"), "")
 	if r.logs.Len() != 1 || r.logs.FilterMessageSnippet("named no user").Len() != 1 {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/rotation"
 )
@@ -84,7 +85,9 @@ type Client struct {
 	// countError is called for each question that a fault left without an answer.
 	countError func(unnamed bool)
 	everNamed  atomic.Bool
-	release    func()
+	// warnOfNoName is for what is normal until someone has signed in, and so should not fill the log.
+	warnOfNoName rate.Sometimes
+	release      func()
 }
 
 // New returns a client, which shares its names with the others that have the same config.
@@ -93,7 +96,7 @@ func New(config Config, logger *zap.Logger, countError func(unnamed bool)) (c *C
 	if len(config.Sources) == 0 {
 		return nil, errors.New("the `nobody` option describes a reply to whoami, but this gate has no whoami: add one, or remove `nobody`")
 	}
-	c = &Client{mark: rand.Text(), transport: newTransport(), log: logger, countError: countError}
+	c = &Client{mark: rand.Text(), transport: newTransport(), log: logger, countError: countError, warnOfNoName: rate.Sometimes{Interval: time.Minute}}
 	if c.sources, c.nobody, err = config.compile(); err != nil {
 		return nil, err
 	}
