@@ -89,11 +89,14 @@ func lastRefusedPassed(rows []usage.Row) bool {
 
 func advise(u *Usage, refused, turnedAway int, stillWanted bool) string {
 	var text strings.Builder
-	if u.Shared {
-		fmt.Fprintf(&text, "These pools share one history. The busiest had %s at once.", count(u.Seats.ForAll, "holder", "holders"))
-	} else {
-		fmt.Fprintf(&text, "%s would have covered 95%% of the demand, %s 99%%, and %s all of it.",
-			count(u.Seats.For95, "seat", "seats"), count(u.Seats.For99, "seat", "seats"), count(u.Seats.ForAll, "seat", "seats"))
+	switch seats := u.Seats; {
+	case u.Shared:
+		fmt.Fprintf(&text, "These pools share one history. The busiest had %s at once.", count(seats.ForAll, "holder", "holders"))
+	case seats.For95 == seats.ForAll:
+		fmt.Fprintf(&text, "%s would have covered all of the demand.", count(seats.ForAll, "seat", "seats"))
+	default:
+		fmt.Fprintf(&text, "%s would have covered all of the demand, %d would have covered 99%% of it, and %d would have covered 95%%.",
+			count(seats.ForAll, "seat", "seats"), seats.For99, seats.For95)
 	}
 	switch {
 	case turnedAway > 0:

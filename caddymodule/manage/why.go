@@ -65,7 +65,7 @@ func (d *Desk) Why(user string) (Why, error) {
 	}
 	found := d.Find([]string{user}, nil).Users
 	if len(found) == 0 {
-		return Why{}, fmt.Errorf("%w: the application %s has no user %q", ErrNotFound, d.id, user)
+		return Why{}, fmt.Errorf("%w: the application %s has no user %q: letter case matters, and `caddy arcs status` lists the names", ErrNotFound, d.id, user)
 	}
 	why := Why{Application: d.id, User: user, Leases: []Kept{}, Cut: found[0].Cut, OneNode: d.leases.Clustered()}
 	for _, member := range found[0].Members {
@@ -156,7 +156,11 @@ func (k *Kept) advise(byInput bool) string {
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !plainPath.MatchString(path) })
 	if slices.Sort(paths); len(paths) > 0 && k.State == rules.Current {
-		return "If a client sends this by itself, stop it from keeping the seat by adding `passive " + strings.Join(slices.Compact(paths), " ") + "` to the gate."
+		advice := "If a client sends this by itself, stop it from keeping the seat by adding `passive " + strings.Join(slices.Compact(paths), " ") + "` to the gate."
+		if byInput && k.Pages == 0 {
+			return "No page of this user's is running the gate's script, so `activity input` has no effect. " + advice
+		}
+		return advice
 	}
 	return ""
 }

@@ -85,8 +85,8 @@ func TestUsageOfRealTraffic(t *testing.T) {
 	}
 	expectUsage()
 	expectUsage("--step", "5m", "--since", "1d")
-	h.ExpectMention(t, op.Run("usage", "--resource", "refuse"), "3 seats all of it", "cap hid the true demand: someone was turned away 1 time", "PEAK")
-	h.ExpectMention(t, op.Run("usage", "--resource", "allow"), "4 seats all of it", "would have been refused 2 times")
+	h.ExpectMention(t, op.Run("usage", "--resource", "refuse"), "3 seats would have covered all", "cap hid the true demand: someone was turned away 1 time", "PEAK")
+	h.ExpectMention(t, op.Run("usage", "--resource", "allow"), "4 seats would have covered all", "would have been refused 2 times")
 	op.Fails(cli.ExitNotFound, "no usage history", "usage", "--resource", "licence", "--application", "default")
 	if got := readUsage(op, "--since", time.Now().Add(2*time.Hour).Format(time.RFC3339)); len(got) > 0 {
 		t.Errorf("the future has %+v", got)

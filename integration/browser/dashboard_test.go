@@ -22,7 +22,7 @@ func TestDashboardIsLive(t *testing.T) {
 	d.awaitNames("current", "alice", "bob")
 	d.awaitNames("waiting", "carol")
 	d.AwaitText("2 of 2")
-	d.AwaitText("would have covered 95%")
+	d.AwaitText("would have covered all")
 	d.Await(`document.querySelector("#chart").ariaLabel.includes("At most 2 in use")`)
 	download := strings.TrimPrefix(browser.Eval[string](d.Tab, `document.querySelector("#csv").href`), d.server.URL)
 	if csv := d.server.Expect(http.StatusOK, h.Request{Path: download}); !strings.Contains(csv.Body, ",seats,") {
