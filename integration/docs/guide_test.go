@@ -101,11 +101,11 @@ func TestGuideToYourApp(t *testing.T) {
 		server := h.Start(t, strings.Replace(config("{arcs.visitor}"), "user {arcs.visitor}\n", options, 1))
 		server.Expect(h.Admitted, alice)
 		server.Expect(h.Admitted, home)
-		signOut := h.Request{Path: "/api/session", Header: alice.Header}
-		server.Expect(h.Admitted, signOut)
+		call := h.Request{Method: http.MethodPost, Path: "/api.php", Body: "action=query", Header: alice.Header}.With("Content-Type", h.FormPost.ContentType)
+		server.Expect(h.Admitted, call)
 		server.Expect(h.Full, bob)
-		signOut.Method = http.MethodDelete
-		server.Expect(h.Admitted, signOut)
+		call.Body = "action=logout"
+		server.Expect(h.Admitted, call)
 		h.ExpectStanding(t, h.StartWait(t, server, bob)(), "free", 1)
 	})
 }
