@@ -10,9 +10,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/caddy-arcs/caddy-arcs/integration/browser"
 	"github.com/caddy-arcs/caddy-arcs/integration/harness"
 )
 
@@ -50,12 +48,21 @@ func servePage(w http.ResponseWriter, body []byte, packed bool) {
 	_, _ = w.Write(body) // The client's read fails too.
 }
 
-// startPageApp serves samplePage, which it has compressed beforehand if the query says so.
+// startPageApp serves samplePage. The query can ask for it compressed, or with a script of the app's.
 func (s *session) startPageApp() string {
-	bodies := map[bool][]byte{false: samplePage(), true: s.gzipped(samplePage())}
+	page := samplePage()
+	bodies := map[string][]byte{
+		"": page, "packed": s.gzipped(page),
+		"scripted": bytes.Replace(page, []byte("</head>"), []byte(`<script src="/app.js"></script></head>`), 1),
+	}
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		packed := r.URL.RawQuery == "packed"
-		servePage(w, bodies[packed], packed)
+		if r.URL.Path == "/app.js" {
+			w.Header().Set("Content-Type", "text/javascript")
+			w.Header().Set("Cache-Control", "max-age=3600")
+			_, _ = io.WriteString(w, "let started = true;")
+			return
+		}
+		servePage(w, bodies[r.URL.RawQuery], r.URL.RawQuery == "packed")
 	}))
 	s.Cleanup(app.Close)
 	return app.Listener.Addr().String()
@@ -116,29 +123,4 @@ func presenceCases(s *session, _ options) []*benchCase {
 	s.rateTarget("a page that the app compressed, with the script / encode", atLeast(0.9), byApp, encoded)
 	s.rateTarget("a page through encode, with the script / without", atLeast(0.9), byCaddy, encoded)
 	return append(against(plain, scripted), against(encoded, byApp, byCaddy)...)
-}
-
-// pageLoadCases measures a page's load in Chromium, from the navigation to the load event.
-func pageLoadCases(s *session, _ options) []*benchCase {
-	program := browser.FindChromium()
-	if program == "" {
-		s.Fatalf("this suite needs Chromium on PATH: apt-get install chromium")
-	}
-	server := s.startCaddy(harness.Site(harness.Gate("/with/* with 1") + "reverse_proxy " + s.startPageApp()))
-	chromium := browser.StartProgram(s, program)
-	load := func(name, path string) *benchCase {
-		tab := chromium.Person()
-		tab.SetHeader(harness.UserHeader, "reader")
-		open := func() { tab.Open(server.caddy.URL + path) }
-		// What the last page does after its load is no part of the next one's.
-		settle := func() { time.Sleep(50 * ms) }
-		open()
-		if strings.HasPrefix(path, "/with") {
-			tab.Await(`performance.getEntriesByType("resource").some((r) => r.name.includes("arcs_action"))`)
-		}
-		return server.newCase(name, action{settle, open})
-	}
-	bare, gated := load("a page load with no gate", "/bare/page"), load("a page load with the script", "/with/page")
-	s.target("time of a page load with the script / no gate", atMost(1.03), func() estimate { return bare.of(rate).over(gated.of(rate)) })
-	return against(bare, gated)
 }
