@@ -46,9 +46,10 @@ const dismissalLasts = 90 * time.Second
 // polls are refused, and so is one request for the page, which tells the user what happened.
 type dismissals map[arcs.Key]time.Duration
 
-func (d dismissals) follow(e *arcs.Event, uptime time.Duration) {
+func (d dismissals) follow(e *arcs.Event, readUptime func() time.Duration) {
 	switch e.Type {
 	case rules.Dismissed:
+		uptime := readUptime()
 		maps.DeleteFunc(d, func(_ arcs.Key, until time.Duration) bool { return until <= uptime })
 		if e.Gate != "" {
 			d[e.Key()] = uptime + dismissalLasts

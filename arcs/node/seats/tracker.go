@@ -82,7 +82,7 @@ func (t *Tracker) serves(tx engine.Tx, held rules.Seat) bool {
 }
 
 func (t *Tracker) followEvent(tx engine.Tx, e *arcs.Event) {
-	t.dismissals.follow(e, t.engine.Uptime())
+	t.dismissals.follow(e, t.engine.Uptime)
 	switch {
 	case e.Type == rules.Departing:
 		t.departures.answer(tx, e.Key(), e.Reason)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"mime"
 	"net/http"
 	"slices"
 	"strconv"
@@ -145,9 +144,9 @@ func (w *Writer) prepare(status int) (ok bool) {
 }
 
 func mayTransform(header http.Header) bool {
-	_, parameters, _ := mime.ParseMediaType(header.Get("Content-Type")) // A type that cannot be read names no charset.
-	charset := strings.ToLower(parameters["charset"])
-	isWide := strings.Contains(charset, "utf-16") || strings.Contains(charset, "ucs-2") || strings.HasPrefix(charset, "unicode")
+	// HTML's type has no parameter but its charset.
+	_, charset, _ := strings.Cut(strings.ToLower(header.Get("Content-Type")), ";")
+	isWide := strings.Contains(charset, "utf-16") || strings.Contains(charset, "ucs-2") || strings.Contains(charset, "unicode")
 	isSigned := len(header["Content-Digest"])+len(header["Repr-Digest"])+len(header["Digest"])+len(header["Content-Md5"]) > 0
 	return !isWide && !isSigned && !httpguts.HeaderValuesContainsToken(header["Cache-Control"], "no-transform")
 }
