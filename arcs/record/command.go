@@ -143,9 +143,9 @@ func (w *fieldWriter) nested(key uint64, value any) {
 }
 
 func (w *fieldWriter) limits(key uint64, value *rules.Limits) {
-	switch {
-	case *value == rules.Limits{}:
-	case *value == w.latestLimits:
+	switch *value {
+	case rules.Limits{}:
+	case w.latestLimits:
 		w.fields++
 		w.data = append(w.data, w.limitsData...)
 	default:

@@ -112,32 +112,35 @@ func (s *session) startSecureSite(store, app string) secureSite {
 	site := secureSite{server, url, &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	s.Cleanup(site.transport.CloseIdleConnections)
 	harness.Eventually(s, "the site has its certificate and its store", func() bool {
-		response, err := site.try("gated", harness.Visit("reader", "/small"))
-		return err == nil && response.StatusCode == http.StatusOK
+		reply, err := site.try("gated", harness.Visit("reader", "/small"))
+		return err == nil && reply.Status == http.StatusOK
 	})
 	return site
 }
 
-// try asks as a browser does for a page, and reads the reply to its end.
-func (site secureSite) try(way string, r harness.Request) (*http.Response, error) {
+// try asks as a browser does for a page, and reads the reply to its end without keeping its body.
+func (site secureSite) try(way string, r harness.Request) (harness.Reply, error) {
 	request, err := r.With("Sec-Fetch-Dest", "document").With("Accept", "text/html").With("Accept-Encoding", "gzip").HTTP(site.url + "/" + way)
 	harness.Check(site.session, err)
 	response, err := site.transport.RoundTrip(request)
 	if err != nil {
-		return nil, err
+		return harness.Reply{}, err
 	}
 	defer response.Body.Close()
+	if response.ProtoMajor != 2 {
+		site.session.Fatalf("the reply came by %s", response.Proto)
+	}
 	_, err = io.Copy(io.Discard, response.Body)
-	return response, err
+	return harness.Reply{Status: response.StatusCode, Header: response.Header}, err
 }
 
 func (site secureSite) send(way string, status int, r harness.Request) {
-	response, err := site.try(way, r)
+	reply, err := site.try(way, r)
 	harness.Check(site.session, err)
 	// Only a page that has been given the script has this header.
-	scripted := response.Header.Get("Accept-Ranges") == "none"
-	if response.StatusCode != status || response.ProtoMajor != 2 || scripted != (way == "gated" && status == http.StatusOK) {
-		site.session.Fatalf("/%s%s: got %s by %s, with %v", way, r.Path, response.Status, response.Proto, response.Header)
+	scripted := reply.Header.Get("Accept-Ranges") == "none"
+	if reply.Status != status || scripted != (way == "gated" && status == http.StatusOK) {
+		site.session.Fatalf("/%s%s: got %d with %v", way, r.Path, reply.Status, reply.Header)
 	}
 }
 
