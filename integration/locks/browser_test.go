@@ -2,9 +2,12 @@ package locks
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
@@ -61,10 +64,13 @@ func TestOverwritingWithNoScript(t *testing.T) {
 	alice.Click("#save")
 	alice.AwaitText("reload this page to send your text")
 	alice.Click("[data-arcs-do=overwrite]")
-	h.Eventually(t, "a reload overwrites", func() bool {
-		_, err := browser.Try(alice, chromedp.Reload())
-		return err == nil && browser.Eval[string](alice, "location.pathname") == "/page"
+	// A reload that came before the link's reply would cancel it.
+	h.Eventually(t, "the browser has noted the choice", func() bool {
+		cookies := browser.Call(alice, network.GetCookies, network.GetCookiesParams{}).Cookies
+		return slices.ContainsFunc(cookies, func(c *network.Cookie) bool { return strings.HasPrefix(c.Name, "arcs_edit_o") })
 	})
+	alice.Do(chromedp.Reload())
+	alice.Await(`location.pathname == "/page"`)
 	app.expectText(t, "hers")
 }
 
