@@ -46,7 +46,7 @@ func operations(s *session, holders int) (cases []*benchCase) {
 		command("arcs usage", nil, "crowd"),
 		command("arcs why", nil, "crowd", userName(holders-1)),
 		command("arcs set", nil, "Set", "crowd", strconv.Itoa(2*holders)),
-		command("arcs pause", nil, "Paused", "other"),
+		command("arcs pause", nil, "Paused", "crowd"),
 		command("arcs ban", nil, "Banned", "stranger"),
 		command("arcs end", hold, "Ended", "stuck"),
 		command("arcs release", hold, "Released", "stuck", "file"),

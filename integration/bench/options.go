@@ -72,14 +72,14 @@ func optionCases(s *session, _ options) []*benchCase {
 		{name: "threshold 1s", options: byHeader + "threshold 1s"},
 		{name: "priority", options: byHeader + "priority {header.X-Act}", header: acts},
 		{name: "max_hold, takeover, show_holders, fail_open", options: byHeader + "max_hold 1h\ntakeover\nshow_holders\nfail_open"},
-		{name: "admit, opens, per_address", options: byHeader + "admit 100000 1s\nopens 2020-01-01T00:00:00Z\nper_address 100000"},
+		{name: "opens, per_address", options: byHeader + "opens 2020-01-01T00:00:00Z\nper_address 100000"},
 		{name: "group, activity input", options: byHeader + "group {header.X-Act}\nactivity input", header: acts},
 		{name: "when_full allow", options: byHeader + "when_full allow"},
 		{name: "passive, logout, release unmatched", options: byHeader + "passive /poll\nlogout /logout\nrelease /save"},
 		{name: "passive", options: byHeader + "passive header X-Act 1", header: acts},
 		{name: "release, so a grant each time", options: byHeader + "release header X-Act 1", header: acts},
 		// A logout would free the same user's seats at the other gates.
-		{name: "logout, with no seat", options: "user leaver-{header.X-User}\nlogout header X-Act 1", header: acts},
+		{name: "logout, with no seat", options: "user leaver-{header.X-User}\nlogout header X-Act 1", header: acts, want: "Your sign-out was sent"},
 		{name: "anonymous pass", options: "user {header.X-Absent}\nanonymous pass"},
 		{name: "visitor cookie", options: "user {arcs.visitor}"},
 	}
@@ -92,8 +92,12 @@ func optionCases(s *session, _ options) []*benchCase {
 		}
 		request := v.request(anyone)
 		c := g.load(v.name, gateClients, optionUsers, g.exchange(request, appPage))
-		// While other cases run, cached answers expire and short thresholds pass.
-		c.refresh = func() { g.play(optionUsers, g.exchange(request.With("X-Act", "0"), appPage)) }
+		if v.want != "" {
+			c = g.load(v.name, gateClients, optionUsers, g.exchange(request, v.want).partly())
+		} else {
+			// While other cases run, cached answers expire and short thresholds pass.
+			c.refresh = func() { g.play(optionUsers, g.exchange(request.With("X-Act", "0"), appPage)) }
+		}
 		cases = append(cases, c)
 	}
 	plain := gates[0]
