@@ -1,5 +1,5 @@
 // Command bench measures caddy-arcs beside bare Caddy and its peers, and holds
-// the results to their targets. docs/performance.md describes the method.
+// the results to their targets. docs/contributing/measuring.md describes the method.
 package main
 
 import (
