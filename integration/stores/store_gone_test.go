@@ -23,7 +23,8 @@ func TestAStoreThatIsDeletedFailsByNameAndTheAdviceWorks(t *testing.T) {
 	h.Check(t, os.Rename(dir+".moved", dir))
 	h.Eventually(t, "the store recovers", func() bool { return server.Send(h.Visit("bob", "/")).Status == h.Admitted })
 
-	h.Check(t, os.RemoveAll(dir))
+	// The server may write a file while the others are being removed.
+	h.Eventually(t, "the store is deleted", func() bool { return os.RemoveAll(dir) == nil })
 	server.Expect(http.StatusServiceUnavailable, h.Visit("carol", "/"))
 	server.Expect(h.Admitted, h.Visit("alice", "/"))
 	file := filepath.Join(t.TempDir(), "backup")
