@@ -32,8 +32,9 @@ type Options struct {
 // Acquire returns a lease on the resource, or ErrFull. ctx bounds only this call.
 func (s *Session) Acquire(ctx context.Context, resource string, options Options) (*Lease, error) {
 	resource = strings.TrimSpace(resource) // as the server will name it
-	ctx, cancel := s.within(ctx)
-	defer cancel()
+	bounded := s.within(ctx)
+	defer bounded.release()
+	ctx = bounded
 	if err := s.reserve(ctx, resource, 0); err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func (s *Session) Holders(ctx context.Context, resource string) (users []string,
 	if err != nil {
 		return nil, err
 	}
-	for _, binding := range r.Resources {
+	for _, binding := range r.More.Resources {
 		users = append(users, binding.UserID)
 	}
 	return users, nil
@@ -33,8 +33,9 @@ func (s *Session) Holders(ctx context.Context, resource string) (users []string,
 // or ErrNoReply, after which the request stands. If the reply is lost on its way,
 // the user is asked again.
 func (s *Session) Ask(ctx context.Context, user, text string, wait time.Duration) (reply string, err error) {
-	ctx, cancel := s.within(ctx)
-	defer cancel()
+	bounded := s.within(ctx)
+	defer bounded.release()
+	ctx = bounded
 	r, err := s.await(ctx, time.Now().Add(wait), func(wait float64) (*result, error) {
 		return s.send(ctx, call{Method: "Ask", ToUserID: user, Text: text, Wait: wait})
 	}, func(r *result) bool { return r.Success == refused })
@@ -42,7 +43,7 @@ func (s *Session) Ask(ctx context.Context, user, text string, wait time.Duration
 	case err != nil:
 		return "", err
 	case r.Success == done:
-		return r.Reply, nil
+		return r.More.Reply, nil
 	case r.Success == refused:
 		return "", fmt.Errorf("%w from %q", ErrNoReply, user)
 	}
@@ -60,24 +61,26 @@ func (s *Session) Ask(ctx context.Context, user, text string, wait time.Duration
 // Requests returns the unanswered requests to this session, oldest first. If there
 // is none, it waits for one.
 func (s *Session) Requests(ctx context.Context, wait time.Duration) ([]Request, error) {
-	ctx, cancel := s.within(ctx)
-	defer cancel()
+	bounded := s.within(ctx)
+	defer bounded.release()
+	ctx = bounded
 	r, err := s.await(ctx, time.Now().Add(wait), func(wait float64) (*result, error) {
 		return s.send(ctx, call{Method: "Requests", Wait: wait})
-	}, func(r *result) bool { return r.Success == done && len(r.Requests) == 0 })
+	}, func(r *result) bool { return r.Success == done && len(r.More.Requests) == 0 })
 	if err != nil {
 		return nil, err
 	}
 	if s.endedBy(r) {
 		return nil, context.Cause(s.ctx)
 	}
-	return r.Requests, nil
+	return r.More.Requests, nil
 }
 
 // Reply answers a request, and reports whether its asker was still waiting.
 func (s *Session) Reply(ctx context.Context, request uint64, text string) (heard bool, err error) {
-	ctx, cancel := s.within(ctx)
-	defer cancel()
+	bounded := s.within(ctx)
+	defer bounded.release()
+	ctx = bounded
 	r, unanswered, err := s.retryDoubting(ctx, call{Method: "Reply", RequestID: request, Text: text})
 	switch {
 	case err != nil:

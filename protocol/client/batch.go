@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"reflect"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,7 @@ const (
 // The first caller leads the batch. It lets the goroutines that can already run go ahead of
 // it, and then sends whatever has gathered. It waits for no timer and no other request.
 type batcher struct {
+	to *endpoint
 	// callers counts those who are making a call, whether in an array or alone.
 	callers atomic.Int32
 	// answered is the latest batch to have had its reply.
@@ -50,7 +50,7 @@ type batch struct {
 
 // join adds an encoded call to a batch. It returns nil if the call should go alone. Otherwise
 // the batch is sent without the caller's help, and the caller must end its wait with inside.Done.
-func (b *batcher) join(to *endpoint, encoded []byte) (joined *batch, index int) {
+func (b *batcher) join(encoded []byte) (joined *batch, index int) {
 	if b.callers.Load() == 1 {
 		return nil, 0
 	}
@@ -66,7 +66,7 @@ func (b *batcher) join(to *endpoint, encoded []byte) (joined *batch, index int) 
 		joined.cancel()
 		return nil, 0
 	}
-	go b.send(to, joined)
+	go b.send(joined)
 	return joined, 0
 }
 
@@ -97,9 +97,9 @@ func (b *batcher) seal(gathered *batch) {
 	}
 }
 
-func (b *batcher) send(to *endpoint, sealed *batch) {
+func (b *batcher) send(sealed *batch) {
 	defer sealed.cancel()
-	sealed.results, sealed.err = to.post(sealed.ctx, append(sealed.body, ']'), sealed.calls, 0)
+	sealed.results, sealed.err = b.to.post(sealed.ctx, append(sealed.body, ']'), sealed.calls, 0)
 	b.answered.Store(sealed)
 	close(sealed.done)
 }
@@ -109,47 +109,4 @@ func (b *batch) giveUp() {
 	if b.waiting.Add(-1) == 0 {
 		b.cancel()
 	}
-}
-
-// batchers are shared by the sessions that could use each other's requests.
-type batchers struct {
-	// A server whose store is slow or failing still answers CheckIns at once, but not
-	// if they share an array with other calls.
-	checkIns, others batcher
-	sessions         int
-}
-
-// batchersByRoute has the batchers of the live sessions, under their Config without its User.
-//
-// The threshold sets a call's timeout, so it must match too. If a request went on for a patient
-// caller after a hasty one had tried again, it could deliver the hasty one's call out of order.
-var batchersByRoute = struct {
-	sync.Mutex
-	all map[Config]*batchers
-}{all: map[Config]*batchers{}}
-
-// shareBatchers returns the batchers for a session, whose context says how long it needs them.
-func shareBatchers(ctx context.Context, config Config) *batchers {
-	route := config
-	route.User = ""
-	// A transport such as a function cannot be compared, so it may differ from every other.
-	if !reflect.ValueOf(route).Comparable() {
-		return new(batchers)
-	}
-	batchersByRoute.Lock()
-	defer batchersByRoute.Unlock()
-	shared := batchersByRoute.all[route]
-	if shared == nil {
-		shared = new(batchers)
-		batchersByRoute.all[route] = shared
-	}
-	shared.sessions++
-	context.AfterFunc(ctx, func() {
-		batchersByRoute.Lock()
-		defer batchersByRoute.Unlock()
-		if shared.sessions--; shared.sessions == 0 {
-			delete(batchersByRoute.all, route)
-		}
-	})
-	return shared
 }

@@ -64,7 +64,7 @@ func TestReadyCallsOfSeveralSessionsShareARequest(t *testing.T) {
 		for i := range fullArrayCalls + 2 {
 			calls = append(calls, acquiring(ctx, t, []*Session{ann, ben}[i%2], fmt.Sprint(i), Options{}, nil))
 		}
-		together(&ann.batchers.others, calls...)()
+		together(&ann.route.others, calls...)()
 		server.expectRequests(t, 1, 1, 2, fullArrayCalls)
 		if waited := time.Since(start); waited != 0 {
 			t.Errorf("the calls waited %v", waited)
@@ -77,7 +77,7 @@ func TestAnotherCallsFailureIsNotShared(t *testing.T) {
 		server := new(script)
 		s := server.begin(t)
 		for resource, want := range map[string]int{"bad": http.StatusBadRequest, "past a limit": http.StatusInsufficientStorage} {
-			together(&s.batchers.others, acquiring(t.Context(), t, s, "beside "+resource, Options{}, nil), func() {
+			together(&s.route.others, acquiring(t.Context(), t, s, "beside "+resource, Options{}, nil), func() {
 				_, err := s.Acquire(t.Context(), resource, Options{})
 				if status, ok := errors.AsType[*StatusError](err); !ok || status.Status != want {
 					t.Errorf("got %v, want status %d", err, want)
@@ -99,7 +99,7 @@ func TestACancelledCallIsUndoneAfterItsArray(t *testing.T) {
 			return 0
 		}}
 		leaver, stayer := server.begin(t), server.begin(t)
-		wait := together(&leaver.batchers.others,
+		wait := together(&leaver.route.others,
 			acquiring(ctx, t, leaver, "r", Options{}, context.Canceled), acquiring(t.Context(), t, stayer, "r", Options{}, nil))
 		cancel()
 		synctest.Wait()
@@ -128,13 +128,13 @@ func TestNoCallIsDeliveredAfterItsCallersTimeout(t *testing.T) {
 			return 0
 		}}
 		hasty, patient := server.begin(t), server.beginWith(t, Config{Threshold: time.Hour})
-		wait := together(&hasty.batchers.others, acquiring(t.Context(), t, hasty, "delayed", Options{}, nil),
+		wait := together(&hasty.route.others, acquiring(t.Context(), t, hasty, "delayed", Options{}, nil),
 			acquiring(t.Context(), t, hasty, "beside it", Options{}, nil), acquiring(t.Context(), t, patient, "r", Options{}, nil))
 		acquiring(t.Context(), t, hasty, "later", Options{}, nil)()
 		if waited := time.Since(start); waited != 0 {
 			t.Errorf("a later call waited %v for the array", waited)
 		}
-		time.Sleep(hasty.attemptTimeout() + time.Second)
+		time.Sleep(hasty.config.attemptTimeout() + time.Second)
 		if held := hasty.standingLeases(); len(held) != 3 {
 			t.Error("the hasty session has not tried again")
 		}
@@ -164,7 +164,7 @@ type transportFunc func(*http.Request) (*http.Response, error)
 
 func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func TestBatchersEndWithTheirSessions(t *testing.T) {
+func TestRoutesEndWithTheirSessions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := new(script)
 		for _, transport := range []http.RoundTripper{server, server, transportFunc(server.RoundTrip)} {
@@ -173,8 +173,8 @@ func TestBatchersEndWithTheirSessions(t *testing.T) {
 			expect(t, s.End(t.Context()), nil)
 		}
 		synctest.Wait()
-		if len(batchersByRoute.all) != 0 {
-			t.Errorf("%d routes are left", len(batchersByRoute.all))
+		if len(routes.all) != 0 {
+			t.Errorf("%d routes are left", len(routes.all))
 		}
 	})
 }

@@ -7,23 +7,21 @@ import (
 	"time"
 )
 
-func (s *Session) attemptTimeout() time.Duration { return max(s.config.Threshold/4, time.Second) }
-
 // send makes one attempt at a call. If other calls are ready too, they share a request.
 func (s *Session) send(ctx context.Context, c call) (*result, error) {
 	encoded, err := s.encode(&c)
 	if err != nil {
 		return nil, err
 	}
-	b := &s.batchers.checkIns
+	b := &s.route.checkIns
 	if c.Method != "CheckIn" {
-		b = &s.batchers.others
+		b = &s.route.others
 		s.cancelled.await(ctx, c.ResourceID)
 	}
 	if c.mayShare() && len(encoded) <= largestSharedCall && ctx.Err() == nil {
 		b.callers.Add(1)
 		defer b.callers.Add(-1)
-		if joined, index := b.join(s.endpoint, encoded); joined != nil {
+		if joined, index := b.join(encoded); joined != nil {
 			if err := s.awaitReply(ctx, joined, c.ResourceID); err != nil {
 				return nil, err
 			}
@@ -33,7 +31,7 @@ func (s *Session) send(ctx context.Context, c call) (*result, error) {
 		}
 	}
 
-	results, err := s.endpoint.post(ctx, encoded, 1, time.Duration(c.Wait*float64(time.Second)))
+	results, err := s.route.endpoint.post(ctx, encoded, 1, time.Duration(c.Wait*float64(time.Second)))
 	if err != nil {
 		return nil, err
 	}
@@ -57,14 +55,17 @@ func (c *call) mustRepeatAlone(arrayErr error) bool {
 // awaitReply returns early if the caller cancels. The request then goes on for the others.
 func (s *Session) awaitReply(ctx context.Context, joined *batch, resource string) error {
 	defer joined.inside.Done()
+	caller, session := endings(ctx)
 	select {
 	case <-joined.done:
 		return nil
-	case <-ctx.Done():
-		joined.giveUp()
-		s.cancelled.add(resource, joined.done)
-		return context.Cause(ctx)
+	case <-caller:
+	case <-session:
 	}
+	joined.giveUp()
+	s.cancelled.add(resource, joined.done)
+	<-ctx.Done()
+	return context.Cause(ctx)
 }
 
 // resultAt returns what one of the batch's calls would have got alone.

@@ -83,7 +83,7 @@ func (s *Session) confirmTogether(leases []*Lease) (err error) {
 		}
 	}
 	sent := now()
-	results, err := s.endpoint.post(s.ctx, slices.Concat([]byte("["), bytes.Join(encoded, []byte(",")), []byte("]")), len(leases), 0)
+	results, err := s.route.endpoint.post(s.ctx, slices.Concat([]byte("["), bytes.Join(encoded, []byte(",")), []byte("]")), len(leases), 0)
 	for i := range results {
 		leases[i].hear(&results[i], sent)
 	}

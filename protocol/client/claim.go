@@ -24,8 +24,9 @@ type Chunk struct {
 // stays far behind, ErrJobDone once all are finished, and ErrNoJob. ctx bounds only this call.
 func (s *Session) Claim(ctx context.Context, job string, wait time.Duration) (*Chunk, error) {
 	job = strings.TrimSpace(job) // as its chunks' names will have it
-	ctx, cancel := s.within(ctx)
-	defer cancel()
+	bounded := s.within(ctx)
+	defer bounded.release()
+	ctx = bounded
 	for until := time.Now().Add(wait); ; {
 		r, err := s.awaitChunk(ctx, job, until)
 		switch {
@@ -37,12 +38,12 @@ func (s *Session) Claim(ctx context.Context, job string, wait time.Duration) (*C
 			if chunk, err := s.adopt(ctx, job, r); !errors.Is(err, errGrantGone) {
 				return chunk, err
 			}
-		case r.ChunkCount == 0:
+		case r.More.ChunkCount == 0:
 			return nil, fmt.Errorf("%w: %q", ErrNoJob, job)
-		case r.Remaining == 0:
+		case r.More.Remaining == 0:
 			return nil, fmt.Errorf("%w: %q", ErrJobDone, job)
 		default:
-			return nil, fmt.Errorf("%w: the %d chunks that remain of %q are held, or its callback is far behind", ErrFull, r.Remaining, job)
+			return nil, fmt.Errorf("%w: the %d chunks that remain of %q are held, or its callback is far behind", ErrFull, r.More.Remaining, job)
 		}
 	}
 }
@@ -64,7 +65,7 @@ func (s *Session) awaitChunk(ctx context.Context, job string, until time.Time) (
 			s.doubt(job)
 		}
 		return r, err
-	}, func(r *result) bool { return r.Success == refused && r.Remaining > 0 })
+	}, func(r *result) bool { return r.Success == refused && r.More.Remaining > 0 })
 }
 
 func (s *Session) awaitStrays(ctx context.Context) error {
@@ -72,7 +73,7 @@ func (s *Session) awaitStrays(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.attemptTimeout())
+	ctx, cancel := context.WithTimeout(ctx, s.config.attemptTimeout())
 	defer cancel()
 	for _, stray := range s.freeStrays(r) {
 		select {
@@ -89,8 +90,8 @@ var errGrantGone = errors.New("the grant ended before it became a lease")
 
 // adopt makes a lease of a Claim's grant, or gives the grant back.
 func (s *Session) adopt(ctx context.Context, job string, grant *result) (*Chunk, error) {
-	giveBack := func() { s.giveBack(grant.ResourceID, grant.Fence) }
-	if err := s.reserve(ctx, grant.ResourceID, grant.Fence); errors.Is(err, ErrHeld) {
+	giveBack := func() { s.giveBack(grant.More.ResourceID, grant.Fence) }
+	if err := s.reserve(ctx, grant.More.ResourceID, grant.Fence); errors.Is(err, ErrHeld) {
 		return nil, errGrantGone
 	} else if err != nil {
 		go giveBack()
@@ -98,12 +99,12 @@ func (s *Session) adopt(ctx context.Context, job string, grant *result) (*Chunk,
 	}
 	lease, err := s.prove(ctx, grant)
 	if err != nil {
-		s.unreserveAfter(grant.ResourceID, giveBack)
+		s.unreserveAfter(grant.More.ResourceID, giveBack)
 		return nil, err
 	}
 	lease.chunk = &Chunk{
-		Lease: lease, Job: job, Experiment: grant.Experiment, ID: grant.ChunkID, ChunkCount: grant.ChunkCount, Attempt: grant.Attempt,
-		Description: grant.Description, Saved: grant.Saved,
+		Lease: lease, Job: job, Experiment: grant.More.Experiment, ID: grant.More.ChunkID, ChunkCount: grant.More.ChunkCount, Attempt: grant.More.Attempt,
+		Description: grant.More.Description, Saved: grant.More.Saved,
 	}
 	s.keep(lease)
 	return lease.chunk, nil
@@ -111,12 +112,12 @@ func (s *Session) adopt(ctx context.Context, job string, grant *result) (*Chunk,
 
 // prove dates a lease, since the Claim may have waited for long.
 func (s *Session) prove(ctx context.Context, grant *result) (*Lease, error) {
-	r, sent, err := s.retry(ctx, call{Method: "CheckIn", ResourceID: grant.ResourceID, Fence: grant.Fence})
+	r, sent, err := s.retry(ctx, call{Method: "CheckIn", ResourceID: grant.More.ResourceID, Fence: grant.Fence})
 	if err != nil {
 		return nil, err
 	}
 	if r.Success != done {
 		return nil, errGrantGone
 	}
-	return s.newLease(grant.ResourceID, grant, sent)
+	return s.newLease(grant.More.ResourceID, grant, sent)
 }

@@ -16,8 +16,7 @@ const usualCallBytes = 160
 func (s *Session) encode(c *call) ([]byte, error) {
 	o := object{text: append(append(append(make([]byte, 0, usualCallBytes), `{"Method":"`...), c.Method...), '"')}
 	if !c.anonymous {
-		o.addText("UserID", s.config.User)
-		o.addText("Token", s.token)
+		o.text = append(o.text, s.identity...)
 	}
 	o.addText("ToUserID", c.ToUserID)
 	o.addText("ResourceID", c.ResourceID)
@@ -45,6 +44,14 @@ func (s *Session) encode(c *call) ([]byte, error) {
 		return nil, fmt.Errorf("%w: the text given to %s must be UTF-8, and Outputs must be JSON: %w", ErrConfig, c.Method, o.err)
 	}
 	return append(o.text, '}'), nil
+}
+
+// encodeIdentity takes text that is known to be UTF-8.
+func encodeIdentity(user, token string) []byte {
+	var o object
+	o.addText("UserID", user)
+	o.addText("Token", token)
+	return o.text
 }
 
 // object is a JSON object that is being written, and already has a member. Its methods leave out empty values.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,8 +15,8 @@ import (
 const (
 	// longestReply has room for a user's 10,000 bindings with all the Data allowed.
 	longestReply = 512 << 20
-	// idleConnections spares a session that many goroutines use from dialling again and again.
-	idleConnections = 32
+	// idleConnections spares many callers whose calls go alone from dialling again and again.
+	idleConnections = 256
 	// usualArrayBytes lets most arrays go out in one write.
 	usualArrayBytes = 16 << 10
 )
@@ -27,8 +28,8 @@ type endpoint struct {
 	timeout  time.Duration
 }
 
-func newEndpoint(config Config, attemptTimeout time.Duration) *endpoint {
-	transport := config.Transport
+func newEndpoint(config Config) *endpoint {
+	transport, attemptTimeout := config.Transport, config.attemptTimeout()
 	if transport == nil {
 		transport = &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
@@ -65,6 +66,9 @@ func (e *endpoint) post(ctx context.Context, body []byte, calls int, wait time.D
 		return nil, fmt.Errorf("%w: the URL does not answer as an ARCS application: %w", ErrConfig, err)
 	case len(results) != calls:
 		return nil, fmt.Errorf("%w: the URL gave %d results for %d calls", ErrConfig, len(results), calls)
+	}
+	for i := range results {
+		results[i].More = cmp.Or(results[i].More, &noDetails)
 	}
 	return results, nil
 }

@@ -117,7 +117,7 @@ func (s *Session) Reports(ctx context.Context, job string) iter.Seq2[Report, err
 	}
 }
 
-func (s *Session) page(ctx context.Context, job string, from int) (*result, error) {
+func (s *Session) page(ctx context.Context, job string, from int) (*details, error) {
 	r, _, err := s.retry(ctx, call{Method: "Progress", JobID: job, From: from, anonymous: true})
 	if err != nil {
 		return nil, err
@@ -125,5 +125,5 @@ func (s *Session) page(ctx context.Context, job string, from int) (*result, erro
 	if r.Success != done {
 		return nil, fmt.Errorf("%w: %q", ErrNoJob, job)
 	}
-	return r, nil
+	return r.More, nil
 }

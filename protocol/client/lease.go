@@ -27,6 +27,9 @@ type Lease struct {
 	cancel   context.CancelCauseFunc
 	// confirmed is when the last call that proved the lease was sent.
 	confirmed atomic.Pointer[instant]
+	// granted is what confirmed points to at first, and onlySeat is the memory of Seats if there is one.
+	granted  instant
+	onlySeat [1]int
 	// chunk is nil unless Claim made the lease.
 	chunk *Chunk
 	// finishing counts the calls of Finish under way.
@@ -40,8 +43,8 @@ type Lease struct {
 	// stopped is closed, and surrendered set, when the holder says that its work has stopped.
 	stopped     chan struct{}
 	surrendered atomic.Bool
-	// freed is closed once releaseErr is set.
-	freed      chan struct{}
+	// freed is the end of the lease's reservation, which comes once releaseErr is set.
+	freed      <-chan struct{}
 	releaseErr error
 }
 
@@ -49,11 +52,12 @@ func (s *Session) newLease(resource string, grant *result, sent instant) (*Lease
 	if grant.Fence == 0 {
 		return nil, fmt.Errorf("%w: the URL granted %q without a fence", ErrConfig, resource)
 	}
-	l := &Lease{Fence: grant.Fence, Seat: grant.Seat, Seats: grant.Seats, session: s, resource: resource, stopped: make(chan struct{}), freed: make(chan struct{})}
+	l := &Lease{Fence: grant.Fence, Seat: grant.Seat, Seats: grant.Seats, session: s, resource: resource, stopped: make(chan struct{})}
 	if l.Seats == nil {
-		l.Seats = []int{l.Seat}
+		l.onlySeat[0], l.Seats = l.Seat, l.onlySeat[:]
 	}
-	l.confirmed.Store(&sent)
+	l.granted = sent
+	l.confirmed.Store(&l.granted)
 	l.ctx, l.cancel = context.WithCancelCause(s.ctx)
 	return l, nil
 }
@@ -155,5 +159,4 @@ func (l *Lease) noteFreed(err error) {
 		l.releaseErr = err
 	}
 	l.session.unreserve(l.resource)
-	close(l.freed)
 }

@@ -47,7 +47,8 @@ func (s *Session) reserve(ctx context.Context, resource string, fence uint64) er
 func (s *Session) keep(l *Lease) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reserved[l.resource].lease = l
+	r := s.reserved[l.resource]
+	r.lease, l.freed = l, r.over
 	switch {
 	case time.Since(l.confirmed.Load().monotonic)+clockCheck >= s.config.Threshold/2:
 		l.startWatch()
@@ -87,7 +88,7 @@ func (s *Session) unreserve(resource string) {
 // undo frees a grant whose reply never came, which check-ins would keep for good.
 func (s *Session) undo(resource string) {
 	r, err := s.insist(call{Method: "Info", ResourceID: resource})
-	if err != nil || len(r.Resources) == 0 {
+	if err != nil || len(r.More.Resources) == 0 {
 		return
 	}
 	if r, err = s.insist(call{Method: "Bind", ResourceID: resource}); err == nil && r.Success == done {
@@ -123,7 +124,7 @@ func (s *Session) hasDoubts() bool {
 func (s *Session) freeStrays(info *result) (strays []*reservation) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, binding := range info.Resources {
+	for _, binding := range info.More.Resources {
 		resource := binding.ResourceID
 		if !s.doubted[resource[:max(strings.LastIndexByte(resource, '/'), 0)]] {
 			continue

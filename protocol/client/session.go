@@ -37,15 +37,17 @@ type Config struct {
 	Transport http.RoundTripper
 }
 
+func (c *Config) attemptTimeout() time.Duration { return max(c.Threshold/4, time.Second) }
+
 // Session is one user's presence in an application. It is safe for concurrent use.
 type Session struct {
 	config Config
-	token  string
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	// identity is the members that give a call the user and the token.
+	identity []byte
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
 
-	endpoint  *endpoint
-	batchers  *batchers
+	route     *route
 	cancelled cancelledCalls
 
 	mu sync.Mutex
@@ -71,9 +73,9 @@ func Begin(ctx context.Context, config Config) (*Session, error) {
 	config.Key = strings.TrimSpace(config.Key)
 	config.User = cmp.Or(config.User, rand.Text())
 	config.Threshold = cmp.Or(config.Threshold, DefaultThreshold)
-	s := &Session{config: config, token: rand.Text(), reserved: map[string]*reservation{}, doubted: map[string]bool{}}
+	s := &Session{config: config, identity: encodeIdentity(config.User, rand.Text()), reserved: map[string]*reservation{}, doubted: map[string]bool{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	s.endpoint, s.batchers = newEndpoint(config, s.attemptTimeout()), shareBatchers(s.ctx, config)
+	s.route = joinRoute(s.ctx, config)
 
 	r, _, err := s.retry(ctx, call{Method: "Begin", Threshold: config.Threshold.Seconds()})
 	switch {
@@ -96,27 +98,13 @@ func (s *Session) User() string { return s.config.User }
 // End cancels every lease of the session, and then frees them on the server.
 // If that fails, others can have them once the threshold has passed.
 func (s *Session) End(ctx context.Context) error {
-	defer s.endpoint.http.CloseIdleConnections()
+	defer s.route.closeIfUnused()
 	s.cancel(ErrReleased)
 	if errors.Is(context.Cause(s.ctx), ErrLost) {
 		return nil // The name may be somebody else's by now.
 	}
 	_, _, err := s.retry(ctx, call{Method: "End"})
 	return err
-}
-
-// within returns a context that also ends with the session.
-func (s *Session) within(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	end := func() { cancel(context.Cause(s.ctx)) }
-	if s.ctx.Err() != nil {
-		end()
-	}
-	stop := context.AfterFunc(s.ctx, end)
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
 }
 
 // endedBy cancels the session if the result says that the server no longer has it.

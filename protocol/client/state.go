@@ -27,7 +27,7 @@ func (l *Lease) Load(ctx context.Context, savepoint string) (Saved, error) {
 	if err != nil {
 		return Saved{}, err
 	}
-	return r.Saved, nil
+	return r.More.Saved, nil
 }
 
 // asHolder goes ahead after ErrUnconfirmed, so that work can be saved as it stops.

@@ -26,20 +26,27 @@ type call struct {
 	anonymous bool
 }
 
+// result has what a Bind or a Release gives. It is small, since an array makes one for each call.
 type result struct {
 	Success, Seat int
 	Seats         []int
 	Fence         uint64
 	// Capacity comes with the refusal of a Count that waiting would not help.
-	Capacity  *int
+	Capacity *int
+	// Error is text from Finish, and an object for a call that failed in an array.
+	Error json.RawMessage
+	// More is noDetails if the reply has none.
+	More *details `json:",embed"`
+}
+
+// details are the results of the other methods.
+type details struct {
 	Resources []struct{ UserID, ResourceID string }
 
 	Reply    string
 	Requests []Request
 
 	Saved
-	// Error is text from Finish, and an object for a call that failed in an array.
-	Error json.RawMessage
 
 	ResourceID, Experiment      string
 	ChunkID, Attempt, Remaining int
@@ -49,3 +56,5 @@ type result struct {
 	Next   int
 	Chunks []Report
 }
+
+var noDetails details
