@@ -81,6 +81,10 @@ func checkSize(value string, limit int) error {
 }
 
 func parseWhole(text string, least, most int64) (int64, error) {
+	// Plain digits are the usual spelling, and far quicker to read.
+	if number, err := strconv.ParseInt(text, 10, 64); err == nil && least <= number && number <= most && len(text) <= maxNumberBytes {
+		return number, nil
+	}
 	number, ok := parseDecimal(text)
 	if !ok || number < float64(least) || number > float64(most) || !isWhole(text, number) {
 		return 0, fmt.Errorf("is not a whole number from %d to %d", least, most)

@@ -107,7 +107,8 @@ func (c *call) complete() error {
 		}
 	}
 	if c.token != "" {
-		c.command.Token = rules.HashToken(c.command.Application, c.command.User, c.token)
+		// The token is part of the body, which a call that waits must not keep alive.
+		c.command.Token, c.token = rules.HashToken(c.command.Application, c.command.User, c.token), ""
 	}
 	if c.method.check != nil {
 		return c.method.check(c)

@@ -21,7 +21,7 @@ const (
 )
 
 func storeToken(c *call, value string) error {
-	c.token = strings.Clone(value)
+	c.token = value
 	err := rules.CheckIdentifier(value)
 	if err == nil || errors.Is(err, rules.ErrTooLarge) {
 		return err

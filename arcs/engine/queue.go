@@ -196,7 +196,7 @@ func (q *callQueue) take(p *proposal, room int) {
 		if len(p.groups) > 0 && bytes > shareBytes || bytes > room || g.step != nil && len(p.Commands) > 0 {
 			break
 		}
-		p.groups, p.Import, q.lastSize = append(p.groups, g), g.step, len(g.calls)
+		p.groups, p.Import, q.lastSize = append(p.groups, g), g.step, g.senders
 		for i := range g.calls {
 			if c := &g.calls[i].Command; c.Op != 0 {
 				p.called = append(p.called, c)

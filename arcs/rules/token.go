@@ -9,8 +9,11 @@ import (
 // HashToken returns what a command carries in place of a token, so that no store
 // sees the token itself. Replay depends on this formula.
 func HashToken(application, user, token string) string {
-	sum := sha256.Sum256([]byte(application + "\x00" + user + "\x00" + token))
-	return base64.RawStdEncoding.EncodeToString(sum[:])
+	// With names of a usual length, the text stays on the stack.
+	text := append(make([]byte, 0, 256), application...)
+	text = append(append(text, 0), user...)
+	sum := sha256.Sum256(append(append(text, 0), token...))
+	return string(base64.RawStdEncoding.AppendEncode(text[:0], sum[:]))
 }
 
 // AcceptsToken reports whether the hash is that of the user's token, or the user has none.
