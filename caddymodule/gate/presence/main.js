@@ -154,11 +154,15 @@ function followRequests() {
 	}
 }
 
-// A page that the app sends elsewhere keeps its tab's seat, and hands the tab's number on to the next.
-const handover = "arcsTab";
 function arrive() {
 	gone = false;
 	navigatedAt = 0;
+	// Opening a page is a person's doing, unless the page before it or around it did so.
+	if (!frameElement && !document.cookie.includes("arcs_input=0")) onInput("");
+}
+// A page that the app sends elsewhere keeps its tab's seat, and hands the tab's number on to the next.
+const handover = "arcsTab";
+function announce() {
 	pageID = tabID = newID();
 	try {
 		if (top == self) {
@@ -166,8 +170,6 @@ function arrive() {
 			sessionStorage.removeItem(handover);
 		}
 	} catch {}
-	// Opening a page is a person's doing, unless the page before it or around it did so.
-	if (!document.cookie.includes("arcs_input=0") && !frameElement) onInput("");
 	if (!given.has("seats")) return void greet();
 	takeSeats({ seats: JSON.parse(given.get("seats") ?? "") });
 	for (const seat of seats.values()) seat.report("input");
@@ -178,7 +180,7 @@ function leave({ persisted }) {
 	// Without the Navigation API, closing the tab cannot be told from leaving the page.
 	const tabStays = top == self && (persisted || navigatedAt || !self.navigation);
 	try {
-		if (tabStays) sessionStorage.setItem(handover, tabID);
+		if (tabStays && tabID) sessionStorage.setItem(handover, tabID);
 	} catch {}
 	for (const seat of seats.values()) {
 		seat.stop();
@@ -186,14 +188,26 @@ function leave({ persisted }) {
 	}
 }
 
+// Safari has no idle callbacks.
+/** @type {(task: () => void) => number} */
+const whenIdle = (task) => self.requestIdleCallback?.(task, { timeout: 500 }) ?? setTimeout(task);
+
 function start() {
 	arrive();
 	watchInput(onInput);
 	addEventListener("pagehide", leave);
-	addEventListener("pageshow", (event) => event.persisted && arrive());
+	addEventListener("pageshow", (event) => {
+		if (!event.persisted) return;
+		arrive();
+		announce();
+	});
 	document.addEventListener("visibilitychange", () => document.hidden || gone || refresh());
-	new PerformanceObserver((list) => /** @type {PerformanceResourceTiming[]} */ (list.getEntries()).forEach(onRequest))
-		.observe({ type: "resource", buffered: true });
+	// The script's storage and its first request wait on the browser's other processes, which would hold up the page's loading.
+	whenIdle(() => {
+		if (!gone && !pageID) announce();
+		new PerformanceObserver((list) => /** @type {PerformanceResourceTiming[]} */ (list.getEntries()).forEach(onRequest))
+			.observe({ type: "resource", buffered: true });
+	});
 	self.navigation?.addEventListener("navigate", ({ destination, navigationType, userInitiated }) => {
 		if (!destination.sameDocument) {
 			navigatedAt = Date.now();
