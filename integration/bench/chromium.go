@@ -1,7 +1,6 @@
 package main
 
 import (
-	"strings"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/integration/browser"
@@ -19,32 +18,66 @@ func pageLoadCases(s *session, _ options) (cases []*benchCase) {
 	if program == "" {
 		s.Fatalf("this suite needs Chromium on PATH: apt-get install chromium")
 	}
-	server := s.startCaddy(harness.Site(harness.Gate("/with/* with 1") + "reverse_proxy " + s.startPageApp()))
+	site := s.startCaddy(harness.Site(harness.Gate("/with/* with 1") + "reverse_proxy " + s.startPageApp())).caddy.URL
 	chromium := browser.StartProgram(s, program)
-	load := func(name, path string) (c *benchCase, painted *series) {
+	reader := func() *browser.Tab {
 		tab := chromium.Person()
 		tab.SetHeader(harness.UserHeader, "reader")
-		c, painted = server.newCase(name), new(series)
-		c.timed = func() sample {
-			tab.Open(server.caddy.URL + path)
-			tab.Await(firstPaint + " > 0 && " + loadEnd + " > 0")
-			if strings.HasPrefix(path, "/with") {
-				tab.Await(`performance.getEntriesByType("resource").some((r) => r.name.includes("arcs_action"))`)
-			}
-			// What this page does after its load is no part of the next one's.
-			time.Sleep(50 * ms)
-			*painted = append(*painted, browser.Eval[float64](tab, firstPaint))
-			return sample{calls: 1, elapsed: browser.Eval[float64](tab, loadEnd) / 1000}
-		}
-		return c, painted
+		return tab
 	}
 	for _, page := range []struct{ name, query string }{{"a page with no script of its own", ""}, {"a page with one", "?scripted"}} {
-		bare, barePainted := load(page.name+", no gate", "/bare/page"+page.query)
-		gated, painted := load(page.name+", gated", "/with/page"+page.query)
-		s.target("time to load "+page.name+" / no gate", atMost(1.03), func() estimate { return gated.of(timeEach).over(bare.of(timeEach)) })
-		// Each series has the warm-up first.
-		s.target("time to first paint of "+page.name+" / no gate", noGoal, func() estimate { return (*painted)[1:].over((*barePainted)[1:]) })
-		cases = append(cases, against(bare, gated)...)
+		bare, gated := pageLoad{tab: reader(), url: site + "/bare/page" + page.query}, pageLoad{tab: reader(), url: site + "/with/page" + page.query}
+		cases = append(cases, s.compareLoads(page.name, &bare, &gated)...)
 	}
-	return cases
+	gitea := s.startGitea()
+	if gitea == nil {
+		return cases
+	}
+	var loads [2]pageLoad
+	for i, site := range s.startGiteaSites(gitea, gitea.String()) {
+		tab := chromium.Person()
+		tab.Open(site + "/user/login")
+		tab.Type("#user_name", "alice")
+		tab.Type("#password", giteaPassword+"\r")
+		tab.Await(`location.pathname == "/"`)
+		loads[i] = pageLoad{tab: tab, url: site + "/"}
+	}
+	return append(cases, s.compareLoads("Gitea's dashboard", &loads[0], &loads[1])...)
+}
+
+// pageLoad opens one page again and again. Its times are in milliseconds, and each series has the warm-up first.
+type pageLoad struct {
+	tab             *browser.Tab
+	url             string
+	loaded, painted series
+	// ready is the later of the two. A page with few resources has its load event before anything can be seen.
+	ready series
+}
+
+func (p *pageLoad) measure(gated bool) sample {
+	p.tab.Open(p.url)
+	p.tab.Await(firstPaint + " > 0 && " + loadEnd + " > 0")
+	if gated {
+		p.tab.Await(`performance.getEntriesByType("resource").some((r) => r.name.includes("arcs_action"))`)
+	}
+	// What this page does after its load is no part of the next one's.
+	browser.Eval[bool](p.tab, `new Promise((done) => requestIdleCallback(() => done(true)))`)
+	time.Sleep(50 * ms)
+	loaded, painted := browser.Eval[float64](p.tab, loadEnd), browser.Eval[float64](p.tab, firstPaint)
+	p.loaded, p.painted, p.ready = append(p.loaded, loaded), append(p.painted, painted), append(p.ready, max(loaded, painted))
+	return sample{calls: 1, elapsed: loaded / 1000}
+}
+
+func (s *session) compareLoads(name string, bare, gated *pageLoad) []*benchCase {
+	compare := func(moment string, g goal, with, without *series) {
+		s.target("time until "+name+" "+moment+" / no gate", g, func() estimate {
+			return (*with)[min(1, len(*with)):].over((*without)[min(1, len(*without)):])
+		})
+	}
+	compare("is loaded and painted", atMost(1.03), &gated.ready, &bare.ready)
+	compare("has its load event", atMost(1.03), &gated.loaded, &bare.loaded)
+	compare("is first painted", noGoal, &gated.painted, &bare.painted)
+	return against(
+		&benchCase{name: name + ", no gate", timed: func() sample { return bare.measure(false) }},
+		&benchCase{name: name + ", gated", timed: func() sample { return gated.measure(true) }})
 }

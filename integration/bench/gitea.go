@@ -21,6 +21,8 @@ import (
 // giteaPeople is how many click through each proxy. It is the recipe's number of seats.
 const giteaPeople = 20
 
+const giteaPassword = "pass-word-123"
+
 // giteaCases has people load a page of real Gitea once in each round, half of them through the
 // recipe and half through a bare proxy. They take turns, so that both halves meet the same Gitea.
 func giteaCases(s *session, o options) []*benchCase {
@@ -36,12 +38,7 @@ func giteaCases(s *session, o options) []*benchCase {
 	}))
 	s.Cleanup(counter.Close)
 
-	recipe, err := os.ReadFile(filepath.Join(harness.Root(s), "docs", "recipes", "gitea.md"))
-	harness.Check(s, err)
-	_, directives, _ := strings.Cut(string(recipe), ".example.com {")
-	directives, _, _ = strings.Cut(directives, "\n}")
-	directives = strings.NewReplacer("http://127.0.0.1:3000", counter.URL, "127.0.0.1:3000", gitea.Host).Replace(directives)
-	sites := []string{harness.Start(s, harness.Site("reverse_proxy "+gitea.Host)).URL, harness.Start(s, harness.Site(directives)).URL}
+	sites := s.startGiteaSites(gitea, counter.URL)
 	var people []giteaPerson
 	for n := range giteaPeople * len(sites) {
 		people = append(people, s.signInToGitea(sites[n%2], []string{"alice", "bob", "carol"}[n/2%3]))
@@ -65,6 +62,16 @@ func giteaCases(s *session, o options) []*benchCase {
 	// Everyone is asked about in the same round, so the rounds have no spread to speak of.
 	s.target("extra requests that Gitea gets for each click", atMost(0.2), func() estimate { return around(measured(extra).mean(), 0) })
 	return []*benchCase{clicks}
+}
+
+// startGiteaSites returns the URLs of a bare proxy and of the recipe, which sends its questions to whoami.
+func (s *session) startGiteaSites(gitea *url.URL, whoami string) [2]string {
+	recipe, err := os.ReadFile(filepath.Join(harness.Root(s), "docs", "recipes", "gitea.md"))
+	harness.Check(s, err)
+	_, directives, _ := strings.Cut(string(recipe), ".example.com {")
+	directives, _, _ = strings.Cut(directives, "\n}")
+	directives = strings.NewReplacer("http://127.0.0.1:3000", whoami, "127.0.0.1:3000", gitea.Host).Replace(directives)
+	return [2]string{harness.Start(s, harness.Site("reverse_proxy "+gitea.Host)).URL, harness.Start(s, harness.Site(directives)).URL}
 }
 
 // startGitea returns nil if Gitea is missing.
@@ -102,7 +109,7 @@ func (s *session) signInToGitea(site, user string) giteaPerson {
 	harness.Check(s, err)
 	p := giteaPerson{s, &http.Client{Jar: jar, Transport: new(http.Transport), Timeout: harness.Patience}, site, user}
 	s.Cleanup(p.browser.CloseIdleConnections)
-	login := url.Values{"user_name": {user}, "password": {"pass-word-123"}}
+	login := url.Values{"user_name": {user}, "password": {giteaPassword}}
 	if token := csrfToken.FindStringSubmatch(p.load("/user/login")); token != nil {
 		login.Set("_csrf", token[1])
 	}
