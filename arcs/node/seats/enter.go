@@ -1,6 +1,7 @@
 package seats
 
 import (
+	"sync"
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
@@ -14,7 +15,9 @@ func (t *Tracker) Enter(c *arcs.Command, r *Request) (Outlook, error) {
 	if s := t.seats.find(c.Key()); s != nil && !t.engine.MayHaveSlept() && s.admitInWindow(c, r) {
 		return r.outlook(), nil
 	}
-	e := &entry{Tracker: t, command: *c, request: r}
+	e := spareEntries.Get().(*entry)
+	defer e.recycle()
+	e.Tracker, e.command, e.request = t, *c, r
 	e.command.Node = t.engine.NodeID()
 	err := e.decide()
 	if err == nil && !e.outlook.Holding && c.Fence == 0 {
@@ -38,6 +41,15 @@ type entry struct {
 	hadSeat   bool
 	// expected is when the command says that its user will be back, if it is refused.
 	expected Return
+}
+
+// spareEntries saves a third of what the refusal of a waiter would allocate.
+var spareEntries = sync.Pool{New: func() any { return new(entry) }}
+
+// recycle is safe once decide has returned, since the engine runs no After for a caller that it has answered.
+func (e *entry) recycle() {
+	*e = entry{}
+	spareEntries.Put(e)
 }
 
 func (e *entry) decide() error {
@@ -72,13 +84,14 @@ func (e *entry) attempt(upToDate bool) {
 	e.capacities.Apply(tx, c)
 	// The user has come back, so a seat that could not be given up earlier is kept.
 	delete(e.departures.postponed, c.Key())
-	held, hasSeat := heldSeat(tx, c)
+	view := tx.View(c.Application)
+	held, hasSeat := view.Seat(c.Args())
 	if hasSeat && e.passAhead(tx, held) {
 		return
 	}
 	// A refusal needs no write, unless it takes a place or costs an overdue holder its seat.
 	if !hasSeat && tx.Err() == nil {
-		if o := e.look(tx, c, true); !o.Free && !o.needsPlace(c) {
+		if o := e.lookIn(tx, view, c, true); !o.Free && !o.needsPlace(c) {
 			if upToDate {
 				e.refuse(tx, o)
 			}
@@ -132,7 +145,7 @@ func wouldEnter(tx engine.Tx, c *arcs.Command) bool {
 func (e *entry) followCommit(tx engine.Tx, c *arcs.Command, result arcs.Result) {
 	e.departures.entering.add(c.Key(), -1)
 	if result.Code != rules.Success {
-		e.decided, e.outlook = true, e.withoutSeat(tx, c, result.Err)
+		e.decided, e.outlook = true, e.withoutSeat(tx.View(c.Application), c, result.Err)
 		e.outlook.ComeBack, e.outlook.FarBack = e.expected.ComeBack, e.expected.FarBack
 		return
 	}
@@ -175,7 +188,7 @@ func (t *Tracker) Follow(c *arcs.Command, r *Request) (Outlook, error) {
 	if ok && t.engine.MayHaveSlept() {
 		return Outlook{}, engine.ErrUnavailable
 	}
-	return t.withoutSeat(tx, c, nil), tx.Err()
+	return t.withoutSeat(tx.View(c.Application), c, nil), tx.Err()
 }
 
 // mayHaveChanged reports whether a batch that is not here yet could have granted the seat, or given it away.
@@ -206,7 +219,7 @@ func (t *Tracker) Takeover(enter *arcs.Command) (o Outlook, err error) {
 	}
 	pending := tx.Submit(engine.Call{Command: c, After: func(tx engine.Tx, c *arcs.Command, result arcs.Result) {
 		if o = (Outlook{Holding: true, Fence: result.Fence, Seat: result.Seat}); result.Code != rules.Success {
-			o = t.withoutSeat(tx, c, result.Err)
+			o = t.withoutSeat(tx.View(c.Application), c, result.Err)
 			o.ComeBack, o.FarBack = expected.ComeBack, expected.FarBack
 		}
 	}})

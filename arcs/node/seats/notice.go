@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/engine"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules"
 	"github.com/caddy-arcs/caddy-arcs/arcs/rules/controls"
 )
@@ -21,10 +20,12 @@ type Notice struct {
 // KeepsOut reports whether the user gets neither a seat nor a place.
 func (n Notice) KeepsOut() bool { return n.Banned || n.Dismissed }
 
-func (t *Tracker) noticeFor(tx engine.Tx, c *arcs.Command) Notice {
-	view := tx.View(c.Application)
+func (t *Tracker) noticeFor(view arcs.View, c *arcs.Command) Notice {
 	pause, paused := view.Control(controls.Pause, c.Resource)
-	n := Notice{Banned: view.Banned(c.User), Dismissed: t.dismissals[c.Key()] > t.engine.Uptime(), Paused: paused}
+	n := Notice{Banned: view.Banned(c.User), Paused: paused}
+	if until, found := t.dismissals[c.Key()]; found {
+		n.Dismissed = until > t.engine.Uptime()
+	}
 	if paused {
 		n.Message = pause.Message
 	}

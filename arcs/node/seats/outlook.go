@@ -47,14 +47,20 @@ func (t *Tracker) Look(c *arcs.Command) (Outlook, error) {
 // look works out what an Enter would do. It writes nothing, unless keepPlace is set.
 func (t *Tracker) look(tx engine.Tx, c *arcs.Command, keepPlace bool) Outlook {
 	t.capacities.Apply(tx, c)
-	view, args := tx.View(c.Application), c.Args()
+	return t.lookIn(tx, tx.View(c.Application), c, keepPlace)
+}
+
+// lookIn is look for a command that has its capacity, and a caller that has a view already.
+func (t *Tracker) lookIn(tx engine.Tx, view arcs.View, c *arcs.Command, keepPlace bool) Outlook {
+	args := &t.args
+	*args = *c.Args()
 	decision := view.WouldEnter(rules.GateApplicant(args))
 	if decision.Code == rules.Success {
 		if held, ok := view.Seat(args); ok {
 			return Outlook{Holding: true, Fence: held.Fence, Seat: held.Number}
 		}
 	}
-	o := t.withoutSeat(tx, c, decision.Err)
+	o := t.withoutSeat(view, c, decision.Err)
 	o.Free = decision.Code == rules.Success && !o.KeepsOut()
 	if o.needsPlace(c) {
 		o.Limit = view.MayQueue(args)
@@ -66,9 +72,8 @@ func (t *Tracker) look(tx engine.Tx, c *arcs.Command, keepPlace bool) Outlook {
 }
 
 // withoutSeat is the outlook of a user who has no seat.
-func (t *Tracker) withoutSeat(tx engine.Tx, c *arcs.Command, limit error) Outlook {
-	view := tx.View(c.Application)
-	o := Outlook{Limit: limit, Lost: view.Lost(c.User, c.Resource), Notice: t.noticeFor(tx, c)}
+func (t *Tracker) withoutSeat(view arcs.View, c *arcs.Command, limit error) Outlook {
+	o := Outlook{Limit: limit, Lost: view.Lost(c.User, c.Resource), Notice: t.noticeFor(view, c)}
 	o.Place, o.Waits = view.Place(c.Args())
 	if o.Return = returnFor(view, c, o.Place); o.OpensIn > 0 {
 		// Someone who knew that its lot was poor could leave and draw again.

@@ -32,6 +32,8 @@ type Tracker struct {
 	latestTerms map[capacity.Gate]*sharedTerms
 	// cutOff is nil unless the store of a cluster is failing.
 	cutOff *time.Timer
+	// args are those of the command that is being looked at. Keeping them here saves an allocation for each.
+	args rules.Args
 }
 
 // NewTracker starts to track an engine's seats. It calls refused for each request that finds no room.

@@ -28,10 +28,15 @@ type wording struct {
 }
 
 func newData(s Status, text *messages, form *Form) *data {
-	text = text.about(s.Subject)
-	d := &data{Status: s, Lang: text.Lang, Estimate: text.estimate(s.EstimateSeconds), LostMessage: text.lost(s.Lost), Form: form, Text: text}
-	d.wording = d.wordingFor(s.shownState())
+	d := new(data)
+	d.describe(&s, text, form)
 	return d
+}
+
+func (d *data) describe(s *Status, text *messages, form *Form) {
+	text = text.about(s.Subject)
+	*d = data{Status: *s, Lang: text.Lang, Estimate: text.estimate(s.EstimateSeconds), LostMessage: text.lost(s.Lost), Form: form, Text: text}
+	d.wording = d.wordingFor(s.shownState())
 }
 
 // Title leads with the position, which a narrow tab still shows.

@@ -120,10 +120,11 @@ func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form,
 		// Someone whose turn it is still has a place, which would only confuse them.
 		s.Position, s.EstimateSeconds = 0, 0
 	}
+	// Templates get a copy, so that the usual page's data can stay on the stack.
 	d := newData(s, text, form)
 	d.target, d.branding = target, p.branding
 	if p.custom != nil {
-		err := p.custom.Execute(body, d)
+		err := p.custom.Execute(body, new(*d))
 		if err == nil {
 			return customPolicy
 		}
@@ -135,7 +136,7 @@ func (p *Pages) render(body *bytes.Buffer, s Status, text *messages, form *Form,
 	if form == nil {
 		skeletonFor(builtIn, d).fill(body, d)
 	} else {
-		renderBuiltIn(body, builtIn, d)
+		renderBuiltIn(body, builtIn, new(*d))
 	}
 	return cmp.Or(p.branding.policy, builtInPolicy)
 }

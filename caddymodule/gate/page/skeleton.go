@@ -117,11 +117,11 @@ func (pieces skeleton) fill(body *bytes.Buffer, d *data) {
 		var value string
 		switch p.mark {
 		case positionMark:
-			value = strconv.Itoa(d.Position)
+			writeNumber(body, d.Position)
 		case refreshMark:
-			value = strconv.Itoa(d.Refresh())
+			writeNumber(body, d.Refresh())
 		case opensMark:
-			value = strconv.Itoa(d.OpensInSeconds)
+			writeNumber(body, d.OpensInSeconds)
 		case countdownMark:
 			value = d.Countdown()
 		case actionMark:
@@ -143,6 +143,12 @@ func (pieces skeleton) fill(body *bytes.Buffer, d *data) {
 		case detailMark:
 			value = d.Detail
 		}
-		body.WriteString(html.EscapeString(value))
+		if value != "" {
+			body.WriteString(html.EscapeString(value))
+		}
 	}
+}
+
+func writeNumber(body *bytes.Buffer, n int) {
+	body.Write(strconv.AppendInt(body.AvailableBuffer(), int64(n), 10))
 }
