@@ -4,6 +4,7 @@ package metrics
 import (
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -35,6 +36,13 @@ type Counters struct {
 	grants, refusals, evictions *prometheus.CounterVec
 	waits                       *prometheus.HistogramVec
 	commits                     prometheus.Histogram
+	// latestRefused saves finding a counter for each refusal, since a crowd is at one pool.
+	latestRefused atomic.Pointer[poolCounter]
+}
+
+type poolCounter struct {
+	prometheus.Counter
+	application, group string
 }
 
 // NewCounters starts from zero.
@@ -81,7 +89,12 @@ func (c *Counters) Count(events []arcs.Event) {
 
 // Refused is part of node.Observer.
 func (c *Counters) Refused(application, group string) {
-	c.refusals.WithLabelValues(application, label(group)).Inc()
+	latest := c.latestRefused.Load()
+	if latest == nil || latest.application != application || latest.group != group {
+		latest = &poolCounter{c.refusals.WithLabelValues(application, label(group)), application, group}
+		c.latestRefused.Store(latest)
+	}
+	latest.Inc()
 }
 
 // Committed is part of node.Observer.

@@ -47,7 +47,7 @@ func (p *Pages) Refuse(w http.ResponseWriter, r *http.Request, code int, s Statu
 	case asPage:
 		p.writePage(reply.Own(w), r, code, s)
 	case asJSON:
-		WriteJSON(w, code, s)
+		WriteJSON(w, code, new(s))
 	default:
 		w = reply.Own(w)
 		writeHeader(w, code, "text/plain; charset=utf-8")
@@ -59,7 +59,7 @@ func (p *Pages) Refuse(w http.ResponseWriter, r *http.Request, code int, s Statu
 func WriteJSON[Answer any](w http.ResponseWriter, code int, s Answer) {
 	w = reply.Own(w)
 	writeHeader(w, code, "application/json")
-	_ = json.NewEncoder(w).Encode(&s) // Only a client that has left makes it fail.
+	_ = json.NewEncoder(w).Encode(s) // Only a client that has left makes it fail.
 }
 
 func writeHeader(w http.ResponseWriter, code int, contentType string) {
