@@ -86,7 +86,11 @@ func main() {
 	flag.IntVar(&o.waiters, "waiters", 50_000, "the crowd of the room suite; its targets are for 1000000, which takes about six minutes")
 	flag.StringVar(&o.profiles, "profiles", "", "run each of Caddy's cases once more, and write its CPU profile to this `directory`")
 	build := flag.Bool("build", true, "bring the programs in bin/bench up to date first")
-	flag.Parse()
+	isGenerator := flag.Bool(generatorFlag, false, "be the crowd of the room suite, which starts this by itself")
+	if flag.Parse(); *isGenerator {
+		generateCrowd()
+		return
+	}
 
 	if o.duration < 0 || o.rounds < 0 || o.users < gateClients || o.holders <= fewHolders || o.crowd() >= anyNumber {
 		log.Fatalf("-duration and -rounds cannot be negative, -users must be at least %d, and -holders from %d to %d", gateClients, fewHolders+1, anyNumber/5)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"os"
@@ -84,57 +83,61 @@ func (s *session) measureLeavers() {
 	s.result("share of seats in use while nine in ten arrivals leave", atLeast(0.95), inUse.mean())
 }
 
-func (s *session) measureCrowd(size int) {
-	const holder, measured = 0, 10 * time.Second
-	server, httpsAddr := s.startRoom(1)
-	direct := route{addr: server.addr}
-	var holders line
-	defer holders.close()
-	// holderP99 is in milliseconds. The holder pauses, so that it adds little load of its own.
-	holderP99 := func() float64 {
-		var took []time.Duration
-		for start := time.Now(); time.Since(start) < measured; time.Sleep(5 * ms) {
-			sent := time.Now()
-			if at, err := holders.ask(direct, holder, ""); !at.admitted {
-				s.Fatalf("the holder was refused: %v", err)
-			}
-			took = append(took, time.Since(sent))
+// holdersTimes has the holder of a room ask again and again, and returns the milliseconds that each
+// request took, in order of length. The holder pauses, so that it adds little load of its own.
+func (s *session) holdersTimes(room service, duration time.Duration) (took series) {
+	const holder = 0
+	var l line
+	defer l.close()
+	for start := time.Now(); time.Since(start) < duration; time.Sleep(5 * ms) {
+		sent := time.Now()
+		if at, err := l.ask(route{addr: room.addr}, holder, ""); !at.admitted {
+			s.Fatalf("the holder was refused: %v", err)
 		}
-		slices.Sort(took)
-		return took[len(took)*99/100].Seconds() * 1000
+		took = append(took, time.Since(sent).Seconds()*1000)
 	}
-	alone := holderP99()
+	slices.Sort(took)
+	return took
+}
 
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	// Two cores could not open a connection for each arrival quickly enough, so the crowd arrives through a proxy's.
-	crowd := startWaiters(ctx, direct, route{addr: server.addr, proxied: true})
-	crowd.join(holder+1, size)
-	for _, by := range []route{direct, {addr: httpsAddr, overHTTPS: true}} {
-		crowd.route.Store(&by)
+func percentile(sorted series, percent int) float64 { return sorted[len(sorted)*percent/100] }
+
+func (s *session) measureCrowd(size int) {
+	const measured = 20 * time.Second
+	server, httpsAddr := s.startRoom(1)
+	// The holder of a second room, which has no queue, meets the same busy cores as the first's.
+	bystander, _ := s.startRoom(1)
+	alone := percentile(s.holdersTimes(server, measured), 99)
+
+	crowd := s.startGenerator(server.addr, size)
+	for _, by := range []crowdOrder{{Addr: server.addr}, {Addr: httpsAddr, OverHTTPS: true}} {
+		before := crowd.order(by)
 		cpuBefore, _ := usage(server.pids)
-		askedBefore, lateBefore := crowd.asked.Load(), crowd.late.Load()
-		p99 := holderP99()
+		beside := make(chan series)
+		go func() { beside <- s.holdersTimes(bystander, measured) }()
+		took := s.holdersTimes(server, measured)
 		cpu, _ := usage(server.pids)
-		asked, cores := float64(crowd.asked.Load()-askedBefore), (cpu-cpuBefore)/measured.Seconds()
-		last, err := holders.ask(route{addr: server.addr, proxied: true}, size+1, "")
-		if fault := crowd.fault.Load(); fault != nil {
-			err = *fault
-		}
+		after := crowd.order(by)
+		p99, asked, cores := percentile(took, 99), float64(after.Asked-before.Asked), (cpu-cpuBefore)/measured.Seconds()
+		var newcomer line
+		last, err := newcomer.ask(route{addr: server.addr, proxied: true}, size+1, "")
+		newcomer.close()
 		harness.Check(s, err)
 
 		name, goals := fmt.Sprintf("%d waiters over HTTP: ", size), []goal{atLeast(0.99), atMost(1), atMost(1024), atMost(2)}
-		if by.overHTTPS {
+		if by.OverHTTPS {
 			name, goals = fmt.Sprintf("%d waiters over HTTPS: ", size), make([]goal, len(goals))
 		}
 		s.result(name+"share who are there", goals[0], float64(last.position-1)/float64(size))
 		s.result(name+"cores", goals[1], cores)
 		s.result(name+"peak resident MiB", goals[2], peakResident(server.pids[0])/(1<<20))
-		s.result(name+"a holder's p99 / with no queue", goals[3], p99/alone)
+		s.result(name+"a holder's p99 / before the crowd came", goals[3], p99/alone)
+		s.result(name+"a holder's p99 / that of an empty room at the same time", goals[3], p99/percentile(<-beside, 99))
+		s.result(name+"a holder's median in ms", noGoal, percentile(took, 50))
 		s.result(name+"a holder's p99 in ms", noGoal, p99)
 		s.result(name+"requests a second", noGoal, asked/measured.Seconds())
 		s.result(name+"CPU µs for each", noGoal, (cpu-cpuBefore)/asked*1e6)
-		s.result(name+"share that the generator sent late", noGoal, float64(crowd.late.Load()-lateBefore)/asked)
+		s.result(name+"share that the generator sent late", noGoal, float64(after.Late-before.Late)/asked)
 	}
 }
 

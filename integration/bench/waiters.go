@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -105,7 +104,6 @@ func (l *line) ask(by route, visitor int, action string) (s standing, err error)
 // waiters is a crowd that behaves as the page does. Those near the front hold a poll
 // open, and the rest come back when they are told to.
 type waiters struct {
-	ctx context.Context
 	// route is the one that those far back take.
 	route atomic.Pointer[route]
 	near  route
@@ -126,8 +124,8 @@ const (
 	allowedLate  = 4 * time.Second
 )
 
-func startWaiters(ctx context.Context, near, far route) *waiters {
-	w := &waiters{ctx: ctx, near: near, due: map[int][]int32{}, start: time.Now()}
+func startWaiters(near, far route) *waiters {
+	w := &waiters{near: near, due: map[int][]int32{}, start: time.Now()}
 	w.route.Store(&far)
 	returning := make(chan int32, crowdWorkers)
 	go w.dispatch(returning)
@@ -145,8 +143,7 @@ func startWaiters(ctx context.Context, near, far route) *waiters {
 }
 
 func (w *waiters) dispatch(returning chan<- int32) {
-	defer close(returning)
-	for tick := 0; w.ctx.Err() == nil; tick++ {
+	for tick := 0; ; tick++ {
 		at := w.start.Add(time.Duration(tick) * crowdTick)
 		time.Sleep(time.Until(at))
 		w.mu.Lock()
@@ -178,7 +175,7 @@ func (w *waiters) visit(l *line, visitor int, action string) {
 func (w *waiters) holdPoll(visitor int) {
 	var l line
 	defer l.close()
-	for w.ctx.Err() == nil {
+	for {
 		began := time.Now()
 		s, err := l.ask(w.near, visitor, "wait")
 		if err != nil {

@@ -11,14 +11,14 @@ import (
 const (
 	// rollInterval is the longest that a waiter's request stays off the record.
 	rollInterval = time.Second
-	// A roll is applied under the engine's lock, and must fit in a batch. So it is
+	// Other requests wait while a roll is applied, and it must fit in a batch. So it is
 	// sent early once it has this many names, or this many bytes of them.
-	longestRoll  = 1000
+	longestRoll  = 100
 	maxRollBytes = 64 << 10
 )
 
 // rolls gathers the requests of those who are far back, so that one command records
-// a thousand of them. The engine's lock guards it.
+// a hundred of them. The engine's lock guards it.
 type rolls struct {
 	engine *engine.Engine
 	open   map[rollKey]*openRoll
