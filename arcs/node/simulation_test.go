@@ -194,10 +194,11 @@ func (s *simulation) learn(c arcs.Command, result arcs.Result, err error, earlie
 func (s *simulation) checkAgreement() {
 	// By then every node has recorded its holders' last requests.
 	time.Sleep(31 * time.Second)
-	want := slices.Collect(s.AwaitInfo().Bindings)
 	for i, node := range s.nodes {
-		if got := slices.Collect(node.AwaitInfo().Bindings); !slices.Equal(got, want) {
-			s.Errorf("seed %d: node %d has %v, and the first %v", s.seed, i, got, want)
+		// A node that must read a snapshot to answer renews its seats, so the first node is asked on either side.
+		before, got, after := slices.Collect(s.AwaitInfo().Bindings), slices.Collect(node.AwaitInfo().Bindings), slices.Collect(s.AwaitInfo().Bindings)
+		if !slices.Equal(got, before) && !slices.Equal(got, after) {
+			s.Errorf("seed %d: node %d has %v, and the first %v and then %v", s.seed, i, got, before, after)
 		}
 	}
 }
