@@ -19,10 +19,14 @@ const (
 	// them until they are missed.
 	usualComeBack  = 5 * time.Second
 	promptComeBack = time.Second
-	// Further back the time grows with the position, so that a million waiters send about
-	// 4,000 requests a second. A newcomer's first is sooner, for the same reason as above.
-	comeBackPerPosition = 2 * time.Millisecond
-	newcomerShare       = 4
+	// Further back the time grows with the position, by as much as the queue could take to move up
+	// one place. Even a queue that stands still may begin to fill all the seats once in each quickestTurnover.
+	// A million waiters then send between 2,300 and 4,400 requests a second.
+	quickestTurnover = 10 * time.Second
+	leastPerPosition = 2 * time.Millisecond
+	mostPerPosition  = 10 * time.Millisecond
+	// A newcomer's first time is sooner, for the same reason as near the front.
+	newcomersPerPosition = 500 * time.Microsecond
 	// In a queue that moves quickly, a waiter comes back at least this many times before its turn.
 	returnsBeforeTurn = 3
 	// Before the opening, a time that depended on the position would give the lot away. So it
@@ -63,9 +67,9 @@ func returnFor(view arcs.View, c *arcs.Command, place rules.Place) Return {
 		r.FarBack, pause = crowd > nearFront, time.Duration(crowd)*comeBackPerWaiter
 	case position == 0:
 		position = view.NewcomerPosition(c.Args())
-		r.FarBack, pause = position > nearFront, time.Duration(position)*comeBackPerPosition/newcomerShare
+		r.FarBack, pause = position > nearFront, time.Duration(position)*newcomersPerPosition
 	default:
-		r.FarBack, pause = position > nearFront, time.Duration(position)*comeBackPerPosition
+		r.FarBack, pause = position > nearFront, time.Duration(position)*perPosition(c)
 		if place.Estimate > 0 {
 			pause = min(pause, place.Estimate/returnsBeforeTurn)
 		}
@@ -75,6 +79,14 @@ func returnFor(view arcs.View, c *arcs.Command, place rules.Place) Return {
 		r.ComeBack = max(pause-rand.N(pause/4), usualComeBack).Round(time.Second)
 	}
 	return r
+}
+
+func perPosition(c *arcs.Command) time.Duration {
+	// A gate that is closed may open at any size.
+	if c.Capacity <= 0 {
+		return leastPerPosition
+	}
+	return min(max(quickestTurnover/time.Duration(c.Capacity), leastPerPosition), mostPerPosition)
 }
 
 // thereFor is how long a record should count the waiter as there.

@@ -106,10 +106,10 @@ func TestAWaiterIsThereOnEveryNodeWhileOneHasItsPoll(t *testing.T) {
 }
 
 func TestThoseFarBackHoldNoPollAndShareTheirWrites(t *testing.T) {
-	const crowd, watched = 8000, 40 * time.Second
+	const crowd, watched = 8000, 90 * time.Second
 	nodetest.WithRig(t, func(r *nodetest.Rig) {
 		enter(r, visit("holder"))
-		commands, told := 0, make([]time.Duration, crowd+1)
+		commands, polls, told := 0, 0, make([]time.Duration, crowd+1)
 		var waiters sync.WaitGroup
 		end := time.Now().Add(watched)
 		for n := range crowd {
@@ -125,7 +125,9 @@ func TestThoseFarBackHoldNoPollAndShareTheirWrites(t *testing.T) {
 						o, _ = r.Seats.Look(c)
 					}
 					tx := r.Lock()
-					told[o.Position] = o.ComeBack
+					if told[o.Position] = o.ComeBack; o.FarBack {
+						polls++
+					}
 					tx.Unlock()
 				}
 			})
@@ -143,10 +145,27 @@ func TestThoseFarBackHoldNoPollAndShareTheirWrites(t *testing.T) {
 		}
 		waiters.Wait()
 		defer r.Lock().Unlock()
-		if commands == 0 || commands > 100 || told[1] != 5*time.Second || told[4000] <= told[1] || told[crowd] <= told[4000] {
-			r.Errorf("%d commands; told to come back after %v, %v and %v", commands, told[1], told[4000], told[crowd])
+		if commands == 0 || commands > polls/20 || told[1] != 5*time.Second || told[4000] <= told[1] || told[crowd] <= told[4000] {
+			r.Errorf("%d commands for %d polls; told to come back after %v, %v and %v", commands, polls, told[1], told[4000], told[crowd])
 		}
 	})
+}
+
+func TestThoseFarBackReturnSoonerWhereManySeatsCouldFreeAtOnce(t *testing.T) {
+	const position = 3000
+	for capacity, longest := range map[int32]time.Duration{1: 30 * time.Second, 2000: 15 * time.Second, 5000: 6 * time.Second} {
+		nodetest.WithRig(t, func(r *nodetest.Rig) {
+			var last *arcs.Command
+			for n := range int(capacity) + position {
+				last = visit(strconv.Itoa(n))
+				last.Capacity = capacity
+				enter(r, last)
+			}
+			if o := enter(r, last); o.Position != position || o.ComeBack > longest || o.ComeBack < longest/2 {
+				r.Errorf("with %d seats, number %d was told %v", capacity, o.Position, o.ComeBack)
+			}
+		})
+	}
 }
 
 func TestTheReasonForALostSeatOutlastsASnapshotAndACrash(t *testing.T) {
