@@ -111,6 +111,7 @@ func TestDokuWiki(t *testing.T) {
 	alice.Await(`document.querySelector("` + wikiText + `") && document.readyState == "complete"`)
 	bob.Open(server.URL + wikiPage + "&do=edit")
 	bob.AwaitText("alice")
+	awaitFirstReport(alice)
 	alice.Click("[name='do[cancel]']")
 	bob.Await(`document.querySelector("` + wikiText + `") && document.readyState == "complete"`)
 

@@ -158,6 +158,7 @@ func TestGiteaPermissions(t *testing.T) {
 	bob.AwaitText("Fork")
 	alice.Open(server.URL + editor)
 	alice.AwaitText("bob")
+	awaitFirstReport(bob)
 	bob.Quit()
 	alice.Await(`document.querySelector(".monaco-editor")`)
 

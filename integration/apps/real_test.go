@@ -123,6 +123,11 @@ func awaitFirstPlace(tab *browser.Tab) {
 	tab.Await(`document.querySelector("[data-arcs=position]").innerText == "1"`)
 }
 
+// awaitFirstReport waits until the gate knows of the tab's page. One that is left sooner keeps its lock.
+func awaitFirstReport(tab *browser.Tab) {
+	tab.Await(`performance.getEntriesByType("resource").some((r) => r.name.includes("arcs_action") && r.responseStatus == 200)`)
+}
+
 func pagesLoaded(tab *browser.Tab) (count int) {
 	for _, request := range tab.Requests() {
 		if request.Navigation {

@@ -33,6 +33,16 @@ func (s *site) open(tab tab, user, path string) {
 	s.await(tab, greeted)
 }
 
+// awaitTicket waits until the page can say that it has gone. The browser lists the
+// gate's answer before the script has read it, but a report of input shows that it has.
+func (s *site) awaitTicket(tab tab) {
+	s.t.Helper()
+	h.Eventually(s.t, "the page reports input", func() bool {
+		tab.Press("x")
+		return tab.Is(`performance.getEntriesByType("resource").some((r) => r.name.includes("arcs_action=input"))`)
+	})
+}
+
 // person returns a tab of Chromium that must end with no exception and no breach of a policy.
 func (s *site) person() *browser.Tab {
 	tab := browser.Start(s.t).Person()

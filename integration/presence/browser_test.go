@@ -80,9 +80,11 @@ func TestAClosedEditorGivesWay(t *testing.T) {
 	t.Parallel()
 	inEachBrowser(t, lock(), func(s *site, alice tab) {
 		s.open(alice, "alice", "/edit/a")
+		s.awaitTicket(alice)
 		alice.Is(`document.querySelector("a").click()`)
 		s.letsBobIn("/edit/a")
 		s.open(alice, "alice", "/edit/b")
+		s.awaitTicket(alice)
 		alice.Quit()
 		s.letsBobIn("/edit/b")
 	})
@@ -96,11 +98,13 @@ func TestALockLastsUntilItsLastPageHasGone(t *testing.T) {
 	s.open(first, "alice", "/edit/a")
 	second := first.Sibling()
 	s.open(second, "alice", "/edit/a")
+	s.awaitTicket(second)
 	second.Quit()
 	// The reply to a form is the editor again, as after a preview.
 	first.Click("button")
 	s.keepsOut("/edit/a", 7*time.Second, func() {})
 	s.open(first, "alice", "/edit/a/spa")
+	s.awaitTicket(first)
 	first.Click("a")
 	s.letsBobIn("/edit/a")
 }
@@ -177,6 +181,7 @@ func TestAClosedTabGivesWayButOneThatWasSentElsewhereDoesNot(t *testing.T) {
 	s.open(closer, "closer", "/")
 	closer.Click("a")
 	s.await(closer, `location.pathname == "/home" && `+greeted)
+	s.awaitTicket(closer)
 	closed := time.Now()
 	closer.Quit()
 	s.letsBobIn("/")

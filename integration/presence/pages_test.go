@@ -76,6 +76,7 @@ func TestAPageBehindAServiceWorkerReports(t *testing.T) {
 	alice.Await(`navigator.serviceWorker.controller`)
 	alice.Open(s.base + "/edit/a")
 	alice.Await(`performance.getEntriesByType("navigation")[0].workerStart && ` + greeted)
+	s.awaitTicket(alice)
 	alice.Click("a")
 	s.letsBobIn("/edit/a")
 }
@@ -111,6 +112,7 @@ func TestAGateInABlock(t *testing.T) {
 			s := startSite(t, block+" {\n"+gate("doc:{path} 1")+"header Content-Type text/html\nrespond `"+editor+"`\n}\n")
 			alice := s.person()
 			s.open(alice, "alice", path)
+			s.awaitTicket(alice)
 			alice.Click("a")
 			s.letsBobIn(path)
 		})

@@ -1,0 +1,38 @@
+//go:build ci
+
+package presence
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/page"
+
+	"github.com/caddy-arcs/caddy-arcs/integration/browser"
+)
+
+func TestAPageThatIsLeftBeforeItIsIdleHandsOnItsTab(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 1"))
+	alice := s.person()
+	browser.Call(alice, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
+		Source: `if (location.pathname == "/home") requestIdleCallback = () => 1`,
+	})
+	const tabNumber = `new URL(performance.getEntriesByType("resource").find((r) => r.name.includes("arcs_action")).name).searchParams.get("arcs_tab")`
+	s.open(alice, "alice", "/")
+	first := browser.Eval[string](alice, tabNumber)
+	alice.Click("a")
+	// The script removes its tag when it starts.
+	s.await(alice, `location.pathname == "/home" && document.readyState == "complete" && !document.querySelector("script")`)
+	alice.Press("x")
+	alice.Is(`location = "/next"`)
+	s.await(alice, `location.pathname == "/next" && `+greeted)
+	if last := browser.Eval[string](alice, tabNumber); last != first {
+		t.Errorf("the tab's number went from %q to %q", first, last)
+	}
+	for _, request := range alice.Requests() {
+		if strings.Contains(request.URL, "arcs_page=&") || strings.Contains(request.URL, "arcs_tab=&") {
+			t.Errorf("a report lacks a number: %s", request.URL)
+		}
+	}
+}
