@@ -24,6 +24,8 @@ type jsonReader struct {
 	buffer  bytes.Buffer
 	decoder jsontext.Decoder
 	members []member
+	// hasEscapes is false for most documents, and saves looking in each text.
+	hasEscapes bool
 }
 
 var jsonReaders = sync.Pool{New: func() any { return new(jsonReader) }}
@@ -31,7 +33,7 @@ var jsonReaders = sync.Pool{New: func() any { return new(jsonReader) }}
 // newJSONReader leaves repeated names to its caller, who must close it.
 func newJSONReader(source string) *jsonReader {
 	j, _ := jsonReaders.Get().(*jsonReader)
-	j.source = source
+	j.source, j.hasEscapes = source, strings.Contains(source, `\`)
 	j.buffer.Reset()
 	j.buffer.WriteString(source)
 	j.decoder.Reset(&j.buffer, jsontext.AllowDuplicateNames(true))
@@ -105,7 +107,7 @@ func (j *jsonReader) readValue() (string, jsontext.Kind, error) {
 	switch {
 	case text[0] != '"':
 		return text, raw.Kind(), nil
-	case !strings.Contains(text, `\`):
+	case !j.hasEscapes || !strings.Contains(text, `\`):
 		return text[1 : len(text)-1], '"', nil
 	}
 	unquoted, err := jsontext.AppendUnquote(nil, raw)

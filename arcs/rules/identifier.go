@@ -29,7 +29,7 @@ func CheckIdentifier(id string) error {
 	}
 	for _, r := range id {
 		// XML cannot carry the last two, so a SOAP reply would show another name.
-		if unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF {
+		if (r < ' ' || r > '~') && (unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF) {
 			return fmt.Errorf("has the control character %U", r)
 		}
 	}

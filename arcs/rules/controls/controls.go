@@ -105,6 +105,10 @@ func (s *Set) Len() int { return len(s.byKey) }
 
 // Find returns a control that is in force.
 func (s *Set) Find(kind Kind, name string, now clock.Wall) (Control, bool) {
+	// Most sets are empty, and each grant asks three times.
+	if len(s.byKey) == 0 {
+		return Control{}, false
+	}
 	c, found := s.byKey[key{kind, name}]
 	return c, found && !c.overAt(now)
 }
