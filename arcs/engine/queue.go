@@ -31,10 +31,10 @@ type Call struct {
 type group struct {
 	calls []Call
 	bytes int
-	// callers counts the calls that someone waits for. Each call of an array may have a caller of its own.
-	callers int
-	// senders counts the single calls and arrays that are complete with this group's answers.
-	senders int
+	// awaited counts the calls that someone waits for. Each call of an array may have a caller of its own.
+	awaited int
+	// requests counts the single calls and arrays that are complete with this group's answers.
+	requests int
 	// began is the uptime at which the first call came.
 	began time.Duration
 	// step, if set, is all that the group has.
@@ -83,7 +83,7 @@ func (tx Tx) Submit(c Call) Pending {
 	}
 	q := &tx.e.queue
 	g, isNew := q.add(&c, tx.e.Uptime)
-	g.callers, g.senders = g.callers+1, g.senders+1
+	g.awaited, g.requests = g.awaited+1, g.requests+1
 	if isNew || q.expected > 0 && q.readyAt() == 0 {
 		tx.e.writer.wakeUp()
 	}
@@ -130,10 +130,10 @@ func NewArray(calls []Call) Array {
 			a.groups = append(a.groups, g)
 		}
 		g.calls, g.bytes = calls[i-len(g.calls):i+1:i+1], g.bytes+bytes
-		g.callers++
+		g.awaited++
 	}
 	if g != nil {
-		g.senders = 1
+		g.requests = 1
 	}
 	return a
 }
@@ -170,7 +170,7 @@ func (a Array) Wait(each func(index int, result arcs.Result)) error {
 // callQueue has the calls that wait for a batch.
 type callQueue struct {
 	groups []*group
-	// lastSize is the length of the latest group, which the next is likely to reach.
+	// lastSize is the requests of the latest group. The next is likely to get as many single calls.
 	lastSize int
 	// The next batch waits for expected callers, but only until the uptime expectedBy.
 	expected   int
@@ -196,7 +196,7 @@ func (q *callQueue) take(p *proposal, room int) {
 		if len(p.groups) > 0 && bytes > shareBytes || bytes > room || g.step != nil && len(p.Commands) > 0 {
 			break
 		}
-		p.groups, p.Import, q.lastSize = append(p.groups, g), g.step, g.senders
+		p.groups, p.Import, q.lastSize = append(p.groups, g), g.step, g.requests
 		for i := range g.calls {
 			if c := &g.calls[i].Command; c.Op != 0 {
 				p.called = append(p.called, c)
@@ -218,19 +218,21 @@ const (
 	fewestExpected = 8
 	waitPerCaller  = 50 * time.Microsecond
 	longestWait    = 3 * time.Millisecond
+	// A batch that has worthWriting bytes waits no longer, since those to come might not fit in it.
+	worthWriting = shareBytes / 2
 )
 
 // expectBack follows the answers to a batch.
 func (q *callQueue) expectBack(answered []*group, uptime time.Duration) {
 	q.expected, q.expectedBy = 0, 0
-	n, senders := 0, 0
+	n, requests := 0, 0
 	for _, groups := range [][]*group{answered, q.groups} {
 		for _, g := range groups {
-			n, senders = n+g.callers, senders+g.senders
+			n, requests = n+g.awaited, requests+g.requests
 		}
 	}
-	// A lone sender has nobody to share a batch with, and its next array may be smaller.
-	if n >= fewestExpected && senders > 1 {
+	// The sender of a lone request has nobody to share a batch with, and its next array may be smaller.
+	if n >= fewestExpected && requests > 1 {
 		// It does not wait for the last quarter, who may be slow or gone.
 		q.expected, q.expectedBy = n*3/4, uptime+min(time.Duration(n)*waitPerCaller, longestWait)
 	}
@@ -240,8 +242,8 @@ func (q *callQueue) expectBack(answered []*group, uptime time.Duration) {
 func (q *callQueue) readyAt() time.Duration {
 	callers, bytes := 0, 0
 	for _, g := range q.groups {
-		callers, bytes = callers+g.callers, bytes+g.bytes
-		if callers >= q.expected || bytes >= shareBytes/2 {
+		callers, bytes = callers+g.awaited, bytes+g.bytes
+		if callers >= q.expected || bytes >= worthWriting {
 			return 0
 		}
 	}
