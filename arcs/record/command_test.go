@@ -27,6 +27,16 @@ func fill(v reflect.Value, random *rand.Rand, share float64) {
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem(), random, share)
+	case v.Kind() == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0), random, share)
+	case v.Kind() == reflect.Map:
+		// With more than one entry, the bytes would depend on the map's order.
+		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		fill(key, random, share)
+		fill(value, random, share)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(key, value)
 	case v.Kind() == reflect.String:
 		v.SetString(strings.Repeat("é", int(bits%200)))
 	case v.Kind() == reflect.Bool:
