@@ -121,19 +121,19 @@ func (c controlRequest) pickGate(w http.ResponseWriter, r *http.Request) (*visit
 
 // isCalled takes the resource's name as it is or percent-encoded, since a script
 // can only put ASCII in a header.
-func (v *visit) isCalled(name string) bool {
+func (a *applicant) isCalled(name string) bool {
 	decoded, _ := url.PathUnescape(name)
 	return slices.ContainsFunc([]string{name, decoded}, func(name string) bool {
-		folded, err := identifier(name, v.gate.FoldCase)
-		return err == nil && folded == v.resource
+		folded, err := identifier(name, a.gate.FoldCase)
+		return err == nil && folded == a.resource
 	})
 }
 
-func (v *visit) act(w http.ResponseWriter, r *http.Request, action string) (int, page.Status, error) {
-	if action == takeoverAction && !v.gate.Takeover {
+func (a *applicant) act(w http.ResponseWriter, r *http.Request, action string) (int, page.Status, error) {
+	if action == takeoverAction && !a.gate.Takeover {
 		return 0, page.Status{}, badRequest(http.StatusForbidden, "This gate does not have the takeover option.")
 	}
-	leases, err := v.gate.app.Node(r.Context())
+	leases, err := a.gate.app.Node(r.Context())
 	if err != nil {
 		return 0, page.Status{}, errUnavailable
 	}
@@ -141,25 +141,25 @@ func (v *visit) act(w http.ResponseWriter, r *http.Request, action string) (int,
 	var outlook seats.Outlook
 	switch action {
 	case takeoverAction:
-		outlook, err = leases.Seats.Takeover(v.command())
+		outlook, err = leases.Seats.Takeover(a.command())
 	case waitAction:
 		reply.LiftTimeouts(w)
-		outlook, err = v.await(r, leases)
+		outlook, err = a.await(r, leases)
 	case releaseAction:
-		if err = leases.Seats.GiveUp(v.command().Key(), rules.ReasonRelease); err == nil {
-			outlook, err = leases.Seats.Look(v.command())
+		if err = leases.Seats.GiveUp(a.command().Key(), rules.ReasonRelease); err == nil {
+			outlook, err = leases.Seats.Look(a.command())
 		}
 	default:
-		outlook, err = leases.Seats.Look(v.command())
+		outlook, err = leases.Seats.Look(a.command())
 	}
 	if err != nil {
 		return 0, page.Status{}, errUnavailable
 	}
 
-	if no := v.keptOut(outlook.Notice); no != nil {
+	if no := a.keptOut(outlook.Notice); no != nil {
 		return 0, page.Status{}, no
 	}
-	status := v.status(leases, outlook)
+	status := a.status(leases, outlook)
 	if action == takeoverAction && !outlook.Holding {
 		if status.Detail == "" {
 			status.Detail = "Someone else waits ahead, or taking over one seat would not be enough."
@@ -171,16 +171,16 @@ func (v *visit) act(w http.ResponseWriter, r *http.Request, action string) (int,
 
 var errConfigEnded = errors.New("the config has been replaced or stopped")
 
-func (v *visit) await(r *http.Request, leases *node.Node) (seats.Outlook, error) {
+func (a *applicant) await(r *http.Request, leases *node.Node) (seats.Outlook, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), longestWait)
 	defer cancel()
 	// A plain cancellation would say that the client has hung up.
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	defer context.AfterFunc(v.gate.app.Running(), func() { stop(errConfigEnded) })()
+	defer context.AfterFunc(a.gate.app.Running(), func() { stop(errConfigEnded) })()
 	known, err := strconv.Atoi(r.Header.Get(positionHeader))
 	if err != nil {
 		known = -1
 	}
-	return leases.Seats.Await(ctx, v.command(), known)
+	return leases.Seats.Await(ctx, a.command(), known)
 }

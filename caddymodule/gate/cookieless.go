@@ -40,12 +40,12 @@ func (g *Gate) takesAddresses() bool {
 
 var urlPlaceholder = regexp.MustCompile(`^http\.(request\.(uri|orig_uri|host)|regexp\.)`)
 
-// userWithoutCookie names the user of a request that lacks the visitor cookie.
-func (v *visit) userWithoutCookie(r *http.Request) (string, error) {
-	if g := v.gate; g.Anonymous == pass || !g.takesAddresses() {
+// withoutCookie names the user of a request that lacks the visitor cookie.
+func (f *userFinder) withoutCookie(r *http.Request) (string, error) {
+	if g := f.gate; g.Anonymous == pass || !g.takesAddresses() {
 		return "", g.errWithoutCookie()
 	}
-	v.byAddress = true
+	f.byAddress = true
 	return "address-" + strconv.FormatUint(visitor.Address(r), 16), nil
 }
 
@@ -57,12 +57,12 @@ func (g *Gate) errWithoutCookie() error {
 }
 
 // inheritAddress is for a gate that takes its user from an earlier one, which may have gone by the address.
-func (v *visit) inheritAddress() error {
-	if v.earlier == nil || !v.earlier.byAddress || !v.gate.user.reads("arcs.user") {
+func (f *userFinder) inheritAddress() error {
+	if f.earlier == nil || !f.earlier.byAddress || !f.gate.user.reads("arcs.user") {
 		return nil
 	}
-	if v.byAddress = true; !v.gate.takesAddresses() {
-		return v.gate.errWithoutCookie()
+	if f.byAddress = true; !f.gate.takesAddresses() {
+		return f.gate.errWithoutCookie()
 	}
 	return nil
 }
@@ -71,21 +71,21 @@ func (v *visit) inheritAddress() error {
 // visitor is using a seat. It is then taken for that visitor's. Anyone can send such headers, so it
 // is the address that lets the request through. It must not be one that everybody has, and it lets
 // nothing into a room that is closed.
-func (v *visit) sharesSeat(r *http.Request) (shares bool) {
-	if !v.byAddress || !visitor.FromPage(r) || !visitor.HasOwnAddress(r) {
+func (a *applicant) sharesSeat(r *http.Request) (shares bool) {
+	if !a.byAddress || !visitor.FromPage(r) || !visitor.HasOwnAddress(r) {
 		return false
 	}
-	leases, err := v.gate.app.Node(r.Context())
+	leases, err := a.gate.app.Node(r.Context())
 	if err != nil {
 		return false
 	}
 	_ = leases.Sync() // If the store is failing, the seats that this node knows of will do.
-	leases.Inspect(v.gate.enter.Application, func(view arcs.View) {
-		_, hasOwn := view.Holder(v.user, v.resource)
-		_, paused := view.Control(controls.Pause, v.resource)
-		policy := v.gate.enter.Policy
+	leases.Inspect(a.gate.enter.Application, func(view arcs.View) {
+		_, hasOwn := view.Holder(a.user, a.resource)
+		_, paused := view.Control(controls.Pause, a.resource)
+		policy := a.gate.enter.Policy
 		closed := paused || policy != nil && policy.Closed(view.Moment())
-		shares = !hasOwn && !closed && view.PoolOf(v.resource).HasCurrentSeatFrom(v.address)
+		shares = !hasOwn && !closed && view.PoolOf(a.resource).HasCurrentSeatFrom(a.address)
 	})
 	return shares
 }

@@ -5,12 +5,10 @@ import (
 	"net/http"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"go.uber.org/zap"
 
 	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/editor"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/inject"
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/page"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/presence"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/host"
@@ -155,66 +153,3 @@ func (v *visit) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Han
 	no.status.Interrupted = true
 	return v.answer(w, r, no)
 }
-
-// forward hands a seated request on, and notices if it is turned away with no reply.
-// Caddy's own handlers do that by raising an error, as basic_auth does, or by
-// a panic, as abort does.
-func (v *visit) forward(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	refused := true
-	defer func() {
-		if refused && !v.answered {
-			v.turnAway(w.Header())
-		}
-	}()
-	err := v.watch.Serve(w, r, next, v)
-	raised, ok := errors.AsType[caddyhttp.HandlerError](err)
-	refused = ok && (turnsAway(raised.StatusCode) || raised.StatusCode == http.StatusNotFound && v.isLock())
-	return err
-}
-
-// Answered implements traffic.Listener.
-func (v *visit) Answered(status int) {
-	v.answered = true
-	switch {
-	case turnsAway(status), status == http.StatusNotFound && v.isLock(), v.lock.sendsAway(status):
-		v.turnAway(v.watch.ReplyHeader())
-	case v.releases && status >= http.StatusOK && status < http.StatusBadRequest:
-		v.onSeat.GiveUp()
-	}
-}
-
-func (v *visit) turnAway(reply http.Header) {
-	if reply.Get("WWW-Authenticate") != "" {
-		v.onSeat.Challenge()
-	} else {
-		v.onSeat.TurnAway()
-	}
-}
-
-// turnsAway reports whether the status says that the user may not use the app.
-func turnsAway(status int) bool {
-	return status == http.StatusUnauthorized || status == http.StatusForbidden
-}
-
-// Streaming implements traffic.Listener.
-func (v *visit) Streaming() {
-	v.onSeat.Stream()
-	v.noteStream()
-}
-
-// Heard implements traffic.Listener.
-func (v *visit) Heard() {
-	if !v.passive && (v.frames == nil || v.frames()) {
-		v.onSeat.Heard()
-		v.stream.Load().Heard()
-	}
-}
-
-func (v *visit) logRefusal(message string, outlook seats.Outlook) {
-	if line := v.gate.log.Check(zap.InfoLevel, message); line != nil {
-		line.Write(zap.String("user", v.user), zap.String("resource", v.resource),
-			zap.Int("position", outlook.Position), zap.Error(outlook.Limit))
-	}
-}
-
-var errUnavailable = &refusal{http.StatusServiceUnavailable, page.Status{State: page.Unavailable}}

@@ -40,23 +40,6 @@ type lock struct {
 	firstOpening bool
 }
 
-// isLock is false under when_full allow, which is for trying a gate out and so must refuse nobody.
-func (v *visit) isLock() bool {
-	return v.capacity == 1 && !v.gate.resource.constant() && v.gate.WhenFull != allow
-}
-
-// subject tells a user's devices from a document by a resource that is named after some user, in a gate that counts browsers.
-func (v *visit) subject() page.Subject {
-	g := v.gate
-	switch {
-	case g.user.reads(visitorKey) && slices.ContainsFunc(g.resource.placeholders, func(p placeholder) bool { return strings.Contains(strings.ToLower(p.key), "user") }):
-		return page.Account
-	case v.isLock():
-		return page.Document
-	}
-	return page.Seats
-}
-
 func (l *lock) inspect(read func(arcs.View)) { l.leases.Inspect(l.gate.enter.Application, read) }
 
 // approachLock comes before the request asks for the lock. It answers a request that must not get

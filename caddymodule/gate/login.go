@@ -28,11 +28,11 @@ func (g *Gate) provisionWhoami() (err error) {
 	return err
 }
 
-func (v *visit) userByWhoami(r *http.Request) (string, error) {
-	g := v.gate
-	identity, err := g.whoami.Identify(v.stack.response, r)
-	if v.nameIsOld = identity.Old; identity.Changed {
-		g.tellOtherNodes(r, v.stack.response.Header(), whoami.SignInCookie)
+func (f *userFinder) byWhoami(r *http.Request) (string, error) {
+	g := f.gate
+	identity, err := g.whoami.Identify(f.stack.response, r)
+	if f.nameIsOld = identity.Old; identity.Changed {
+		g.tellOtherNodes(r, f.stack.response.Header(), whoami.SignInCookie)
 	}
 	switch user := strings.TrimSpace(identity.User); {
 	case errors.Is(err, whoami.ErrUnnamed) && g.Anonymous == pass:

@@ -60,7 +60,7 @@ func (v *visit) fillOperatorOptions() {
 }
 
 // keptOut returns the refusal of someone whom an operator keeps out, or nil.
-func (v *visit) keptOut(notice seats.Notice) *refusal {
+func (a *applicant) keptOut(notice seats.Notice) *refusal {
 	if !notice.KeepsOut() {
 		return nil
 	}
@@ -68,13 +68,13 @@ func (v *visit) keptOut(notice seats.Notice) *refusal {
 	if notice.Banned {
 		state = page.Banned
 	}
-	return &refusal{http.StatusForbidden, page.Status{State: state, User: v.user, Resource: v.resource}}
+	return &refusal{http.StatusForbidden, page.Status{State: state, User: a.user, Resource: a.resource}}
 }
 
 // keptOutAfter is keptOut for an attempt that may have failed. A ban holds even at a gate that then lets everyone pass.
-func (v *visit) keptOutAfter(leases *node.Node, outlook *seats.Outlook, failure error) *refusal {
+func (a *applicant) keptOutAfter(leases *node.Node, outlook *seats.Outlook, failure error) *refusal {
 	if failure != nil && leases != nil {
-		return v.keptOut(seats.Notice{Banned: leases.Seats.Banned(v.command())})
+		return a.keptOut(seats.Notice{Banned: leases.Seats.Banned(a.command())})
 	}
-	return v.keptOut(outlook.Notice)
+	return a.keptOut(outlook.Notice)
 }

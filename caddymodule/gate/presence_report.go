@@ -145,14 +145,9 @@ func (p reporter) warn(answer *presence.Answer, leases *node.Node, r *http.Reque
 	}
 }
 
-func (v *visit) heldSeat(leases *node.Node) (held rules.Seat, holds bool) {
-	leases.Inspect(v.gate.enter.Application, func(view arcs.View) { held, holds = view.Seat(v.command().Args()) })
-	return held, holds
-}
-
-func (v *visit) newAnswer(status page.Status) presence.Answer {
+func (a *applicant) newAnswer(status page.Status) presence.Answer {
 	return presence.Answer{
-		Status: status, Pace: presence.Pace(v.gate.enter.Terms).Seconds(),
-		Refusals: []int{v.noSeatCode(), http.StatusServiceUnavailable},
+		Status: status, Pace: presence.Pace(a.gate.enter.Terms).Seconds(),
+		Refusals: []int{a.noSeatCode(), http.StatusServiceUnavailable},
 	}
 }

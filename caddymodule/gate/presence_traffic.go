@@ -17,16 +17,16 @@ import (
 )
 
 // isAutomatic reports whether a page with a running script sent the request by itself.
-func (v *visit) isAutomatic(r *http.Request) bool {
-	return v.gate.scripting != nil && v.stack.cookies.IsAutomatic(r, v.gate.scripting.id)
+func (p *passage) isAutomatic(r *http.Request) bool {
+	return p.gate.scripting != nil && p.stack.cookies.IsAutomatic(r, p.gate.scripting.id)
 }
 
 // discount makes a request passive if no person is behind it, and the gate minds that.
-func (v *visit) discount(r *http.Request) {
+func (p *passage) discount(r *http.Request) {
 	if presence.IsPrefetch(r) {
-		v.passive, v.releases = true, false
-	} else if v.gate.Activity == activityInput && v.isAutomatic(r) {
-		v.passive = true
+		p.passive, p.releases = true, false
+	} else if p.gate.Activity == activityInput && p.isAutomatic(r) {
+		p.passive = true
 	}
 }
 
@@ -52,8 +52,8 @@ func (v *visit) enter(w http.ResponseWriter, r *http.Request, leases *node.Node)
 	return outlook, err
 }
 
-func (v *visit) isFromScriptedPage(r *http.Request) bool {
-	return v.gate.scripting != nil && v.stack.cookies.Key(v.gate.scripting.id) != "" && !inject.OpensPage(r)
+func (p *passage) isFromScriptedPage(r *http.Request) bool {
+	return p.gate.scripting != nil && p.stack.cookies.Key(p.gate.scripting.id) != "" && !inject.OpensPage(r)
 }
 
 // frameCounter says whether what the client sends on a socket is traffic. Without one, it is.
@@ -65,11 +65,11 @@ func countNoFrames() bool { return false }
 const scriptStart = 10 * time.Second
 
 // countFrames is for activity input, where the frames of a page with a running script are passive.
-func (v *visit) countFrames(r *http.Request, leases *node.Node) frameCounter {
+func (p *passage) countFrames(r *http.Request, leases *node.Node) frameCounter {
 	switch {
 	case !presence.IsSocket(r):
 		return nil
-	case v.isFromScriptedPage(r):
+	case p.isFromScriptedPage(r):
 		return countNoFrames
 	case !presence.IsFromBrowser(r):
 		return nil
@@ -78,7 +78,7 @@ func (v *visit) countFrames(r *http.Request, leases *node.Node) frameCounter {
 	opened, settled, scripted := time.Now(), false, false
 	return func() bool {
 		if !settled {
-			leases.Inspect(v.gate.enter.Application, func(view arcs.View) { scripted = len(view.Pages(v.user, v.resource).IDs) > 0 })
+			leases.Inspect(p.gate.enter.Application, func(view arcs.View) { scripted = len(view.Pages(p.user, p.resource).IDs) > 0 })
 			settled = scripted || time.Since(opened) > scriptStart
 		}
 		return !scripted

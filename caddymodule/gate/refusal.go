@@ -43,23 +43,25 @@ func (r *refusal) Error() string {
 	return status.Summary()
 }
 
+var errUnavailable = &refusal{http.StatusServiceUnavailable, page.Status{State: page.Unavailable}}
+
 func badRequest(code int, detail string) *refusal {
 	return &refusal{code, page.Status{State: page.BadRequest, Detail: detail}}
 }
 
-func (v *visit) noSeat(leases *node.Node, outlook seats.Outlook) refusal {
-	if no := v.keptOut(outlook.Notice); no != nil {
+func (a *applicant) noSeat(leases *node.Node, outlook seats.Outlook) refusal {
+	if no := a.keptOut(outlook.Notice); no != nil {
 		return *no
 	}
-	return refusal{v.noSeatCode(), v.status(leases, outlook)}
+	return refusal{a.noSeatCode(), a.status(leases, outlook)}
 }
 
-func (v *visit) noSeatCode() int { return cmp.Or(v.gate.Status, http.StatusTooManyRequests) }
+func (a *applicant) noSeatCode() int { return cmp.Or(a.gate.Status, http.StatusTooManyRequests) }
 
 // status puts an outlook as the visitor may know it.
-func (v *visit) status(leases *node.Node, o seats.Outlook) page.Status {
-	g := v.gate
-	s := page.Status{State: page.Full, User: v.user, Resource: v.resource, Exclusive: v.capacity == 1, Lock: v.isLock(), Subject: v.subject()}
+func (a *applicant) status(leases *node.Node, o seats.Outlook) page.Status {
+	g := a.gate
+	s := page.Status{State: page.Full, User: a.user, Resource: a.resource, Exclusive: a.capacity == 1, Lock: a.isLock(), Subject: a.subject()}
 	switch {
 	case o.Holding:
 		s.State, s.Seat, s.Fence = page.Holding, new(o.Seat), o.Fence
@@ -75,7 +77,7 @@ func (v *visit) status(leases *node.Node, o seats.Outlook) page.Status {
 	s.RetryAfterSeconds, s.FarBack, s.OpensInSeconds = wholeSeconds(o.ComeBack), o.FarBack, wholeSeconds(o.OpensIn)
 	s.Paused, s.PauseMessage = o.Paused, o.Message
 	if g.ShowHolders {
-		leases.Inspect(g.enter.Application, func(view arcs.View) { s.Holders = view.PoolOf(v.resource).IdlestHolders(holdersShown) })
+		leases.Inspect(g.enter.Application, func(view arcs.View) { s.Holders = view.PoolOf(a.resource).IdlestHolders(holdersShown) })
 		slices.Sort(s.Holders)
 	}
 	return s
@@ -130,5 +132,12 @@ func (v *visit) setHeaders(header http.Header, s *page.Status) {
 	case page.Waiting, page.Full, page.Limit, page.Unavailable:
 		header["Retry-After"] = values[1:2:2]
 	default:
+	}
+}
+
+func (a *applicant) logRefusal(message string, outlook seats.Outlook) {
+	if line := a.gate.log.Check(zap.InfoLevel, message); line != nil {
+		line.Write(zap.String("user", a.user), zap.String("resource", a.resource),
+			zap.Int("position", outlook.Position), zap.Error(outlook.Limit))
 	}
 }

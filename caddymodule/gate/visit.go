@@ -3,16 +3,11 @@ package gate
 import (
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddy-arcs/caddy-arcs/arcs"
-	"github.com/caddy-arcs/caddy-arcs/arcs/node/seats"
-	"github.com/caddy-arcs/caddy-arcs/arcs/node/trail"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/presence"
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/traffic"
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/visitor"
 )
 
@@ -26,37 +21,13 @@ const (
 // visit is one request at one gate. It holds all that the request needs, so
 // that they share an allocation, and no more, since every request pays for its size.
 type visit struct {
-	gate               *Gate
-	user, resource     string
-	group              string
-	capacity, priority int32
-	// address is 0 unless the gate counts addresses.
-	address  uint64
-	onSeat   seats.Request
-	watch    traffic.Watch
+	passage
+	earlier  *visit
 	position int32
-	// releases says that the request gives the seat up if it succeeds.
-	releases bool
-	passive  bool
-	seated   bool
-	answered bool
-	// anonymous keeps the user out of the ledger.
-	anonymous bool
-	// byAddress says that the user is an address, since the request has no visitor cookie.
-	byAddress bool
 	// borrowed says that the user comes from a cookie of ours, and not from the request's credentials.
 	borrowed bool
-	frames   frameCounter
 	// nameIsOld says that whoami should ask again, if the request gets to the app.
 	nameIsOld bool
-
-	// stream is set once the request has turned out to stay open.
-	stream atomic.Pointer[trail.Stream]
-
-	stack   *stack
-	earlier *visit
-	// lock is nil unless the gate is a lock that keeps records of edits or asks the app.
-	lock *lock
 	// ownStack is the stack if this is the request's first gate.
 	ownStack stack
 }
@@ -83,7 +54,8 @@ type stack struct {
 }
 
 func (g *Gate) newVisit(r *http.Request) *visit {
-	v := &visit{gate: g, capacity: g.enter.Capacity, priority: g.enter.Priority}
+	v := new(visit)
+	v.applicant = applicant{gate: g, capacity: g.enter.Capacity, priority: g.enter.Priority}
 	ctx := r.Context()
 	vars := ctx.Value(caddyhttp.VarsCtxKey).(map[string]any)
 	if shared, stacked := vars[stackVar].(*stack); stacked {
@@ -96,16 +68,6 @@ func (g *Gate) newVisit(r *http.Request) *visit {
 	vars[stackVar] = v.stack
 	v.stack.repl.Map(v.stack.placeholder)
 	return v
-}
-
-// command is the visit's Enter. It is inlined, and so stays on the caller's stack.
-func (v *visit) command() *arcs.Command {
-	c := v.gate.enter
-	c.User, c.Resource, c.Capacity, c.Priority = v.user, v.resource, v.capacity, v.priority
-	c.Group, c.Anonymous = v.group, c.Anonymous || v.anonymous
-	// A place would be of no use to a client that cannot be told from the next.
-	c.Address, c.Queue = v.address, c.Queue && !v.byAddress
-	return &c
 }
 
 // read gives a placeholder's value. The replacer would allocate for the two

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -77,68 +76,20 @@ func (v *visit) fillCommand(r *http.Request) error {
 	return nil
 }
 
+func (v *visit) userOf(r *http.Request) (string, error) {
+	if v.borrowed {
+		return v.user, nil
+	}
+	finder := userFinder{gate: v.gate, stack: v.stack, earlier: v.earlier}
+	user, err := finder.find(r)
+	v.byAddress, v.nameIsOld = finder.byAddress, finder.nameIsOld
+	return user, err
+}
+
 // identify fills in the user alone.
 func (v *visit) identify(r *http.Request) (err error) {
 	if v.user, err = v.userOf(r); err == nil {
 		v.stack.latest = v
 	}
 	return err
-}
-
-func (v *visit) userOf(r *http.Request) (string, error) {
-	g := v.gate
-	if v.borrowed {
-		return v.user, nil
-	}
-	if header := g.position.ForgedHeader(r); header != "" {
-		g.log.Warn("request has no user", zap.String("likely_cause",
-			"the client sent the "+header+" header itself, in a request that the matcher of forward_auth leaves out"))
-		return "", errAnonymous
-	}
-	find := v.userByPlaceholder
-	if g.whoami != nil && g.whoami.Asked(r) {
-		g.log.Error("the whoami URL leads back to this gate: give the app's own address, as reverse_proxy has it")
-		return "", &refusal{http.StatusLoopDetected, page.Status{State: page.Unavailable}}
-	} else if g.whoami != nil {
-		find = v.userByWhoami
-	}
-	user, err := find(r)
-	if err != nil {
-		return "", err
-	}
-	if user, err = identifier(user, g.FoldCase); err != nil {
-		return "", badRequest(http.StatusBadRequest, "The user's name "+err.Error()+".")
-	}
-	return user, nil
-}
-
-func (v *visit) userByPlaceholder(r *http.Request) (string, error) {
-	g := v.gate
-	user, err := g.user.fill(v.stack)
-	empty, anonymous := errors.AsType[emptyPlaceholder](err)
-	switch {
-	case !anonymous:
-		return user, cmp.Or(err, v.inheritAddress())
-	case empty.key == visitorKey:
-		return v.userWithoutCookie(r)
-	case g.Anonymous == pass:
-		return "", errUncounted
-	}
-	if line := g.log.Check(zap.WarnLevel, "request has no user"); line != nil {
-		line.Write(zap.String("placeholder", "{"+empty.key+"}"), zap.String("likely_cause", empty.likelyCause()))
-	}
-	return "", errAnonymous
-}
-
-func (e emptyPlaceholder) likelyCause() string {
-	switch {
-	case "{"+e.key+"}" == defaultUser:
-		return "no authentication ran before the gate: check the order, and put arcs_gate in the same block as basic_auth; " +
-			"after forward_auth, set user to a header that it copies"
-	case e.key == "arcs.user":
-		return "no earlier gate named a user: check the order of the gates, or write `anonymous pass`"
-	case !e.known:
-		return "Caddy does not know the placeholder: check its spelling, and the order of the directive that sets it"
-	}
-	return "the request lacks that value: check that authentication sets it before the gate, or write `anonymous pass`"
 }
