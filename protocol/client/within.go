@@ -16,17 +16,32 @@ type callContext struct {
 	context.Context
 	session context.Context
 
-	merging sync.Once
-	merged  context.Context
-	cancel  context.CancelCauseFunc
-	stop    func() bool
+	// mu guards the rest, since a request can outlast the call that began it.
+	mu       sync.Mutex
+	merged   context.Context
+	cancel   context.CancelCauseFunc
+	stop     func() bool
+	released bool
 }
 
+// merge returns a context that has already ended if c has.
 func (c *callContext) merge() context.Context {
-	c.merging.Do(func() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.merged == nil {
 		c.merged, c.cancel = context.WithCancelCause(c.Context)
 		c.stop = context.AfterFunc(c.session, c.followSession)
-	})
+	}
+	// Whichever has ended may not yet have told the merged context.
+	switch {
+	case c.released:
+		c.stop()
+		c.cancel(nil)
+	case c.Context.Err() != nil:
+		c.cancel(context.Cause(c.Context))
+	case c.session.Err() != nil:
+		c.followSession()
+	}
 	return c.merged
 }
 
@@ -37,20 +52,19 @@ func (c *callContext) Done() <-chan struct{} { return c.merge().Done() }
 func (c *callContext) Value(key any) any { return c.merge().Value(key) }
 
 func (c *callContext) Err() error {
-	if c.Context.Err() == nil && c.session.Err() == nil {
+	c.mu.Lock()
+	released := c.released
+	c.mu.Unlock()
+	if !released && c.Context.Err() == nil && c.session.Err() == nil {
 		return nil
 	}
-	// Whichever has ended may not yet have told the merged context.
-	if c.merge(); c.Context.Err() != nil {
-		c.cancel(context.Cause(c.Context))
-	} else {
-		c.followSession()
-	}
-	return c.merged.Err()
+	return c.merge().Err()
 }
 
 func (c *callContext) release() {
-	if c.stop != nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.released = true; c.merged != nil {
 		c.stop()
 		c.cancel(nil)
 	}

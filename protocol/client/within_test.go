@@ -28,3 +28,29 @@ func TestACallsContextEndsWithItsCallerOrItsSession(t *testing.T) {
 		}
 	}
 }
+
+// A request that began under such a context would be sent for a session that has ended.
+func TestACallsContextIsDoneFromTheStartIfItsSessionHasEnded(t *testing.T) {
+	session, endSession := context.WithCancelCause(t.Context())
+	endSession(ErrLost)
+	ctx := (&Session{ctx: session}).within(t.Context())
+	defer ctx.release()
+	request, cancel := context.WithTimeout(ctx, time.Hour)
+	defer cancel()
+	expect(t, context.Cause(request), ErrLost)
+}
+
+// The second of two overlapping Binds can start its request after Acquire has returned.
+func TestACallsContextEndsWhenItIsReleased(t *testing.T) {
+	for _, merged := range []bool{true, false} {
+		ctx := (&Session{ctx: t.Context()}).within(context.Background())
+		if merged {
+			ctx.Done()
+		}
+		ctx.release()
+		request, cancel := context.WithTimeout(ctx, time.Hour)
+		expect(t, request.Err(), context.Canceled)
+		expect(t, ctx.Err(), context.Canceled)
+		cancel()
+	}
+}
