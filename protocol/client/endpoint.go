@@ -49,10 +49,15 @@ func newEndpoint(config Config) *endpoint {
 // post sends one call, or an array of several, and returns a result for each. A call
 // that asks the server to wait gets that much more time.
 func (e *endpoint) post(ctx context.Context, body []byte, calls int, wait time.Duration) ([]result, error) {
-	ctx, cancel := context.WithTimeout(ctx, e.timeout+wait)
+	attempt, cancel := context.WithTimeout(ctx, e.timeout+wait)
 	defer cancel()
-	reply, err := e.exchange(ctx, body)
+	reply, err := e.exchange(attempt, body)
 	if err != nil {
+		if attempt.Err() != nil && ctx.Err() == nil {
+			// If the network has dropped this connection in silence, it has probably dropped the idle
+			// ones too. The sessions may have left so many that trying each would outlast a lease.
+			e.http.CloseIdleConnections()
+		}
 		return nil, err
 	}
 	results := make([]result, calls)

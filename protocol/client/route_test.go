@@ -1,12 +1,14 @@
 package client
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -71,5 +73,69 @@ func TestASessionThatEndsLeavesItsArrayToTheOthers(t *testing.T) {
 		expect(t, leaver.End(t.Context()), nil)
 		wait()
 		server.expectRequests(t, 1, 1, 1, 2)
+	})
+}
+
+// forgetfulNetwork can drop all its connections without telling their ends, as a NAT does when it restarts.
+type forgetfulNetwork struct {
+	server   *script
+	restarts atomic.Int32
+}
+
+func (n *forgetfulNetwork) dial(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	dialledAfter := n.restarts.Load()
+	go func() {
+		defer far.Close()
+		for requests := bufio.NewReader(far); ; {
+			request, err := http.ReadRequest(requests)
+			if err != nil || n.restarts.Load() != dialledAfter {
+				_, _ = io.Copy(io.Discard, requests) // It ends when the client hangs up.
+				return
+			}
+			reply, err := n.server.RoundTrip(request)
+			if err != nil {
+				return
+			}
+			reply.ProtoMajor, reply.ProtoMinor, reply.TransferEncoding = 1, 1, []string{"chunked"}
+			_ = reply.Write(far) // The next read meets any failure.
+		}
+	}()
+	return near, nil
+}
+
+func TestALeaseOutlastsTheSilentLossOfManyIdleConnections(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := &forgetfulNetwork{server: &script{before: func(request context.Context, c call) int {
+			if c.Method == "Info" {
+				sleep(request, time.Second)
+			}
+			return 0
+		}}}
+		transport := &http.Transport{DialContext: network.dial, MaxIdleConnsPerHost: idleConnections}
+		config := Config{URL: "http://arcs.test/app", Threshold: threshold, Transport: transport}
+		holder, err := Begin(t.Context(), config)
+		expect(t, err, nil)
+		defer holder.cancel(nil)
+		lease, err := holder.Acquire(t.Context(), "r", Options{})
+		expect(t, err, nil)
+
+		// These calls go alone, so each leaves a connection behind.
+		other, err := Begin(t.Context(), config)
+		expect(t, err, nil)
+		var calls sync.WaitGroup
+		for range 10 {
+			calls.Go(func() {
+				if _, err := other.Holders(t.Context(), "r"); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		calls.Wait()
+		expect(t, other.End(t.Context()), nil)
+
+		network.restarts.Add(1)
+		time.Sleep(2 * threshold)
+		expect(t, lease.Err(), nil)
 	})
 }
