@@ -21,8 +21,10 @@ const (
 	promptComeBack = time.Second
 	// Further back the time grows with the position, by as much as the queue could take to move up
 	// one place. Even a queue that stands still may begin to fill all the seats once in each quickestTurnover.
+	// Where nine in ten waiters leave, it moves up placesPerSeat for each seat that it fills.
 	// A million waiters then send between 2,300 and 4,400 requests a second.
 	quickestTurnover = 10 * time.Second
+	placesPerSeat    = 10
 	leastPerPosition = 2 * time.Millisecond
 	mostPerPosition  = 10 * time.Millisecond
 	// A newcomer's first time is sooner, for the same reason as near the front.
@@ -86,7 +88,7 @@ func perPosition(c *arcs.Command) time.Duration {
 	if c.Capacity <= 0 {
 		return leastPerPosition
 	}
-	return min(max(quickestTurnover/time.Duration(c.Capacity), leastPerPosition), mostPerPosition)
+	return min(max(quickestTurnover/placesPerSeat/time.Duration(c.Capacity), leastPerPosition), mostPerPosition)
 }
 
 // thereFor is how long a record should count the waiter as there.

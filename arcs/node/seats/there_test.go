@@ -153,7 +153,7 @@ func TestThoseFarBackHoldNoPollAndShareTheirWrites(t *testing.T) {
 
 func TestThoseFarBackReturnSoonerWhereManySeatsCouldFreeAtOnce(t *testing.T) {
 	const position = 3000
-	for capacity, longest := range map[int32]time.Duration{1: 30 * time.Second, 2000: 15 * time.Second, 5000: 6 * time.Second} {
+	for capacity, longest := range map[int32]time.Duration{1: 30 * time.Second, 200: 15 * time.Second, 500: 6 * time.Second} {
 		nodetest.WithRig(t, func(r *nodetest.Rig) {
 			var last *arcs.Command
 			for n := range int(capacity) + position {
@@ -166,6 +166,47 @@ func TestThoseFarBackReturnSoonerWhereManySeatsCouldFreeAtOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Those who leave while far back are not missed until they are due, and seats are kept for them meanwhile.
+func TestSeatsStayInUseWhenNineInTenLeaveFromFarBack(t *testing.T) {
+	// The times are in seconds. The leavers come back once or twice, so they are no longer newcomers.
+	const capacity, crowd, stay, patience, watched = 600, 12000, 20, 8, 35
+	nodetest.WithRig(t, func(r *nodetest.Rig) {
+		due, holders, seatSeconds := map[int][]int{}, map[int]bool{}, 0
+		for n := range capacity + crowd {
+			due[0] = append(due[0], n)
+		}
+		for now := range watched {
+			for _, n := range due[now] {
+				c := visit(strconv.Itoa(n))
+				if c.Capacity = capacity; holders[n] {
+					r.Logout(c.User)
+					delete(holders, n)
+					continue
+				}
+				if now > patience && n%10 != 0 {
+					continue
+				}
+				// Near the front, asking each second stands in for an open poll.
+				next := now + 1
+				switch o := enter(r, c); {
+				case o.Holding && now == 0:
+					holders[n], next = true, 1+n%stay
+				case o.Holding:
+					holders[n], next = true, now+stay
+				case o.FarBack:
+					next = now + int(o.ComeBack.Seconds())
+				}
+				due[next] = append(due[next], n)
+			}
+			seatSeconds += len(holders)
+			time.Sleep(time.Second)
+		}
+		if share := float64(seatSeconds) / (capacity * watched); share < 0.9 {
+			r.Errorf("%.2f of the seats were in use", share)
+		}
+	})
 }
 
 func TestTheReasonForALostSeatOutlastsASnapshotAndACrash(t *testing.T) {
