@@ -189,8 +189,8 @@ func (w *waiters) holdPoll(visitor int) {
 	}
 }
 
-// join has visitors open the page. It returns once each has also come back for the first
-// time, which is sooner than later times, so that the load is then the steady one.
+// join has visitors open the page, and then gives them time to come back once. In a crowd of
+// over 300,000, those at the back have yet to do so when it returns.
 func (w *waiters) join(first, count int) {
 	_ = inParallel(crowdWorkers, func(i int) error { // A fault is kept in w.
 		var l line
