@@ -13,9 +13,9 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/presence"
 )
 
-// closeDelay lets the requests of a page that has gone end, and those of the next page
-// begin. The former would otherwise count as later traffic.
-const closeDelay = 500 * time.Millisecond
+// closeDelay lets the requests of a page that has gone end, since they would count as later traffic.
+// It also lets the next page send its first report, which the script may put off for half a second.
+const closeDelay = time.Second
 
 // reporter is a page that reports about its user's seat at one gate.
 type reporter struct {
@@ -52,16 +52,12 @@ func (p reporter) reply(w http.ResponseWriter, r *http.Request) (presence.Answer
 	if err != nil {
 		return presence.Answer{}, errUnavailable
 	}
-	own := rules.PageArgs{ID: p.report.Tab, Input: p.report.Action == presence.Input, Grace: (presence.PoolGrace - closeDelay).Seconds()}
-	if p.isLock() {
-		own.ID, own.Grace = p.report.Page, (presence.LockGrace - closeDelay).Seconds()
-	}
 	action, permission := statusAction, p.permission(w, r, leases)
 	vouched, outsider := permission == granted, permission == denied
 	switch p.report.Action {
 	case presence.Close:
 		time.Sleep(closeDelay)
-		_ = leases.Seats.ClosePage(p.command().Key(), own) // If this fails, the seat keeps its whole threshold.
+		p.closePage(leases)
 		return presence.Answer{}, nil
 	case presence.Input, presence.Enter:
 		p.touch(leases, p.report.Action == presence.Enter && !outsider)
@@ -96,14 +92,34 @@ func (p reporter) reply(w http.ResponseWriter, r *http.Request) (presence.Answer
 		answer.FarBack, answer.RetryAfterSeconds = true, usualRetryAfter
 	}
 	if status.State == page.Holding {
-		own.Grace = 0
-		_ = leases.Seats.NotePage(p.command().Key(), own) // If this fails, the next report tries again.
+		p.notePage(leases)
 		p.warn(&answer, leases, r)
 	} else if wish := wishIn(p.report.Action); p.gate.WhenFull != allow && (status.Lost != "" || wish != page.NoWish || p.report.WasRefused(answer.Refusals)) {
 		// A page whose user gave the seat up, as by saving, has lost nothing and is left in peace.
 		answer.Panel = p.gate.pages.Paint(page.Seatless(r.Header.Get("Accept-Language"), status, wish))
 	}
 	return answer, nil
+}
+
+// page is the report's page as the seat lists it. A pool lists tabs, since its seat outlasts each of their pages.
+func (p reporter) page() (id uint64, grace time.Duration) {
+	if p.isLock() {
+		return p.report.Page, presence.LockGrace
+	}
+	return p.report.Tab, presence.PoolGrace
+}
+
+func (p reporter) notePage(leases *node.Node) {
+	id, _ := p.page()
+	// If this fails, the next report tries again.
+	_ = leases.Seats.NotePage(p.key(), rules.PageArgs{ID: id, Input: p.report.Action == presence.Input})
+}
+
+// closePage must follow a pause of closeDelay.
+func (p reporter) closePage(leases *node.Node) {
+	id, grace := p.page()
+	// If this fails, the seat keeps its whole threshold.
+	_ = leases.Seats.ClosePage(p.key(), rules.PageArgs{ID: id, Grace: (grace - closeDelay).Seconds()})
 }
 
 func wishIn(action string) page.Wish {

@@ -40,6 +40,8 @@ func (g *Gate) serveScript(w http.ResponseWriter, r *http.Request) error {
 		err = badRequest(http.StatusForbidden, "Only the site's own pages may send reports.")
 	case report.Action == presence.Hello:
 		err = s.greet(w, r)
+	case report.Action == presence.Abandon:
+		err = s.abandon(w, r)
 	default:
 		err = s.hear(w, r)
 	}
@@ -52,17 +54,64 @@ func (g *Gate) serveScript(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-// greet takes the page's URL through the routes, and gives a ticket for each gate that it meets.
+// greet gives a ticket for each gate that the page's URL meets.
 func (s scriptRequest) greet(w http.ResponseWriter, r *http.Request) error {
-	report := s.report
-	target, err := url.ParseRequestURI(report.URL)
-	if err != nil || !strings.HasPrefix(report.URL, "/") {
-		return badRequest(http.StatusBadRequest, "A page's URL must be a path.")
-	}
 	if s.stack.cookies.HasInput() {
-		report.Action = presence.Input
+		s.report.Action = presence.Input
 	}
 	greeting := presence.Greeting{Seats: []presence.Answer{}, Locks: slices.ContainsFunc(s.gate.position.Gates(r), mayBeLock)}
+	answered, err := s.followPage(w, r, func(at reporter, asPage *http.Request, named bool) error {
+		if !named {
+			greeting.Partial = true
+			return nil
+		}
+		return at.addSeat(&greeting, w, asPage)
+	})
+	if err == nil && !answered {
+		page.WriteJSON(w, http.StatusOK, greeting)
+	}
+	return err
+}
+
+// abandon closes a page at each lock that its URL meets. It leaves pools alone, since a page
+// that goes so soon is more likely on its way to another site than in a tab that was closed.
+func (s scriptRequest) abandon(w http.ResponseWriter, r *http.Request) error {
+	// With no ticket, only this short-lived cookie shows that the report is from the script.
+	if !s.stack.cookies.HasInput() {
+		page.WriteJSON(w, http.StatusOK, presence.Answer{})
+		return nil
+	}
+	leases, err := s.gate.app.Node(r.Context())
+	if err != nil {
+		return errUnavailable
+	}
+	var locks []reporter
+	answered, err := s.followPage(w, r, func(at reporter, _ *http.Request, named bool) error {
+		if named && at.isLock() && at.gate.scripting != nil {
+			locks = append(locks, at)
+		}
+		return nil
+	})
+	if err != nil || answered {
+		return err
+	}
+	time.Sleep(closeDelay)
+	for _, at := range locks {
+		// Only a page that is listed can be closed, and its Hello may never have come.
+		at.notePage(leases)
+		at.closePage(leases)
+	}
+	page.WriteJSON(w, http.StatusOK, presence.Answer{})
+	return nil
+}
+
+// followPage takes the page's URL through the routes, and calls meet at each gate that applies, with whether
+// that gate found a user. It reports whether a handler on the way, such as a login, has answered.
+func (s scriptRequest) followPage(w http.ResponseWriter, r *http.Request, meet func(at reporter, asPage *http.Request, named bool) error) (bool, error) {
+	target, err := url.ParseRequestURI(s.report.URL)
+	if err != nil || !strings.HasPrefix(s.report.URL, "/") {
+		return false, badRequest(http.StatusBadRequest, "A page's URL must be a path.")
+	}
 	var failure error
 	answered, err := s.gate.position.FollowPage(w, r, target, func(met routes.Gate, asPage *http.Request) bool {
 		g := met.(*Gate)
@@ -72,19 +121,13 @@ func (s scriptRequest) greet(w http.ResponseWriter, r *http.Request) error {
 		at := g.newVisit(asPage)
 		at.stack.cookies, at.stack.response = s.stack.cookies, w
 		// Even a gate with no script describes the request, since a later gate may go by its user.
-		named := at.describe(asPage)
-		if named == nil || errors.Is(named, errUncounted) && at.borrowUser(asPage) {
-			failure = reporter{at, report, report.URL}.addSeat(&greeting, w, asPage)
-		} else {
-			greeting.Partial = true
-		}
+		unnamed := at.describe(asPage)
+		named := unnamed == nil || errors.Is(unnamed, errUncounted) && at.borrowUser(asPage)
+		failure = meet(reporter{at, s.report, s.report.URL}, asPage, named)
 		s.stack.cookies = at.stack.cookies
 		return failure == nil
 	})
-	if err = errors.Join(err, failure); err == nil && !answered {
-		page.WriteJSON(w, http.StatusOK, greeting)
-	}
-	return err
+	return answered, errors.Join(err, failure)
 }
 
 func mayBeLock(gate routes.Gate) bool { return !gate.(*Gate).resource.constant() }

@@ -123,7 +123,7 @@ func awaitFirstPlace(tab *browser.Tab) {
 	tab.Await(`document.querySelector("[data-arcs=position]").innerText == "1"`)
 }
 
-// awaitFirstReport waits until the gate knows of the tab's page. One that is left sooner keeps its lock.
+// awaitFirstReport waits until the gate knows of the tab's page. On a busy machine, one that is left sooner may keep its lock.
 func awaitFirstReport(tab *browser.Tab) {
 	tab.Await(`performance.getEntriesByType("resource").some((r) => r.name.includes("arcs_action") && r.responseStatus == 200)`)
 }

@@ -174,10 +174,23 @@ func TestAnOlderTabCannotSaveOverANewerOne(t *testing.T) {
 
 func TestAClosedTabGivesWayButOneThatWasSentElsewhereDoesNot(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, gate("seats 2"))
+	s := startSite(t, gate("seats 4"))
+	bank := "http://" + strings.Replace(h.StartBackend(t, s.app), "127.0.0.1", browser.PlainHost, 1)
 	payer, closer := s.person(), s.person()
 	s.open(payer, "payer", "/")
-	payer.Is(`location = "http://` + strings.Replace(h.StartBackend(t, s.app), "127.0.0.1", browser.PlainHost, 1) + `"`)
+	payer.Is(`location = "` + bank + `"`)
+	// These pages set out for the bank before the gate's script runs, and live on until the bank answers.
+	s.app.HandleFunc("/slow", func(http.ResponseWriter, *http.Request) { time.Sleep(2 * time.Second) })
+	for _, way := range [][2]string{
+		{"redirected", `<script>location = "` + bank + `/slow"</script>`},
+		{"posted", `<form method="post" action="` + bank + `/slow"></form><script>document.forms[0].submit()</script>`},
+	} {
+		user, tab := way[0], s.person()
+		s.page("/"+user, way[1])
+		s.open(tab, user, "/")
+		tab.Is(`location = "/` + user + `"`)
+		s.await(tab, `location.pathname == "/slow"`)
+	}
 	s.open(closer, "closer", "/")
 	closer.Click("a")
 	s.await(closer, `location.pathname == "/home" && `+greeted)
@@ -188,7 +201,7 @@ func TestAClosedTabGivesWayButOneThatWasSentElsewhereDoesNot(t *testing.T) {
 	if waited := time.Since(closed); waited < 29*time.Second {
 		t.Fatalf("the seat went after %v", waited)
 	}
-	s.expectHolders("seats", "payer", "bob")
+	s.expectHolders("seats", "payer", "redirected", "posted", "bob")
 	s.Expect(h.Full, as("carol", "/"))
 }
 

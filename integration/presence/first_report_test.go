@@ -36,3 +36,17 @@ func TestAPageThatIsLeftBeforeItIsIdleHandsOnItsTab(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditorThatIsLeftBeforeItIsIdleGivesWay(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, lock())
+	alice := s.person()
+	browser.Call(alice, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
+		Source: `if (location.pathname == "/edit/a") requestIdleCallback = () => setTimeout(() => location = "/home")`,
+	})
+	alice.Open(s.base + "/login?user=alice&to=/home")
+	alice.Is(`location = "/edit/a"`)
+	s.await(alice, `document.referrer.includes("/edit/a")`)
+	s.expectHolders("doc:a", "alice")
+	s.letsBobIn("/edit/a")
+}

@@ -216,3 +216,25 @@ func TestALockRefusesASocketAtOnce(t *testing.T) {
 	s.Expect(http.StatusOK, h.Action("takeover", as("bob", "/edit/a")))
 	s.Expect(http.StatusServiceUnavailable, alice.request("/edit/a/socket").With("Sec-WebSocket-Version", "13"))
 }
+
+func TestAPageWithNoTicketGivesUpOnlyItsOwnLock(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, lock())
+	abandon := func(cookies, path string) {
+		t.Helper()
+		s.Expect(http.StatusOK, h.Request{Path: "/arcs-presence?arcs_presence=1&arcs_action=abandon&arcs_url=" + path}.With("Cookie", cookies))
+	}
+	kept := []string{"/edit/open-twice", "/edit/other-site", "/edit/other-user"}
+	for _, path := range append(kept, "/edit/left") {
+		s.Expect(h.Admitted, as("alice", path))
+	}
+	s.greet("alice", "/edit/open-twice")
+	abandon("user=alice; arcs_input=1", "/edit/open-twice")
+	abandon("user=alice", "/edit/other-site")
+	abandon("user=carol; arcs_input=1", "/edit/other-user")
+	abandon("user=alice; arcs_input=1", "/edit/left")
+	h.Eventually(t, "bob gets the lock that was left", func() bool { return s.Send(as("bob", "/edit/left")).Status == h.Admitted })
+	for _, path := range kept {
+		s.Expect(h.Full, as("bob", path))
+	}
+}

@@ -15,7 +15,7 @@ let inputAt = 0, markedAt = 0, navigatedAt = 0, greetedAt = 0, greetTimer = 0;
 /** @type {Set<number>} The statuses with which the app's requests have failed since it last had its seats. */
 const failed = new Set();
 let refreshTimer = 0, expiries = 0, users = "";
-let typed = false, unanswered = false, partial = false, hasLocks = false, gone = false;
+let typed = false, knowsSeats = false, unanswered = false, partial = false, hasLocks = false, gone = false;
 /** @type {ReturnType<typeof makeOverlay> | undefined} */
 let overlay;
 
@@ -62,12 +62,21 @@ const page = {
 };
 addEventListener("arcs-presence", (event) => event.preventDefault());
 
-/** @param {string} ticket */
-function sayClosed(ticket) {
-	const url = address("close", { arcs_ticket: ticket });
+/** @param {string} url */
+function sendLast(url) {
 	// Firefox often drops a fetch from a tab that closes, but not a beacon.
 	if (method == "POST") navigator.sendBeacon(url);
 	else fetch(url, { keepalive: true, cache: "no-store" }).catch(() => {});
+}
+
+/** @param {string} ticket */
+const sayClosed = (ticket) => sendLast(address("close", { arcs_ticket: ticket }));
+// Without a ticket, the gate goes by the page's URL and the user's credentials.
+/** @param {string} action */
+function ownAddress(action) {
+	const url = new URL(address(action, { arcs_url: location.pathname + location.search }));
+	url.pathname = given.get("own") ?? url.pathname;
+	return url.href;
 }
 
 // Asks which seats the page's URL has. After the page has moved, it leaves the locks that are no longer among them.
@@ -79,10 +88,8 @@ async function greet() {
 	users = namedUsers();
 	const leavesLocks = moved;
 	moved = false;
-	const url = new URL(address("hello", { arcs_url: location.pathname + location.search }));
-	url.pathname = given.get("own") ?? url.pathname;
 	/** @type {Answer} */
-	const greeting = await askGate(url.href, { method });
+	const greeting = await askGate(ownAddress("hello"), { method });
 	if (gone) return;
 	// An outage passes, but a refusal would only be repeated.
 	unanswered = (greeting.code ?? 500) >= 500;
@@ -93,6 +100,7 @@ async function greet() {
 }
 /** @param {Answer} greeting */
 function takeSeats({ seats: answers = [], locks = false }, leavesLocks = false) {
+	knowsSeats = true;
 	hasLocks = locks;
 	for (const [resource, seat] of seats) {
 		if (leavesLocks && seat.last.lock && !answers.some((answer) => answer.resource == resource)) {
@@ -133,6 +141,8 @@ function onInput(type) {
 		markedAt = now;
 		mark(1);
 	}
+	// A click may open a window, which would copy a tab's number that has not been taken yet.
+	if (type && !pageID) announce();
 	if (unanswered) greetSoon();
 	for (const seat of seats.values()) seat.input();
 }
@@ -177,8 +187,11 @@ function announce() {
 /** @param {PageTransitionEvent} event */
 function leave({ persisted }) {
 	gone = true;
-	// Without the Navigation API, closing the tab cannot be told from leaving the page.
-	const tabStays = top == self && (persisted || navigatedAt || !self.navigation);
+	// Without the Navigation API, closing the tab cannot be told from leaving the page. Nor can it in a page that
+	// never had its load event, which may have set out for another site before this script ran.
+	const [loading] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+	const tabStays = top == self && (persisted || navigatedAt || !self.navigation || !loading?.loadEventStart);
+	if (!knowsSeats) sendLast(ownAddress("abandon"));
 	try {
 		if (tabStays && tabID) sessionStorage.setItem(handover, tabID);
 	} catch {}

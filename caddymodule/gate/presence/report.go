@@ -19,6 +19,8 @@ const (
 	Enter = "enter"
 	// Close says that the page has gone.
 	Close = "close"
+	// Abandon says that the page has gone before it was given its tickets.
+	Abandon = "abandon"
 )
 
 // Report is a request from the script. It is all in the query, since a beacon can have no headers.
@@ -26,7 +28,7 @@ type Report struct {
 	// Version is that of the script, which a request with no Action asks for.
 	Version, Action string
 	Ticket          Sealed
-	// URL is the page's path and query, in a Hello.
+	// URL is the page's path and query, in a Hello or an Abandon.
 	URL string
 	// Page is a number that the page chose, and Tab one that it hands on to the next page in its tab.
 	Page, Tab uint64
