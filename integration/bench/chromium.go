@@ -20,13 +20,11 @@ func pageLoadCases(s *session, _ options) (cases []*benchCase) {
 	}
 	site := s.startCaddy(harness.Site(harness.Gate("/with/* with 1") + "reverse_proxy " + s.startPageApp())).caddy.URL
 	chromium := browser.StartProgram(s, program)
-	reader := func() *browser.Tab {
-		tab := chromium.Person()
-		tab.SetHeader(harness.UserHeader, "reader")
-		return tab
-	}
+	// The cases share a tab, since one tab's process can be a few percent quicker than another's.
+	reader := chromium.Person()
+	reader.SetHeader(harness.UserHeader, "reader")
 	for _, page := range []struct{ name, query string }{{"a page with no script of its own", ""}, {"a page with one", "?scripted"}} {
-		bare, gated := pageLoad{tab: reader(), url: site + "/bare/page" + page.query}, pageLoad{tab: reader(), url: site + "/with/page" + page.query}
+		bare, gated := pageLoad{tab: reader, url: site + "/bare/page" + page.query}, pageLoad{tab: reader, url: site + "/with/page" + page.query}
 		cases = append(cases, s.compareLoads(page.name, &bare, &gated)...)
 	}
 	gitea := s.startGitea()
@@ -34,14 +32,15 @@ func pageLoadCases(s *session, _ options) (cases []*benchCase) {
 		return cases
 	}
 	var loads [2]pageLoad
+	tab := chromium.Person()
 	for i, site := range s.startGiteaSites(gitea, gitea.String()) {
-		tab := chromium.Person()
-		tab.Open(site + "/user/login")
-		tab.Type("#user_name", "alice")
-		tab.Type("#password", giteaPassword+"\r")
-		tab.Await(`location.pathname == "/"`)
 		loads[i] = pageLoad{tab: tab, url: site + "/"}
 	}
+	// Cookies take no account of the port, so this signs in to both sites.
+	tab.Open(loads[0].url + "user/login")
+	tab.Type("#user_name", "alice")
+	tab.Type("#password", giteaPassword+"\r")
+	tab.Await(`location.pathname == "/"`)
 	return append(cases, s.compareLoads("Gitea's dashboard", &loads[0], &loads[1])...)
 }
 
@@ -54,7 +53,7 @@ type pageLoad struct {
 	ready series
 }
 
-func (p *pageLoad) measure(gated bool) sample {
+func (p *pageLoad) open(gated bool) {
 	p.tab.Open(p.url)
 	p.tab.Await(firstPaint + " > 0 && " + loadEnd + " > 0")
 	if gated {
@@ -63,6 +62,12 @@ func (p *pageLoad) measure(gated bool) sample {
 	// What this page does after its load is no part of the next one's.
 	browser.Eval[bool](p.tab, `new Promise((done) => requestIdleCallback(() => done(true)))`)
 	time.Sleep(50 * ms)
+}
+
+func (p *pageLoad) measure(gated bool) sample {
+	// Leaving a page is part of the next one's load, so the page that is timed follows one of its own kind.
+	p.open(gated)
+	p.open(gated)
 	loaded, painted := browser.Eval[float64](p.tab, loadEnd), browser.Eval[float64](p.tab, firstPaint)
 	p.loaded, p.painted, p.ready = append(p.loaded, loaded), append(p.painted, painted), append(p.ready, max(loaded, painted))
 	return sample{calls: 1, elapsed: loaded / 1000}
