@@ -83,7 +83,7 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 0, "how often each case runs, instead of the suite's own choice")
 	flag.IntVar(&o.users, "users", 10_000, "users at the gate")
 	flag.IntVar(&o.holders, "holders", 200_000, "holders in a large state; half as many wait in a queue, and the largest states have five times as many")
-	flag.IntVar(&o.waiters, "waiters", 50_000, "the crowd of the room suite; its targets are for 1000000, which takes about six minutes")
+	flag.IntVar(&o.waiters, "waiters", 50_000, "the crowd of the room suite; its targets are for 1000000, which takes about seven minutes")
 	flag.StringVar(&o.profiles, "profiles", "", "run each of Caddy's cases once more, and write its CPU profile to this `directory`")
 	build := flag.Bool("build", true, "bring the programs in bin/bench up to date first")
 	isGenerator := flag.Bool(generatorFlag, false, "be the crowd of the room suite, which starts this by itself")

@@ -100,11 +100,24 @@ func (s *session) holdersTimes(room service, duration time.Duration) (took serie
 	return took
 }
 
+// seatVisitors fills seats with the visitors numbered from first on.
+func (s *session) seatVisitors(room service, first, count int) {
+	var l line
+	defer l.close()
+	for visitor := first; visitor < first+count; visitor++ {
+		if at, err := l.ask(route{addr: room.addr}, visitor, ""); !at.admitted {
+			s.Fatalf("visitor %d got no seat: %v", visitor, err)
+		}
+	}
+}
+
 func percentile(sorted series, percent int) float64 { return sorted[len(sorted)*percent/100] }
 
 func (s *session) measureCrowd(size int) {
-	const measured = 20 * time.Second
-	server, httpsAddr := s.startRoom(1)
+	// A smaller room would be an easier case, since it asks those far back to return less often.
+	const seats, measured = 500, 20 * time.Second
+	server, httpsAddr := s.startRoom(seats)
+	s.seatVisitors(server, size+2, seats-1)
 	// The holder of a second room, which has no queue, meets the same busy cores as the first's.
 	bystander, _ := s.startRoom(1)
 	alone := percentile(s.holdersTimes(server, measured), 99)
