@@ -99,6 +99,7 @@ func (n *forgetfulNetwork) dial(context.Context, string, string) (net.Conn, erro
 			}
 			reply.ProtoMajor, reply.ProtoMinor, reply.TransferEncoding = 1, 1, []string{"chunked"}
 			_ = reply.Write(far) // The next read meets any failure.
+			reply.Body.Close()
 		}
 	}()
 	return near, nil
