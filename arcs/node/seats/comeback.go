@@ -22,7 +22,7 @@ const (
 	// Further back the time grows with the position, by as much as the queue could take to move up
 	// one place. Even a queue that stands still may begin to fill all the seats once in each quickestTurnover.
 	// Where nine in ten waiters leave, it moves up placesPerSeat for each seat that it fills.
-	// A million waiters then send between 2,300 and 4,400 requests a second.
+	// Within the two bounds below, a million waiters send between 2,300 and 4,400 requests a second.
 	quickestTurnover = 10 * time.Second
 	placesPerSeat    = 10
 	leastPerPosition = 2 * time.Millisecond
