@@ -7,7 +7,11 @@ const { resource, ...first } = source.dataset;
 // After a POST, the query has the fields that the gates went by, and a reload must claim the same opening of the editor.
 const resend = document.getElementById("arcs-resend")?.dataset;
 const search = resend ? "?" + resend.query : location.search;
-if (resend?.cookie) addEventListener("beforeunload", () => document.cookie = resend.cookie + ";max-age=5;path=/;samesite=lax");
+if (resend?.cookie) addEventListener("beforeunload", () => {
+	document.cookie = resend.cookie + ";max-age=5;path=/;samesite=lax";
+	// Chromium stores cookies in the background. Reading waits until this one is stored.
+	void document.cookie;
+});
 const each = (selector, visit) => document.querySelectorAll(selector).forEach(visit);
 const sleep = (ms) => ms > 0 && new Promise((wake) => setTimeout(wake, ms));
 const blocked = (state) => state == "waiting" || state == "full";

@@ -6,7 +6,11 @@
 	const buttons = (action) => document.querySelectorAll(`[data-arcs-do=${action}]`);
 
 	// A reload sends the text again. It is still as old, even if another tab has opened the current version.
-	if (cookie) addEventListener("beforeunload", () => document.cookie = cookie + ";max-age=5;path=/;samesite=lax");
+	if (cookie) addEventListener("beforeunload", () => {
+		document.cookie = cookie + ";max-age=5;path=/;samesite=lax";
+		// Chromium stores cookies in the background. Reading waits until this one is stored.
+		void document.cookie;
+	});
 
 	for (const time of document.querySelectorAll("time")) {
 		time.textContent = new Date(time.dateTime).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
