@@ -76,8 +76,8 @@ func (s scriptRequest) greet(w http.ResponseWriter, r *http.Request) error {
 // abandon closes a page at each lock that its URL meets. It leaves pools alone, since a page
 // that goes so soon is more likely on its way to another site than in a tab that was closed.
 func (s scriptRequest) abandon(w http.ResponseWriter, r *http.Request) error {
-	// With no ticket, only this short-lived cookie shows that the report is from the script.
-	if !s.stack.cookies.HasInput() {
+	// An image or a link could send this report with the user's credentials, but only the script can set the cookie.
+	if !s.stack.cookies.HasLeft(s.report.Page) {
 		page.WriteJSON(w, http.StatusOK, presence.Answer{})
 		return nil
 	}
@@ -95,7 +95,9 @@ func (s scriptRequest) abandon(w http.ResponseWriter, r *http.Request) error {
 	if err != nil || answered {
 		return err
 	}
-	time.Sleep(closeDelay)
+	if len(locks) > 0 {
+		time.Sleep(closeDelay)
+	}
 	for _, at := range locks {
 		// Only a page that is listed can be closed, and its Hello may never have come.
 		at.notePage(leases)

@@ -174,7 +174,7 @@ func TestAnOlderTabCannotSaveOverANewerOne(t *testing.T) {
 
 func TestAClosedTabGivesWayButOneThatWasSentElsewhereDoesNot(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, gate("seats 4"))
+	s := startSite(t, gate("seats 5"))
 	bank := "http://" + strings.Replace(h.StartBackend(t, s.app), "127.0.0.1", browser.PlainHost, 1)
 	payer, closer := s.person(), s.person()
 	s.open(payer, "payer", "/")
@@ -191,6 +191,11 @@ func TestAClosedTabGivesWayButOneThatWasSentElsewhereDoesNot(t *testing.T) {
 		tab.Is(`location = "/` + user + `"`)
 		s.await(tab, `location.pathname == "/slow"`)
 	}
+	// This page goes before its first report, so it abandons its seats.
+	hasty := s.person()
+	s.page("/hasty", leavesBeforeIdle(bank+"/gone"))
+	hasty.Is(`location = "` + s.base + `/login?user=hasty&to=/hasty"`)
+	s.await(hasty, `location.pathname == "/gone"`)
 	s.open(closer, "closer", "/")
 	closer.Click("a")
 	s.await(closer, `location.pathname == "/home" && `+greeted)
@@ -201,7 +206,7 @@ func TestAClosedTabGivesWayButOneThatWasSentElsewhereDoesNot(t *testing.T) {
 	if waited := time.Since(closed); waited < 29*time.Second {
 		t.Fatalf("the seat went after %v", waited)
 	}
-	s.expectHolders("seats", "payer", "redirected", "posted", "bob")
+	s.expectHolders("seats", "payer", "redirected", "posted", "hasty", "bob")
 	s.Expect(h.Full, as("carol", "/"))
 }
 

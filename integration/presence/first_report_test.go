@@ -24,29 +24,33 @@ func TestAPageThatIsLeftBeforeItIsIdleHandsOnItsTab(t *testing.T) {
 	alice.Click("a")
 	// The script removes its tag when it starts.
 	s.await(alice, `location.pathname == "/home" && document.readyState == "complete" && !document.querySelector("script")`)
-	alice.Press("x")
 	alice.Is(`location = "/next"`)
 	s.await(alice, `location.pathname == "/next" && `+greeted)
 	if last := browser.Eval[string](alice, tabNumber); last != first {
 		t.Errorf("the tab's number went from %q to %q", first, last)
 	}
 	for _, request := range alice.Requests() {
-		if strings.Contains(request.URL, "arcs_page=&") || strings.Contains(request.URL, "arcs_tab=&") {
+		// An abandon is only for locks, which list pages and not tabs.
+		lacksTab := strings.Contains(request.URL, "arcs_tab=&") && !strings.Contains(request.URL, "arcs_action=abandon")
+		if lacksTab || strings.Contains(request.URL, "arcs_page=&") {
 			t.Errorf("a report lacks a number: %s", request.URL)
 		}
 	}
 }
 
+// leavesBeforeIdle is a page that goes elsewhere once the gate's script has run, but before its first report.
+func leavesBeforeIdle(to string) string {
+	return `<script>requestIdleCallback = () => 1; onload = () => setTimeout(() => location = "` + to + `")</script>`
+}
+
 func TestAnEditorThatIsLeftBeforeItIsIdleGivesWay(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, lock())
-	alice := s.person()
-	browser.Call(alice, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
-		Source: `if (location.pathname == "/edit/a") requestIdleCallback = () => setTimeout(() => location = "/home")`,
+	inEachBrowser(t, lock(), func(s *site, alice tab) {
+		s.page("/edit/a", leavesBeforeIdle("/home"))
+		alice.Open(s.base + "/login?user=alice&to=/home")
+		alice.Is(`location = "/edit/a"`)
+		s.await(alice, `document.referrer.includes("/edit/a")`)
+		s.expectHolders("doc:a", "alice")
+		s.letsBobIn("/edit/a")
 	})
-	alice.Open(s.base + "/login?user=alice&to=/home")
-	alice.Is(`location = "/edit/a"`)
-	s.await(alice, `document.referrer.includes("/edit/a")`)
-	s.expectHolders("doc:a", "alice")
-	s.letsBobIn("/edit/a")
 }

@@ -222,17 +222,18 @@ func TestAPageWithNoTicketGivesUpOnlyItsOwnLock(t *testing.T) {
 	s := startSite(t, lock())
 	abandon := func(cookies, path string) {
 		t.Helper()
-		s.Expect(http.StatusOK, h.Request{Path: "/arcs-presence?arcs_presence=1&arcs_action=abandon&arcs_url=" + path}.With("Cookie", cookies))
+		s.Expect(http.StatusOK, h.Request{Path: "/arcs-presence?arcs_presence=1&arcs_action=abandon&arcs_page=7&arcs_url=" + path}.With("Cookie", cookies))
 	}
-	kept := []string{"/edit/open-twice", "/edit/other-site", "/edit/other-user"}
+	kept := []string{"/edit/open-twice", "/edit/forged", "/edit/other-user"}
 	for _, path := range append(kept, "/edit/left") {
 		s.Expect(h.Admitted, as("alice", path))
 	}
 	s.greet("alice", "/edit/open-twice")
-	abandon("user=alice; arcs_input=1", "/edit/open-twice")
-	abandon("user=alice", "/edit/other-site")
-	abandon("user=carol; arcs_input=1", "/edit/other-user")
-	abandon("user=alice; arcs_input=1", "/edit/left")
+	abandon("user=alice; arcs_left_7=1", "/edit/open-twice")
+	// An image in a comment can send this while alice types, or just after another of her pages has gone.
+	abandon("user=alice; arcs_input=1; arcs_left_8=1", "/edit/forged")
+	abandon("user=carol; arcs_left_7=1", "/edit/other-user")
+	abandon("user=alice; arcs_input=1; arcs_left_7=1", "/edit/left")
 	h.Eventually(t, "bob gets the lock that was left", func() bool { return s.Send(as("bob", "/edit/left")).Status == h.Admitted })
 	for _, path := range kept {
 		s.Expect(h.Full, as("bob", path))

@@ -15,6 +15,8 @@ const (
 	userCookie = "arcs_user_"
 	// inputCookie is set by the script, for a few seconds at a time.
 	inputCookie = "arcs_input"
+	// leftCookie is followed by the number of a page that has just gone without its tickets. The script sets it too.
+	leftCookie = "arcs_left_"
 
 	keyLength = 26
 )
@@ -51,11 +53,13 @@ func TakeCookies(r *http.Request) Cookies {
 func HasCookies(r *http.Request) bool { return slices.ContainsFunc(r.Header["Cookie"], hasOurs) }
 
 func hasOurs(line string) bool {
-	return strings.Contains(line, keyCookie) || strings.Contains(line, userCookie) || strings.Contains(line, inputCookie)
+	return strings.Contains(line, keyCookie) || strings.Contains(line, userCookie) ||
+		strings.Contains(line, inputCookie) || strings.Contains(line, leftCookie)
 }
 
 func isOurs(pair string) bool {
-	return strings.HasPrefix(pair, keyCookie) || strings.HasPrefix(pair, userCookie) || strings.HasPrefix(pair, inputCookie+"=")
+	return strings.HasPrefix(pair, keyCookie) || strings.HasPrefix(pair, userCookie) ||
+		strings.HasPrefix(pair, inputCookie+"=") || strings.HasPrefix(pair, leftCookie)
 }
 
 func (c Cookies) value(name, gate string) string {

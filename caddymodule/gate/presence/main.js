@@ -26,10 +26,16 @@ const address = (action, more) => endpoint + "&" + new URLSearchParams({
 // Where the gate can be reached only at the page's own URL, a POST could be taken for one of the app's.
 const method = new URL(endpoint).pathname.endsWith("/arcs-presence") ? "POST" : "GET";
 
+/** @param {string[]} pairs */
+function setBriefCookies(pairs, wait = true) {
+	for (const pair of pairs) document.cookie = pair + ";max-age=3;path=/;samesite=lax";
+	// Chromium stores cookies in the background, so the next request could overtake them. Reading waits until they are stored.
+	if (wait) void document.cookie;
+}
 // These cookies tell the gate whether a person is behind the app's next requests, and which opening of an editor they come from.
 /** @param {number} person */
-function mark(person) {
-	for (const pair of ["arcs_input=" + person, ...given.getAll("opening")]) document.cookie = pair + ";max-age=3;path=/;samesite=lax";
+function mark(person, wait = true) {
+	setBriefCookies(["arcs_input=" + person, ...given.getAll("opening")], wait);
 }
 const namedUsers = () => String(document.cookie.match(/arcs_user_[^;]*/g));
 const attended = () => Date.now() - inputAt < 60000;
@@ -139,7 +145,8 @@ function onInput(type) {
 	if (now - navigatedAt > 30000) navigatedAt = 0;
 	if (now - markedAt > 500 || type == "pointerdown") {
 		markedAt = now;
-		mark(1);
+		// The page's own opening has no type, and must not hold up its loading.
+		mark(1, !!type);
 	}
 	// A click may open a window, which would copy a tab's number that has not been taken yet.
 	if (type && !pageID) announce();
@@ -191,7 +198,11 @@ function leave({ persisted }) {
 	// never had its load event, which may have set out for another site before this script ran.
 	const [loading] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
 	const tabStays = top == self && (persisted || navigatedAt || !self.navigation || !loading?.loadEventStart);
-	if (!knowsSeats) sendLast(ownAddress("abandon"));
+	if (!knowsSeats) {
+		// With no ticket, this cookie is what tells the gate that the report is not forged.
+		setBriefCookies([`arcs_left_${pageID ||= newID()}=1`]);
+		sendLast(ownAddress("abandon"));
+	}
 	try {
 		if (tabStays && tabID) sessionStorage.setItem(handover, tabID);
 	} catch {}

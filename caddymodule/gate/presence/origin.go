@@ -2,6 +2,7 @@ package presence
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/caddy-arcs/caddy-arcs/caddymodule/gate/inject"
@@ -9,6 +10,11 @@ import (
 
 // HasInput reports whether a page in this browser has seen a person's input in the last few seconds.
 func (c Cookies) HasInput() bool { return c.value(inputCookie, "") == "1" }
+
+// HasLeft reports whether the script of this page, in this browser, has just said that the page has gone.
+func (c Cookies) HasLeft(page uint64) bool {
+	return c.value(leftCookie, strconv.FormatUint(page, 10)) == "1"
+}
 
 // IsAutomatic reports whether a page with a running script sent the request by itself.
 func (c Cookies) IsAutomatic(r *http.Request, gate string) bool {

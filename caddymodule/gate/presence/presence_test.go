@@ -40,7 +40,7 @@ func TestATicketIsGoodOnlyAsItWasIssued(t *testing.T) {
 }
 
 func TestOnlyOurCookiesAreTaken(t *testing.T) {
-	r := &http.Request{Header: http.Header{"Cookie": {`a="arcs_input=1"; arcs_input=1;arcs_visitor=v`, "arcs_user_g=u; b"}}}
+	r := &http.Request{Header: http.Header{"Cookie": {`a="arcs_input=1"; arcs_input=1;arcs_visitor=v`, "arcs_user_g=u; b", "arcs_left_7=1"}}}
 	ours := TakeCookies(r)
 	if left := r.Header.Get("Cookie"); left != `a="arcs_input=1"; arcs_visitor=v; b` || !ours.HasInput() || ours.User("g") != "u" || ours.User("h") != "" {
 		t.Fatalf("took %q, and left %q", ours, left)
