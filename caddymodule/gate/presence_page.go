@@ -133,11 +133,22 @@ func (p scriptedPage) seats(reply http.Header) (seats []presence.Answer) {
 
 // LeftAlone implements inject.Page. Nothing will report input in this page, so its requests must count.
 func (p scriptedPage) LeftAlone(reply http.Header) {
+	for _, g := range p.inputGates() {
+		p.first.stack.cookies.DropKey(reply, g.scripting.id)
+	}
+}
+
+// NeedsOutcome implements inject.Page.
+func (p scriptedPage) NeedsOutcome() bool { return len(p.inputGates()) > 0 }
+
+// inputGates are those that rely on this page to report input.
+func (p scriptedPage) inputGates() (gates []*Gate) {
 	for v := p.first.stack.latest; v != nil && !presence.IsFrame(p.request); v = v.earlier {
 		if v.gate.Activity == activityInput {
-			v.stack.cookies.DropKey(reply, v.gate.scripting.id)
+			gates = append(gates, v.gate)
 		}
 	}
+	return gates
 }
 
 // issueTicket returns the ticket for a visit's seat. The reply may get a cookie.

@@ -1,18 +1,12 @@
 package inject
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"golang.org/x/net/http/httpguts"
-
-	"github.com/caddy-arcs/caddy-arcs/caddymodule/reply"
 )
 
 const (
@@ -22,9 +16,6 @@ const (
 	heldLimit = 48 << 10
 	// packedLimit is how much of a compressed page is held meanwhile. One block of zstd can be half of it.
 	packedLimit = 256 << 10
-
-	policyHeader      = "Content-Security-Policy"
-	trialPolicyHeader = policyHeader + "-Report-Only"
 )
 
 // Page is the Writer's view of its caller. Its methods may change the reply's header.
@@ -33,6 +24,8 @@ type Page interface {
 	Script(s *Script, status int, reply http.Header)
 	// LeftAlone is called for HTML that gets no tag after all.
 	LeftAlone(reply http.Header)
+	// NeedsOutcome reports whether LeftAlone would change the header, which must then wait for it.
+	NeedsOutcome() bool
 }
 
 type stage uint8
@@ -56,6 +49,8 @@ type Writer struct {
 
 	stage  stage
 	status int
+	// headerSent can be true while the start of a page is still held.
+	headerSent bool
 	// These are the reply's policies as amended, and what those need of the tag.
 	policies, trialPolicies []string
 	permit                  permit
@@ -119,52 +114,6 @@ func (w *Writer) WriteHeader(status int) {
 		noteTagless(w.uri, w.Header())
 	}
 	w.ResponseWriter.WriteHeader(status)
-}
-
-func isPage(status int, header http.Header) bool {
-	hasWholeBody := status >= http.StatusBadRequest || status >= http.StatusOK && status < http.StatusNoContent
-	mediaType, _, _ := strings.Cut(header.Get("Content-Type"), ";")
-	disposition, _, _ := strings.Cut(cmp.Or(header.Get("Content-Disposition"), "inline"), ";")
-	return hasWholeBody && strings.EqualFold(strings.TrimSpace(mediaType), "text/html") && strings.EqualFold(strings.TrimSpace(disposition), "inline")
-}
-
-// prepare reports whether the header allows the tag, and works out what it would change.
-func (w *Writer) prepare(status int) (ok bool) {
-	header := w.Header()
-	name := strings.ToLower(strings.Join(header["Content-Encoding"], ","))
-	if w.coding = codings[name]; w.coding == nil && name != "" && name != "identity" || !mayTransform(header) {
-		return false
-	}
-	w.page.Script(&w.script, status, header)
-	if w.policies, ok = w.permit.amend(header[policyHeader], &w.script); ok {
-		// A trial policy blocks nothing. It is amended only so that it does not report the script.
-		w.trialPolicies, _ = w.permit.amend(header[trialPolicyHeader], &w.script)
-	}
-	return ok
-}
-
-func mayTransform(header http.Header) bool {
-	// HTML's type has no parameter but its charset.
-	_, charset, _ := strings.Cut(strings.ToLower(header.Get("Content-Type")), ";")
-	isWide := strings.Contains(charset, "utf-16") || strings.Contains(charset, "ucs-2") || strings.Contains(charset, "unicode")
-	isSigned := len(header["Content-Digest"])+len(header["Repr-Digest"])+len(header["Digest"])+len(header["Content-Md5"]) > 0
-	return !isWide && !isSigned && !httpguts.HeaderValuesContainsToken(header["Cache-Control"], "no-transform")
-}
-
-func (w *Writer) amendHeader() {
-	header := w.Header()
-	if w.policies != nil {
-		header[policyHeader] = w.policies
-	}
-	if w.trialPolicies != nil {
-		header[trialPolicyHeader] = w.trialPolicies
-	}
-	reply.EditLast(w.ResponseWriter, w.amendLate)
-	w.script.markEntityTag(header)
-	// A script that fetches the same URL must not be given this page from a cache. Only navigations have this header.
-	header.Add("Vary", "Upgrade-Insecure-Requests")
-	// A range of the app's page would not fit the tagged one. Unless it is told so, a browser may ask for one.
-	header.Set("Accept-Ranges", "none")
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
@@ -238,14 +187,7 @@ func (w *Writer) release() error {
 		return w.leaveAlone()
 	}
 	w.stage = tagged
-	w.amendHeader()
-	header := w.Header()
-	if length, err := strconv.Atoi(header.Get("Content-Length")); err == nil && w.coding == nil {
-		header.Set("Content-Length", strconv.Itoa(length+len(tag)))
-	} else {
-		header.Del("Content-Length")
-	}
-	w.ResponseWriter.WriteHeader(w.status)
+	w.sendAmendedHeader(len(tag))
 	if w.coding != nil {
 		w.encoder = w.coding.encoders.Get().(encoder)
 		w.encoder.Reset(w.ResponseWriter)
@@ -269,9 +211,11 @@ func (w *Writer) leaveAlone() error {
 	}
 	defer w.dropHeld()
 	w.stage = untouched
-	w.page.LeftAlone(w.Header())
-	noteTagless(w.uri, w.Header())
-	w.ResponseWriter.WriteHeader(w.status)
+	if !w.headerSent {
+		w.page.LeftAlone(w.Header())
+		noteTagless(w.uri, w.Header())
+		w.ResponseWriter.WriteHeader(w.status)
+	}
 	_, err := w.ResponseWriter.Write(held)
 	return err
 }
@@ -287,18 +231,22 @@ func (w *Writer) ReadFrom(src io.Reader) (int64, error) {
 }
 
 // FlushError serves http.ResponseController. Until the tag's place is known, the page has
-// nothing that a browser could show or fetch, so that much stays held.
+// nothing that a browser could show or fetch, so that much stays held. The header goes ahead
+// if it can, since a browser uses the time until the body comes to make ready for the page.
 func (w *Writer) FlushError() error {
 	if w.stage == awaiting {
 		w.WriteHeader(http.StatusOK)
 	}
-	if w.stage == holding {
-		if w.head.start < 0 {
-			return nil
-		}
+	switch {
+	case w.stage != holding:
+	case w.head.start >= 0:
 		if err := w.release(); err != nil {
 			return err
 		}
+	case !w.headerSent && w.headerSuitsBoth():
+		w.sendAmendedHeader(0)
+	default:
+		return nil
 	}
 	if w.encoder != nil {
 		if err := w.encoder.Flush(); err != nil {

@@ -18,12 +18,13 @@ import (
 
 const plainTag = `<script async src="/s?v=1"></script>`
 
-type fixedPage struct{}
+type fixedPage struct{ needsOutcome bool }
 
 func (fixedPage) Script(s *Script, _ int, _ http.Header) {
 	s.URL, s.Host, s.Paths = "/s?v=1", "app.test", []string{"/s"}
 }
 func (fixedPage) LeftAlone(http.Header) {}
+func (p fixedPage) NeedsOutcome() bool  { return p.needsOutcome }
 
 func newWriter(request http.Header) (*Writer, *httptest.ResponseRecorder) {
 	client := httptest.NewRecorder()
@@ -188,6 +189,38 @@ func TestAStreamedPageStreams(t *testing.T) {
 		}
 		if w.Close() == nil {
 			t.Errorf("%s: a page that was broken off looks whole", name)
+		}
+	}
+}
+
+func TestAFlushedHeaderWaitsOnlyIfTheTagWouldChangeIt(t *testing.T) {
+	for _, c := range []struct {
+		name, value        string
+		needsOutcome, goes bool
+	}{
+		{"Cache-Control", "private", false, true},
+		{"Content-Encoding", "gzip", false, true},
+		{policyHeader, "script-src 'nonce-a'", false, true},
+		{"Cache-Control", "private", true, false},
+		{"Content-Length", "12", false, false},
+		{"Etag", `"a"`, false, false},
+		{policyHeader, "script-src cdn.test", false, false},
+		{trialPolicyHeader, "script-src cdn.test", false, false},
+	} {
+		for body, isTagged := range map[string]bool{"<head><body>": true, "not a page": false} {
+			w, client := newWriter(nil)
+			w.page = fixedPage{c.needsOutcome}
+			maps.Copy(w.Header(), http.Header{"Content-Type": {"text/html"}, c.name: {c.value}})
+			w.WriteHeader(http.StatusNotFound)
+			if _ = w.FlushError(); client.Flushed != c.goes {
+				t.Errorf("%+v: the header has gone: %t", c, client.Flushed)
+			}
+			_, _ = w.Write(pack(c.value, []byte(body)))
+			_ = w.Close()
+			got, err := unpack(c.value, client.Body.Bytes())
+			if err != nil || client.Code != http.StatusNotFound || (string(got) != body) != isTagged || len(client.Header()["Vary"]) > 1 {
+				t.Errorf("%+v: %q became %d %v %q, %v", c, body, client.Code, client.Header(), got, err)
+			}
 		}
 	}
 }
