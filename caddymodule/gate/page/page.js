@@ -1,5 +1,4 @@
-// Keeps the page up to date and enters the app. Every visitor is sent this file
-// without its indentation and whole-line comments.
+// Keeps the page up to date and enters the app.
 
 const source = document.getElementById("arcs-data");
 const page = JSON.parse(source.textContent);
