@@ -11,6 +11,8 @@ import (
 	"github.com/caddy-arcs/caddy-arcs/integration/browser"
 )
 
+const tabNumber = `new URL(performance.getEntriesByType("resource").find((r) => r.name.includes("arcs_action")).name).searchParams.get("arcs_tab")`
+
 func TestAPageThatIsLeftBeforeItIsIdleHandsOnItsTab(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, gate("seats 1"))
@@ -18,7 +20,6 @@ func TestAPageThatIsLeftBeforeItIsIdleHandsOnItsTab(t *testing.T) {
 	browser.Call(alice, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
 		Source: `if (location.pathname == "/home") requestIdleCallback = () => 1`,
 	})
-	const tabNumber = `new URL(performance.getEntriesByType("resource").find((r) => r.name.includes("arcs_action")).name).searchParams.get("arcs_tab")`
 	s.open(alice, "alice", "/")
 	first := browser.Eval[string](alice, tabNumber)
 	alice.Click("a")
@@ -40,7 +41,7 @@ func TestAPageThatIsLeftBeforeItIsIdleHandsOnItsTab(t *testing.T) {
 
 // leavesBeforeIdle is a page that goes elsewhere once the gate's script has run, but before its first report.
 func leavesBeforeIdle(to string) string {
-	return `<script>requestIdleCallback = () => 1; onload = () => setTimeout(() => location = "` + to + `")</script>`
+	return neverIdle + `<script>onload = () => setTimeout(() => location = "` + to + `")</script>`
 }
 
 func TestAnEditorThatIsLeftBeforeItIsIdleGivesWay(t *testing.T) {

@@ -15,6 +15,8 @@ const (
 	userCookie = "arcs_user_"
 	// inputCookie is set by the script, for a few seconds at a time.
 	inputCookie = "arcs_input"
+	// openedCookie stands in for it while a page loads.
+	openedCookie = "arcs_opened"
 	// leftCookie is followed by the number of a page that has just gone without its tickets. The script sets it too.
 	leftCookie = "arcs_left_"
 
@@ -54,12 +56,12 @@ func HasCookies(r *http.Request) bool { return slices.ContainsFunc(r.Header["Coo
 
 func hasOurs(line string) bool {
 	return strings.Contains(line, keyCookie) || strings.Contains(line, userCookie) ||
-		strings.Contains(line, inputCookie) || strings.Contains(line, leftCookie)
+		strings.Contains(line, inputCookie) || strings.Contains(line, openedCookie) || strings.Contains(line, leftCookie)
 }
 
 func isOurs(pair string) bool {
 	return strings.HasPrefix(pair, keyCookie) || strings.HasPrefix(pair, userCookie) ||
-		strings.HasPrefix(pair, inputCookie+"=") || strings.HasPrefix(pair, leftCookie)
+		strings.HasPrefix(pair, inputCookie+"=") || strings.HasPrefix(pair, openedCookie+"=") || strings.HasPrefix(pair, leftCookie)
 }
 
 func (c Cookies) value(name, gate string) string {

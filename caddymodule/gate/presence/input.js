@@ -1,10 +1,13 @@
 // Notices that a person is using the page. It reads nothing of what they type.
 
-const inputTypes = ["keydown", "beforeinput", "change", "drop", "pointerdown", "pointermove", "pointerover", "wheel", "touchmove", "timeupdate"];
+const presses = ["keydown", "pointerdown"];
+const inputTypes = [...presses, "beforeinput", "change", "drop", "pointermove", "pointerover", "wheel", "touchmove", "timeupdate"];
 
 /**
  * Calls back for each sign of a person in the page, or in a frame of the same origin.
+ * At first it hears only presses, since each listener adds to the time that the page takes to load.
  * @param {(type: string) => void} onInput
+ * @returns {() => void} Begins to hear the rest.
  */
 function watchInput(onInput) {
 	let pointerAt = "";
@@ -39,12 +42,15 @@ function watchInput(onInput) {
 		if (frame?.defaultView) listen(frame.defaultView);
 	}
 	// Adding a listener again does nothing.
+	/** @type {(view: Window, types: string[]) => void} */
+	const hearEach = (view, types) => types.forEach((type) => view.addEventListener(type, hear, { capture: true, passive: true }));
 	/** @param {Window} view */
 	function listen(view) {
-		for (const type of inputTypes) view.addEventListener(type, hear, { capture: true, passive: true });
+		hearEach(view, inputTypes);
 		view.addEventListener("blur", followFocus);
 		view.document.addEventListener("load", followLoad, true);
 		view.document.querySelectorAll("iframe,frame").forEach(enterFrame);
 	}
-	listen(window);
+	hearEach(window, presses);
+	return () => listen(window);
 }

@@ -1,42 +1,41 @@
 // Ties the page to its seats. It must never harm the app, so it has no global name and changes none of the app's.
 
 const tag = /** @type {HTMLScriptElement} */ (document.currentScript);
-const given = new URLSearchParams(tag.dataset.arcs);
+const given = () => new URLSearchParams(tag.dataset.arcs);
+const firstURL = document.URL;
 // The tag comes before any base element, which its src property would go by.
-const endpoint = new URL(tag.getAttribute("src") ?? "", location.href).href;
+const endpoint = () => new URL(tag.getAttribute("src") ?? "", firstURL);
 // An app that compares its page with what it rendered must not find the tag.
 tag.remove();
 
 /** @type {Map<string, ReturnType<typeof followSeat>>} */
 const seats = new Map();
-const newID = () => String(Math.ceil(Math.random() * 1e15));
-let pageID = "", tabID = "";
 let inputAt = 0, markedAt = 0, navigatedAt = 0, greetedAt = 0, greetTimer = 0;
 /** @type {Set<number>} The statuses with which the app's requests have failed since it last had its seats. */
 const failed = new Set();
 let refreshTimer = 0, expiries = 0, users = "";
-let typed = false, knowsSeats = false, unanswered = false, partial = false, hasLocks = false, gone = false;
+let typed = false, knowsSeats = false, unanswered = false, partial = false, hasLocks = false;
 /** @type {ReturnType<typeof makeOverlay> | undefined} */
 let overlay;
 
 /** @type {(action: string, more: Record<string, string>) => string} */
-const address = (action, more) => endpoint + "&" + new URLSearchParams({
+const address = (action, more) => endpoint() + "&" + new URLSearchParams({
 	arcs_action: action, arcs_page: pageID, arcs_tab: tabID, arcs_failed: String([...failed]), ...more,
 });
 // Where the gate can be reached only at the page's own URL, a POST could be taken for one of the app's.
-const method = new URL(endpoint).pathname.endsWith("/arcs-presence") ? "POST" : "GET";
+const method = () => endpoint().pathname.endsWith("/arcs-presence") ? "POST" : "GET";
 
+/** @param {string} pair */
+const setBriefCookie = (pair) => document.cookie = pair + ";max-age=3;path=/;samesite=lax";
 /** @param {string[]} pairs */
-function setBriefCookies(pairs, wait = true) {
-	for (const pair of pairs) document.cookie = pair + ";max-age=3;path=/;samesite=lax";
+function storeCookies(...pairs) {
+	pairs.forEach(setBriefCookie);
 	// Chromium stores cookies in the background, so the next request could overtake them. Reading waits until they are stored.
-	if (wait) void document.cookie;
+	void document.cookie;
 }
 // These cookies tell the gate whether a person is behind the app's next requests, and which opening of an editor they come from.
 /** @param {number} person */
-function mark(person, wait = true) {
-	setBriefCookies(["arcs_input=" + person, ...given.getAll("opening")], wait);
-}
+const mark = (person) => storeCookies("arcs_input=" + person, ...given().getAll("opening"));
 const namedUsers = () => String(document.cookie.match(/arcs_user_[^;]*/g));
 const attended = () => Date.now() - inputAt < 60000;
 
@@ -44,7 +43,7 @@ const attended = () => Date.now() - inputAt < 60000;
 const page = {
 	attended,
 	send: (action, ticket, position, signal) =>
-		askGate(address(action, { arcs_ticket: ticket }), { method, signal, headers: { "Arcs-Position": String(position ?? 0) } }),
+		askGate(address(action, { arcs_ticket: ticket }), { method: method(), signal, headers: { "Arcs-Position": String(position ?? 0) } }),
 	seated(refusals) {
 		expiries = 0;
 		// An app that was refused while it started seldom tries again, and has nothing to lose.
@@ -71,7 +70,7 @@ addEventListener("arcs-presence", (event) => event.preventDefault());
 /** @param {string} url */
 function sendLast(url) {
 	// Firefox often drops a fetch from a tab that closes, but not a beacon.
-	if (method == "POST") navigator.sendBeacon(url);
+	if (method() == "POST") navigator.sendBeacon(url);
 	else fetch(url, { keepalive: true, cache: "no-store" }).catch(() => {});
 }
 
@@ -81,7 +80,7 @@ const sayClosed = (ticket) => sendLast(address("close", { arcs_ticket: ticket })
 /** @param {string} action */
 function ownAddress(action) {
 	const url = new URL(address(action, { arcs_url: location.pathname + location.search }));
-	url.pathname = given.get("own") ?? url.pathname;
+	url.pathname = given().get("own") ?? url.pathname;
 	return url.href;
 }
 
@@ -95,7 +94,7 @@ async function greet() {
 	const leavesLocks = moved;
 	moved = false;
 	/** @type {Answer} */
-	const greeting = await askGate(ownAddress("hello"), { method });
+	const greeting = await askGate(ownAddress("hello"), { method: method() });
 	if (gone) return;
 	// An outage passes, but a refusal would only be repeated.
 	unanswered = (greeting.code ?? 500) >= 500;
@@ -145,11 +144,8 @@ function onInput(type) {
 	if (now - navigatedAt > 30000) navigatedAt = 0;
 	if (now - markedAt > 500 || type == "pointerdown") {
 		markedAt = now;
-		// The page's own opening has no type, and must not hold up its loading.
-		mark(1, !!type);
+		mark(1);
 	}
-	// A click may open a window, which would copy a tab's number that has not been taken yet.
-	if (type && !pageID) announce();
 	if (unanswered) greetSoon();
 	for (const seat of seats.values()) seat.input();
 }
@@ -170,78 +166,3 @@ function followRequests() {
 		if ((holds || !last.panel) && (last.refusals?.some((code) => failed.has(code)) || !holds && attended())) report("status");
 	}
 }
-
-function arrive() {
-	gone = false;
-	navigatedAt = 0;
-	// Opening a page is a person's doing, unless the page before it or around it did so.
-	if (!frameElement && !document.cookie.includes("arcs_input=0")) onInput("");
-}
-// A page that the app sends elsewhere keeps its tab's seat, and hands the tab's number on to the next.
-const handover = "arcsTab";
-function announce() {
-	pageID = tabID = newID();
-	try {
-		if (top == self) {
-			tabID = sessionStorage.getItem(handover) ?? tabID;
-			sessionStorage.removeItem(handover);
-		}
-	} catch {}
-	if (!given.has("seats")) return void greet();
-	takeSeats({ seats: JSON.parse(given.get("seats") ?? "") });
-	for (const seat of seats.values()) seat.report("input");
-}
-/** @param {PageTransitionEvent} event */
-function leave({ persisted }) {
-	gone = true;
-	// Without the Navigation API, closing the tab cannot be told from leaving the page. Nor can it in a page that
-	// never had its load event, which may have set out for another site before this script ran.
-	const [loading] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
-	const tabStays = top == self && (persisted || navigatedAt || !self.navigation || !loading?.loadEventStart);
-	if (!knowsSeats) {
-		// With no ticket, this cookie is what tells the gate that the report is not forged.
-		setBriefCookies([`arcs_left_${pageID ||= newID()}=1`]);
-		sendLast(ownAddress("abandon"));
-	}
-	try {
-		if (tabStays && tabID) sessionStorage.setItem(handover, tabID);
-	} catch {}
-	for (const seat of seats.values()) {
-		seat.stop();
-		if (seat.last.lock || !tabStays) sayClosed(seat.ticket);
-	}
-}
-
-// Safari has no idle callbacks.
-/** @type {(task: () => void) => number} */
-const whenIdle = (task) => self.requestIdleCallback?.(task, { timeout: 500 }) ?? setTimeout(task);
-
-function start() {
-	arrive();
-	watchInput(onInput);
-	addEventListener("pagehide", leave);
-	addEventListener("pageshow", (event) => {
-		if (!event.persisted) return;
-		arrive();
-		announce();
-	});
-	document.addEventListener("visibilitychange", () => document.hidden || gone || refresh());
-	// The script's storage and its first request wait on the browser's other processes, which would hold up the page's loading.
-	whenIdle(() => {
-		if (!gone && !pageID) announce();
-		new PerformanceObserver((list) => /** @type {PerformanceResourceTiming[]} */ (list.getEntries()).forEach(onRequest))
-			.observe({ type: "resource", buffered: true });
-	});
-	self.navigation?.addEventListener("navigate", ({ destination, navigationType, userInitiated }) => {
-		if (!destination.sameDocument) {
-			navigatedAt = Date.now();
-			if (!userInitiated && !document.cookie.includes("arcs_input=1")) mark(0);
-		} else if (hasLocks && navigationType != "replace" && destination.url.split("#")[0] != location.href.split("#")[0]) {
-			moved = true;
-			greetSoon();
-		}
-	});
-}
-// Nobody is looking at a page that the browser renders ahead.
-if ("prerendering" in document && document.prerendering) document.addEventListener("prerenderingchange", start);
-else start();

@@ -1,6 +1,7 @@
 package presence
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -9,7 +10,10 @@ import (
 )
 
 // HasInput reports whether a page in this browser has seen a person's input in the last few seconds.
-func (c Cookies) HasInput() bool { return c.value(inputCookie, "") == "1" }
+// A page that has just opened counts as input, unless the page before it has said that nobody was there.
+func (c Cookies) HasInput() bool {
+	return cmp.Or(c.value(inputCookie, ""), c.value(openedCookie, "")) == "1"
+}
 
 // HasLeft reports whether the script of this page, in this browser, has just said that the page has gone.
 func (c Cookies) HasLeft(page uint64) bool {

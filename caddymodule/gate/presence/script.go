@@ -25,8 +25,10 @@ var (
 	seatSource string
 	//go:embed main.js
 	mainSource string
+	//go:embed lifecycle.js
+	lifecycleSource string
 
-	script        = []byte(page.Bundle(panelSource, inputSource, seatSource, mainSource))
+	script        = []byte(page.Bundle(panelSource, inputSource, seatSource, mainSource, lifecycleSource))
 	packedScript  = pack(script)
 	scriptHash    = sha256.Sum256(script)
 	scriptVersion = hex.EncodeToString(scriptHash[:4])
