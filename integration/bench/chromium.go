@@ -10,6 +10,8 @@ import (
 const (
 	firstPaint = `performance.getEntriesByName("first-contentful-paint")[0]?.startTime`
 	loadEnd    = `performance.getEntriesByType("navigation")[0].loadEventEnd`
+
+	loadsPerRound = 4
 )
 
 // pageLoadCases has Chromium say when a page was first painted, and when its load event had ended.
@@ -65,12 +67,16 @@ func (p *pageLoad) open(gated bool) {
 }
 
 func (p *pageLoad) measure(gated bool) sample {
-	// Leaving a page is part of the next one's load, so the page that is timed follows one of its own kind.
+	// Leaving a page is part of the next one's load, so each page that is timed follows one of its own kind.
 	p.open(gated)
-	p.open(gated)
-	loaded, painted := browser.Eval[float64](p.tab, loadEnd), browser.Eval[float64](p.tab, firstPaint)
-	p.loaded, p.painted, p.ready = append(p.loaded, loaded), append(p.painted, painted), append(p.ready, max(loaded, painted))
-	return sample{calls: 1, elapsed: loaded / 1000}
+	var loaded, painted, ready series
+	for range loadsPerRound {
+		p.open(gated)
+		load, paint := browser.Eval[float64](p.tab, loadEnd), browser.Eval[float64](p.tab, firstPaint)
+		loaded, painted, ready = append(loaded, load), append(painted, paint), append(ready, max(load, paint))
+	}
+	p.loaded, p.painted, p.ready = append(p.loaded, loaded.mean()), append(p.painted, painted.mean()), append(p.ready, ready.mean())
+	return sample{calls: loadsPerRound, elapsed: sum(loaded) / 1000}
 }
 
 func (s *session) compareLoads(name string, bare, gated *pageLoad) []*benchCase {
