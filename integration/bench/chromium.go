@@ -25,7 +25,12 @@ func pageLoadCases(s *session, _ options) (cases []*benchCase) {
 	// The cases share a tab, since one tab's process can be a few percent quicker than another's.
 	reader := chromium.Person()
 	reader.SetHeader(harness.UserHeader, "reader")
-	for _, page := range []struct{ name, query string }{{"a page with no script of its own", ""}, {"a page with one", "?scripted"}} {
+	for _, page := range []struct{ name, query string }{
+		{"a page with no script of its own", ""},
+		{"a page with a blocking script", "?scripted"},
+		// Any async script can make Chromium draw the page before its load event, instead of after it.
+		{"a page with an async script", "?async"},
+	} {
 		bare, gated := pageLoad{tab: reader, url: site + "/bare/page" + page.query}, pageLoad{tab: reader, url: site + "/with/page" + page.query}
 		cases = append(cases, s.compareLoads(page.name, &bare, &gated)...)
 	}

@@ -54,6 +54,7 @@ func (s *session) startPageApp() string {
 	bodies := map[string][]byte{
 		"": page, "packed": s.gzipped(page),
 		"scripted": bytes.Replace(page, []byte("</head>"), []byte(`<script src="/app.js"></script></head>`), 1),
+		"async":    bytes.Replace(page, []byte("</head>"), []byte(`<script async src="/app.js"></script></head>`), 1),
 	}
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/app.js" {
