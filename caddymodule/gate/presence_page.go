@@ -138,8 +138,8 @@ func (p scriptedPage) LeftAlone(reply http.Header) {
 	}
 }
 
-// NeedsOutcome implements inject.Page.
-func (p scriptedPage) NeedsOutcome() bool { return len(p.inputGates()) > 0 }
+// EditsIfLeftAlone implements inject.Page.
+func (p scriptedPage) EditsIfLeftAlone() bool { return len(p.inputGates()) > 0 }
 
 // inputGates are those that rely on this page to report input.
 func (p scriptedPage) inputGates() (gates []*Gate) {

@@ -93,5 +93,5 @@ func (w *Writer) sendAmendedHeader(tagLength int) {
 func (w *Writer) headerSuitsBoth() bool {
 	header := w.Header()
 	keepsPolicies := slices.Equal(w.policies, header[policyHeader]) && slices.Equal(w.trialPolicies, header[trialPolicyHeader])
-	return keepsPolicies && len(header["Content-Length"])+len(header["Etag"]) == 0 && !w.page.NeedsOutcome()
+	return keepsPolicies && len(header["Content-Length"])+len(header["Etag"]) == 0 && !w.page.EditsIfLeftAlone()
 }

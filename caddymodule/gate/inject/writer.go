@@ -24,8 +24,8 @@ type Page interface {
 	Script(s *Script, status int, reply http.Header)
 	// LeftAlone is called for HTML that gets no tag after all.
 	LeftAlone(reply http.Header)
-	// NeedsOutcome reports whether LeftAlone would change the header, which must then wait for it.
-	NeedsOutcome() bool
+	// EditsIfLeftAlone reports whether LeftAlone would change the header, which must then wait for it.
+	EditsIfLeftAlone() bool
 }
 
 type stage uint8
@@ -237,16 +237,17 @@ func (w *Writer) FlushError() error {
 	if w.stage == awaiting {
 		w.WriteHeader(http.StatusOK)
 	}
-	switch {
-	case w.stage != holding:
-	case w.head.start >= 0:
-		if err := w.release(); err != nil {
-			return err
+	if w.stage == holding {
+		switch {
+		case w.head.start >= 0:
+			if err := w.release(); err != nil {
+				return err
+			}
+		case !w.headerSent && w.headerSuitsBoth():
+			w.sendAmendedHeader(0)
+		default:
+			return nil
 		}
-	case !w.headerSent && w.headerSuitsBoth():
-		w.sendAmendedHeader(0)
-	default:
-		return nil
 	}
 	if w.encoder != nil {
 		if err := w.encoder.Flush(); err != nil {

@@ -18,13 +18,13 @@ import (
 
 const plainTag = `<script async src="/s?v=1"></script>`
 
-type fixedPage struct{ needsOutcome bool }
+type fixedPage struct{ editsIfLeftAlone bool }
 
 func (fixedPage) Script(s *Script, _ int, _ http.Header) {
 	s.URL, s.Host, s.Paths = "/s?v=1", "app.test", []string{"/s"}
 }
-func (fixedPage) LeftAlone(http.Header) {}
-func (p fixedPage) NeedsOutcome() bool  { return p.needsOutcome }
+func (fixedPage) LeftAlone(http.Header)    {}
+func (p fixedPage) EditsIfLeftAlone() bool { return p.editsIfLeftAlone }
 
 func newWriter(request http.Header) (*Writer, *httptest.ResponseRecorder) {
 	client := httptest.NewRecorder()
@@ -195,8 +195,8 @@ func TestAStreamedPageStreams(t *testing.T) {
 
 func TestAFlushedHeaderWaitsOnlyIfTheTagWouldChangeIt(t *testing.T) {
 	for _, c := range []struct {
-		name, value        string
-		needsOutcome, goes bool
+		name, value            string
+		editsIfLeftAlone, goes bool
 	}{
 		{"Cache-Control", "private", false, true},
 		{"Content-Encoding", "gzip", false, true},
@@ -209,7 +209,7 @@ func TestAFlushedHeaderWaitsOnlyIfTheTagWouldChangeIt(t *testing.T) {
 	} {
 		for body, isTagged := range map[string]bool{"<head><body>": true, "not a page": false} {
 			w, client := newWriter(nil)
-			w.page = fixedPage{c.needsOutcome}
+			w.page = fixedPage{c.editsIfLeftAlone}
 			maps.Copy(w.Header(), http.Header{"Content-Type": {"text/html"}, c.name: {c.value}})
 			w.WriteHeader(http.StatusNotFound)
 			if _ = w.FlushError(); client.Flushed != c.goes {
