@@ -76,7 +76,7 @@ func (s scriptRequest) greet(w http.ResponseWriter, r *http.Request) error {
 // abandon closes a page at each lock that its URL meets. It leaves pools alone, since a page
 // that goes so soon is more likely on its way to another site than in a tab that was closed.
 func (s scriptRequest) abandon(w http.ResponseWriter, r *http.Request) error {
-	// An image or a link could send this report with the user's credentials, but only the script can set the cookie.
+	// An image or a link could send this report with the user's credentials, but cannot set the cookie.
 	if !s.stack.cookies.HasLeft(s.report.Page) {
 		page.WriteJSON(w, http.StatusOK, presence.Answer{})
 		return nil

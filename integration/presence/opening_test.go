@@ -3,7 +3,12 @@
 package presence
 
 import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/page"
 
@@ -12,6 +17,11 @@ import (
 
 // neverIdle keeps the gate's script from doing what it leaves until the page has loaded.
 const neverIdle = `<script>requestIdleCallback = () => 1</script>`
+
+// afterLoad is a script that runs some milliseconds after its page has loaded.
+func afterLoad(delay int, code string) string {
+	return fmt.Sprintf(`<script>addEventListener("load", () => setTimeout(() => {%s}, %d))</script>`, code, delay)
+}
 
 func TestAPageThatReloadsItselfGivesWay(t *testing.T) {
 	t.Parallel()
@@ -23,16 +33,86 @@ func TestAPageThatReloadsItselfGivesWay(t *testing.T) {
 	})
 }
 
+func TestAPageThatComesBackByItselfGivesWay(t *testing.T) {
+	t.Parallel()
+	for name, addPages := range map[string]func(*site){
+		"through a redirect": func(s *site) {
+			s.page("/status", editor, "Refresh", "1; url=/refresh")
+			s.app.Handle("/refresh", http.RedirectHandler("/status", http.StatusFound))
+		},
+		"through another page": func(s *site) {
+			s.page("/status", editor, "Refresh", "1; url=/renew")
+			s.page("/renew", editor+afterLoad(0, `location = "/status"`))
+		},
+		"while it is busy": func(s *site) {
+			s.page("/status", `<script>requestIdleCallback = (idle) => setTimeout(idle, 3200)</script>`, "Refresh", "4")
+		},
+		"after a slow reply": func(s *site) {
+			s.app.HandleFunc("/status", func(w http.ResponseWriter, _ *http.Request) {
+				time.Sleep(3200 * time.Millisecond)
+				w.Header().Set("Content-Type", "text/html")
+				_, _ = io.WriteString(w, editor+afterLoad(3500, "location.reload()")) // The browser may have left.
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startSite(t, gate("seats 1", "threshold 9s", "activity input"))
+			addPages(s)
+			alice := s.person()
+			s.open(alice, "alice", "/")
+			alice.Open(s.base + "/status")
+			s.letsBobIn("/")
+		})
+	}
+}
+
 func TestTheFirstRequestsOfAPageThatAPersonOpenedCount(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, gate("seats 1", "activity input")+gate("/edit/* doc:{path.1} 1", "activity input"))
+	const edit = `fetch("/edit/a").then((reply) => document.title = reply.status)`
+	for name, app := range map[string]string{
+		"before it is idle":     neverIdle + afterLoad(0, edit),
+		"after a new query":     afterLoad(0, `location.search ? `+edit+` : location.replace("?lang=en")`),
+		"after its frame moved": `<iframe id="side" src="/side"></iframe>` + afterLoad(0, `side.onload = () => `+edit+`; frames[0].location = "/side?tab=2"`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startSite(t, gate("seats 1", "activity input")+gate("/edit/* doc:{path.1} 1", "activity input"))
+			s.page("/app", app)
+			alice := s.person()
+			s.open(alice, "alice", "/edit/first")
+			s.await(alice, `!/arcs_(input|opened)=1/.test(document.cookie)`)
+			alice.Open(s.base + "/app")
+			s.await(alice, `document.title != ""`)
+			s.expectHolders("doc:a", "alice")
+		})
+	}
+}
+
+// An element's name hides the document's own property of that name.
+func TestTheNamesOfAPagesElementsDoNotStopTheScript(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 1"))
+	s.page("/named", editor+`<form name="URL"></form><form name="cookie"></form>`)
 	alice := s.person()
-	s.open(alice, "alice", "/edit/first")
-	s.page("/app", neverIdle+`<script>onload = () => fetch("/edit/a").then((reply) => document.title = reply.status)</script>`)
-	s.await(alice, `!/arcs_(input|opened)=1/.test(document.cookie)`)
-	alice.Open(s.base + "/app")
+	s.open(alice, "alice", "/named")
+	s.awaitTicket(alice)
+}
+
+// A browser that has too many cookies for a site drops some, which could be the app's.
+func TestShortLivedFramesLeaveFewCookies(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 1"))
+	s.page("/brief", neverIdle)
+	s.page("/many", strings.Repeat(`<iframe src="/brief"></iframe>`, 20)+afterLoad(0, `
+		document.querySelectorAll("iframe").forEach((frame) => frame.remove());
+		document.title = document.cookie.split("arcs_left_").length - 1`))
+	alice := s.person()
+	alice.Open(s.base + "/login?user=alice&to=/many")
 	s.await(alice, `document.title != ""`)
-	s.expectHolders("doc:a", "alice")
+	if left := browser.Eval[int](alice, `+document.title`); left < 1 || left > 10 {
+		t.Errorf("the frames left %d cookies", left)
+	}
 }
 
 func TestAPressIsHeardBeforeThePageIsIdle(t *testing.T) {

@@ -7,21 +7,30 @@ import (
 	"strings"
 )
 
-// The first two are followed by a gate's ID. All end with the browser's session.
+// The gate sets these, for the browser's session. Each is followed by a gate's ID.
 const (
 	// keyCookie has the key of the browser's tickets. It also says that the script runs there.
 	keyCookie = "arcs_page_"
 	// userCookie names the user of an app that sends its credentials only on some requests.
 	userCookie = "arcs_user_"
-	// inputCookie is set by the script, for a few seconds at a time.
-	inputCookie = "arcs_input"
-	// openedCookie stands in for it while a page loads.
-	openedCookie = "arcs_opened"
-	// leftCookie is followed by the number of a page that has just gone without its tickets. The script sets it too.
-	leftCookie = "arcs_left_"
-
-	keyLength = 26
 )
+
+// The script sets these, for some seconds at a time. cookies.js says what their values mean.
+const (
+	inputCookie  = "arcs_input"
+	openedCookie = "arcs_opened"
+	hopsCookie   = "arcs_hops"
+	// leftCookie is followed by the number of a page that has just gone without its tickets.
+	leftCookie = "arcs_left_"
+)
+
+const (
+	cookiePrefix = "arcs_"
+	keyLength    = 26
+)
+
+// ownStarts are how our cookies begin. The gate has others with the same prefix, which are not about presence.
+var ownStarts = []string{keyCookie, userCookie, leftCookie, inputCookie + "=", openedCookie + "=", hopsCookie + "="}
 
 // Cookies are those of a request's cookies that are about presence, in the form of a Cookie header.
 type Cookies string
@@ -55,13 +64,20 @@ func TakeCookies(r *http.Request) Cookies {
 func HasCookies(r *http.Request) bool { return slices.ContainsFunc(r.Header["Cookie"], hasOurs) }
 
 func hasOurs(line string) bool {
-	return strings.Contains(line, keyCookie) || strings.Contains(line, userCookie) ||
-		strings.Contains(line, inputCookie) || strings.Contains(line, openedCookie) || strings.Contains(line, leftCookie)
+	for {
+		at := strings.Index(line, cookiePrefix)
+		if at < 0 {
+			return false
+		}
+		if isOurs(line[at:]) {
+			return true
+		}
+		line = line[at+len(cookiePrefix):]
+	}
 }
 
 func isOurs(pair string) bool {
-	return strings.HasPrefix(pair, keyCookie) || strings.HasPrefix(pair, userCookie) ||
-		strings.HasPrefix(pair, inputCookie+"=") || strings.HasPrefix(pair, openedCookie+"=") || strings.HasPrefix(pair, leftCookie)
+	return slices.ContainsFunc(ownStarts, func(start string) bool { return strings.HasPrefix(pair, start) })
 }
 
 func (c Cookies) value(name, gate string) string {
@@ -113,7 +129,7 @@ func SetUser(reply http.Header, gate, sealed string, secure bool) {
 func (c Cookies) DropUser(reply http.Header, gate string) { c.drop(reply, userCookie+gate) }
 
 // DropAll makes every ticket of the browser's pages worthless, as a sign-out must.
-func (c Cookies) DropAll(reply http.Header) { c.drop(reply, "arcs_") }
+func (c Cookies) DropAll(reply http.Header) { c.drop(reply, cookiePrefix) }
 
 // mostDropped bounds the headers that a request's own cookies can add to its reply.
 const mostDropped = 32

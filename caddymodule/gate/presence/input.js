@@ -1,5 +1,8 @@
 // Notices that a person is using the page. It reads nothing of what they type.
 
+// An element named "hidden" would stand in for the document's property of that name.
+const isHidden = () => document.visibilityState == "hidden";
+
 const presses = ["keydown", "pointerdown"];
 const inputTypes = [...presses, "beforeinput", "change", "drop", "pointermove", "pointerover", "wheel", "touchmove", "timeupdate"];
 
@@ -26,7 +29,7 @@ function watchInput(onInput) {
 		if (type == "timeupdate") {
 			// A silent loop is decoration, which nobody need be watching.
 			const { paused, muted, loop } = /** @type {HTMLMediaElement} */ (target);
-			if (document.hidden || paused || muted && loop) return;
+			if (isHidden() || paused || muted && loop) return;
 		}
 		onInput(type);
 	};

@@ -1,20 +1,18 @@
 // Follows the page from its opening until it has gone. While the page loads, the script does only what
 // cannot wait, since each read of a cookie or of storage holds the page up until another process answers.
+// The script starts at the end of this file, which must therefore be the last in the bundle.
 
 // A page that the app sends elsewhere keeps its tab's seat, and hands the tab's number on to the next.
 const handover = "arcsTab";
 const newID = () => String(Math.ceil(Math.random() * 1e15));
 let pageID = "", tabID = "";
-let begun = false, loaded = false, gone = false;
-addEventListener("load", () => loaded = true);
+let started = false, loaded = false, gone = false;
+/** @type {() => void} */
+let hearAllInput;
 
-// The app's first requests cannot wait until the script has read who opened the page, so the gate lets arcs_input overrule this.
-const markOpened = () => frameElement || setBriefCookie("arcs_opened=1");
-
-function arrive() {
-	// Opening a page is a person's doing, unless the page before it or around it did so.
-	if (document.cookie.includes("arcs_input=0")) storeCookies("arcs_opened=0");
-	else if (!frameElement) {
+// Makes the page known to the gate, when it is new or the Back button has brought it back.
+function announce() {
+	if (!frameElement && endHop()) {
 		inputAt = Date.now();
 		storeCookies(...given().getAll("opening"));
 	}
@@ -35,13 +33,12 @@ function arrive() {
 function leave({ persisted }) {
 	gone = true;
 	// The Back button may bring back a page that was never idle.
-	begin();
+	finishStarting();
 	// Without the Navigation API, closing the tab cannot be told from leaving the page. Nor can it in a page that
 	// never had its load event, which may have set out for another site before this script ran.
 	const tabStays = top == self && (persisted || navigatedAt || !self.navigation || !loaded);
 	if (!knowsSeats) {
-		// With no ticket, this cookie is what tells the gate that the report is not forged.
-		storeCookies(`arcs_left_${pageID ||= newID()}=1`);
+		markLeft(pageID ||= newID());
 		sendLast(ownAddress("abandon"));
 	}
 	try {
@@ -55,52 +52,50 @@ function leave({ persisted }) {
 
 /** @param {NavigateEvent} event */
 function onNavigate({ destination, navigationType, userInitiated }) {
-	/** @param {RegExp} end */
-	const differsBefore = (end) => destination.url.split(end)[0] != location.href.split(end)[0];
 	if (!destination.sameDocument) {
 		navigatedAt = Date.now();
-		// A page that a person has just opened may pass them on. If it could reload itself in their name, it might never stop.
-		const byPerson = differsBefore(/[?#]/) ? /arcs_(input|opened)=1/ : /arcs_input=1/;
-		if (!userInitiated && !byPerson.test(document.cookie)) mark(0);
-	} else if (hasLocks && navigationType != "replace" && differsBefore(/#/)) {
+		if (!userInitiated) markHop();
+	} else if (hasLocks && navigationType != "replace" && destination.url.split("#")[0] != location.href.split("#")[0]) {
 		moved = true;
 		greetSoon();
 	}
 }
 
-// A click calls this too, since it may open a window, which would copy a tab's number that has not been taken yet.
-function begin() {
-	if (begun) return;
-	begun = true;
-	watchAllInput();
+// Does what could wait while the page loaded.
+function finishStarting() {
+	if (started) return;
+	started = true;
+	hearAllInput();
 	addEventListener("pageshow", (event) => {
 		if (!event.persisted) return;
 		gone = false;
 		navigatedAt = 0;
 		markOpened();
-		arrive();
+		announce();
 	});
 	// Only this event tells of a reload, or of an address on the same site that the person has typed.
 	addEventListener("pageswap", (event) => {
 		if (event.activation) navigatedAt = Date.now();
 	});
-	document.addEventListener("visibilitychange", () => document.hidden || gone || refresh());
+	document.addEventListener("visibilitychange", () => isHidden() || gone || refresh());
 	new PerformanceObserver((list) => /** @type {PerformanceResourceTiming[]} */ (list.getEntries()).forEach(onRequest))
 		.observe({ type: "resource", buffered: true });
-	if (!gone) arrive();
+	if (!gone) announce();
 }
-const watchAllInput = watchInput((type) => {
-	begin();
-	onInput(type);
-});
 
 function start() {
 	markOpened();
+	hearAllInput = watchInput((type) => {
+		// A press may open a window, which would copy a tab's number that has not been taken yet.
+		finishStarting();
+		onInput(type);
+	});
 	addEventListener("pagehide", leave);
 	self.navigation?.addEventListener("navigate", onNavigate);
 	// Safari has no idle callbacks.
-	if (!self.requestIdleCallback?.(begin, { timeout: 500 })) setTimeout(begin);
+	if (!self.requestIdleCallback?.(finishStarting, { timeout: 500 })) setTimeout(finishStarting);
 }
+addEventListener("load", () => loaded = true);
 // Nobody is looking at a page that the browser renders ahead.
 if ("prerendering" in document && document.prerendering) document.addEventListener("prerenderingchange", start);
 else start();

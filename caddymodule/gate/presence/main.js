@@ -2,7 +2,7 @@
 
 const tag = /** @type {HTMLScriptElement} */ (document.currentScript);
 const given = () => new URLSearchParams(tag.dataset.arcs);
-const firstURL = document.URL;
+const firstURL = location.href;
 // The tag comes before any base element, which its src property would go by.
 const endpoint = () => new URL(tag.getAttribute("src") ?? "", firstURL);
 // An app that compares its page with what it rendered must not find the tag.
@@ -25,18 +25,7 @@ const address = (action, more) => endpoint() + "&" + new URLSearchParams({
 // Where the gate can be reached only at the page's own URL, a POST could be taken for one of the app's.
 const method = () => endpoint().pathname.endsWith("/arcs-presence") ? "POST" : "GET";
 
-/** @param {string} pair */
-const setBriefCookie = (pair) => document.cookie = pair + ";max-age=3;path=/;samesite=lax";
-/** @param {string[]} pairs */
-function storeCookies(...pairs) {
-	pairs.forEach(setBriefCookie);
-	// Chromium stores cookies in the background, so the next request could overtake them. Reading waits until they are stored.
-	void document.cookie;
-}
-// These cookies tell the gate whether a person is behind the app's next requests, and which opening of an editor they come from.
-/** @param {number} person */
-const mark = (person) => storeCookies("arcs_input=" + person, ...given().getAll("opening"));
-const namedUsers = () => String(document.cookie.match(/arcs_user_[^;]*/g));
+const namedUsers = () => String(readCookies().match(/arcs_user_[^;]*/g));
 const attended = () => Date.now() - inputAt < 60000;
 
 /** @type {Page} */

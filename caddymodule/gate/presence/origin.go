@@ -1,7 +1,6 @@
 package presence
 
 import (
-	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -12,7 +11,7 @@ import (
 // HasInput reports whether a page in this browser has seen a person's input in the last few seconds.
 // A page that has just opened counts as input, unless the page before it has said that nobody was there.
 func (c Cookies) HasInput() bool {
-	return cmp.Or(c.value(inputCookie, ""), c.value(openedCookie, "")) == "1"
+	return c.value(inputCookie, "") == "1" || c.value(openedCookie, "") == "1" && c.value(hopsCookie, "") != "0"
 }
 
 // HasLeft reports whether the script of this page, in this browser, has just said that the page has gone.

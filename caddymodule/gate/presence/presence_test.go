@@ -40,7 +40,7 @@ func TestATicketIsGoodOnlyAsItWasIssued(t *testing.T) {
 }
 
 func TestOnlyOurCookiesAreTaken(t *testing.T) {
-	r := &http.Request{Header: http.Header{"Cookie": {`a="arcs_input=1"; arcs_input=1;arcs_visitor=v`, "arcs_user_g=u; b", "arcs_left_7=1", "arcs_opened=1"}}}
+	r := &http.Request{Header: http.Header{"Cookie": {`a="arcs_input=1"; arcs_input=1;arcs_visitor=v`, "arcs_user_g=u; b", "arcs_left_7=1", "arcs_opened=1; arcs_hops=2"}}}
 	ours := TakeCookies(r)
 	if left := r.Header.Get("Cookie"); left != `a="arcs_input=1"; arcs_visitor=v; b` || !ours.HasInput() || ours.User("g") != "u" || ours.User("h") != "" {
 		t.Fatalf("took %q, and left %q", ours, left)
@@ -49,10 +49,11 @@ func TestOnlyOurCookiesAreTaken(t *testing.T) {
 
 func TestAnOpenedPageCountsAsInputUnlessNobodyWasThere(t *testing.T) {
 	for cookies, want := range map[Cookies]bool{
-		"arcs_opened=1":               true,
-		"arcs_opened=0":               false,
-		"arcs_opened=1; arcs_input=0": false,
-		"arcs_opened=0; arcs_input=1": true,
+		"arcs_opened=1":                            true,
+		"arcs_opened=1; arcs_hops=1":               true,
+		"arcs_opened=1; arcs_hops=0":               false,
+		"arcs_opened=1; arcs_hops=0; arcs_input=1": true,
+		"arcs_hops=1":                              false,
 	} {
 		if got := cookies.HasInput(); got != want {
 			t.Errorf("%q: input is %t", cookies, got)

@@ -23,12 +23,14 @@ var (
 	inputSource string
 	//go:embed seat.js
 	seatSource string
+	//go:embed cookies.js
+	cookiesSource string
 	//go:embed main.js
 	mainSource string
 	//go:embed lifecycle.js
 	lifecycleSource string
 
-	script        = []byte(page.Bundle(panelSource, inputSource, seatSource, mainSource, lifecycleSource))
+	script        = []byte(page.Bundle(panelSource, inputSource, seatSource, cookiesSource, mainSource, lifecycleSource))
 	packedScript  = pack(script)
 	scriptHash    = sha256.Sum256(script)
 	scriptVersion = hex.EncodeToString(scriptHash[:4])

@@ -85,7 +85,7 @@ function followSeat(ticket, page) {
 				// Only a person wins a seat back, and only a click takes it from someone who took it over.
 				if (!declined && lost != "takeover" && (action == "input" || lost != "idle" && page.attended())) return void report("enter");
 			} else if (state != "free") later("wait", state == "waiting" || state == "full" ? pauseAfter(answer) : 15);
-			else if (!answer.lock || !document.hidden) later("enter", action == "enter" ? 1 : 0);
+			else if (!answer.lock || !isHidden()) later("enter", action == "enter" ? 1 : 0);
 		}
 		page.changed();
 	}
