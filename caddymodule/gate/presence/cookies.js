@@ -1,11 +1,13 @@
-// Tells the gate, through cookies, whether a person is behind the app's requests.
+// Tells the gate, through cookies that last a few seconds, whether a person is behind the app's requests.
 //
-//   arcs_input=1   Someone has just used a page.
-//   arcs_input=0   A page is loading another by itself, with nobody there.
-//   arcs_opened=1  A page has just opened, which counts as input unless arcs_hops is 0.
-//   arcs_hops=N    A page has loaded another by itself, which uses up one of the last person's hops.
+//   arcs_input=1    Someone has just used a page.
+//   arcs_input=0    A page is loading another by itself, with nobody there.
+//   arcs_opened=1   A page has just opened, which counts as input unless arcs_hops is 0.
+//   arcs_hops=N     The page before loaded this one by itself. N more pages, with this one, count as a person's.
+//   arcs_left_ID=1  This page has just gone, before it had its tickets.
 //
 // The hops let an app pass a person on through a few pages, but not reload itself in their name for ever.
+// A page that a person opened has this many, and uses one itself.
 const mostHops = 5;
 
 // An element named "cookie" would hide the document's own property.
@@ -20,9 +22,12 @@ function storeCookies(...pairs) {
 	readCookies();
 }
 
-// At a lock, the gate also wants to know which opening of the editor the requests come from.
-/** @param {number} person */
-const mark = (person) => storeCookies("arcs_input=" + person, ...given().getAll("opening"));
+/** @param {boolean} byPerson */
+function markRequests(byPerson) {
+	// At a lock, the gate also wants to know which opening of the editor the requests come from.
+	storeCookies("arcs_input=" + +byPerson, ...given().getAll("opening"));
+	if (byPerson) hop = undefined;
+}
 
 // The app's first requests cannot wait until the script has read who opened the page.
 const markOpened = () => frameElement || setCookie("arcs_opened=1");
@@ -30,21 +35,39 @@ const markOpened = () => frameElement || setCookie("arcs_opened=1");
 /** @param {string} cookies */
 const hopsIn = (cookies) => +(cookies.match(/arcs_hops=(\d)/)?.[1] ?? mostHops);
 
-// Is called as the page begins to load another by itself.
-function markHop() {
+/** @type {{url: string, left: number, at: number} | undefined} The page's own navigation that is under way, unless a person has acted since. */
+let hop;
+
+/** @param {string} url The page that this one begins to load by itself. */
+function beginHop(url) {
 	const cookies = readCookies();
 	let hops = 0;
 	if (cookies.includes("arcs_input=1")) hops = mostHops;
 	else if (cookies.includes("arcs_opened=1")) hops = hopsIn(cookies);
-	// A frame does not count as opened, so it needs no hops. The next page may be slow to come and read them.
-	if (!frameElement) setCookie("arcs_hops=" + (hops &&= hops - 1), 30);
-	if (!hops) mark(0);
+	// A frame does not count as opened, so it uses up none.
+	if (!frameElement) {
+		hops = Math.max(hops - 1, 0);
+		hop = { url, left: hops, at: Date.now() };
+	}
+	if (!hops) markRequests(false);
 }
 
-// Reports whether a person opened this page, which is not a frame.
-function endHop() {
+/** @param {string | null} url Where the tab is about to be. */
+function checkHop(url) {
+	// Soon after a hop, another address is a redirect. Later, the hop may have been a download, and a person has typed this one.
+	if (hop && url != hop.url && Date.now() - hop.at > 3000) hop = undefined;
+}
+
+// Is called as the page goes, since the reply may be slow, or be a download that leaves the page in place.
+function handOnHops() {
+	// The next page reads this when it is idle. If it is at another site, the cookie must be gone before a person comes back.
+	if (hop && Date.now() - hop.at < 30000) setCookie("arcs_hops=" + hop.left, 5);
+	hop = undefined;
+}
+
+// Reports whether this page counts as a person's. It also renews the count, which must outlast the page's arcs_opened.
+function takeHops() {
 	const cookies = readCookies(), hops = hopsIn(cookies);
-	// The count must outlast this page's arcs_opened, but be gone before a person opens another page.
 	if (hops < mostHops) setCookie("arcs_hops=" + hops);
 	return hops > 0 || cookies.includes("arcs_input=1");
 }

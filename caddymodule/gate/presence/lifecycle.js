@@ -12,7 +12,7 @@ let hearAllInput;
 
 // Makes the page known to the gate, when it is new or the Back button has brought it back.
 function announce() {
-	if (!frameElement && endHop()) {
+	if (!frameElement && takeHops()) {
 		inputAt = Date.now();
 		storeCookies(...given().getAll("opening"));
 	}
@@ -32,6 +32,7 @@ function announce() {
 /** @param {PageTransitionEvent} event */
 function leave({ persisted }) {
 	gone = true;
+	handOnHops();
 	// The Back button may bring back a page that was never idle.
 	finishStarting();
 	// Without the Navigation API, closing the tab cannot be told from leaving the page. Nor can it in a page that
@@ -54,7 +55,7 @@ function leave({ persisted }) {
 function onNavigate({ destination, navigationType, userInitiated }) {
 	if (!destination.sameDocument) {
 		navigatedAt = Date.now();
-		if (!userInitiated) markHop();
+		if (!userInitiated) beginHop(destination.url);
 	} else if (hasLocks && navigationType != "replace" && destination.url.split("#")[0] != location.href.split("#")[0]) {
 		moved = true;
 		greetSoon();
@@ -74,8 +75,10 @@ function finishStarting() {
 		announce();
 	});
 	// Only this event tells of a reload, or of an address on the same site that the person has typed.
-	addEventListener("pageswap", (event) => {
-		if (event.activation) navigatedAt = Date.now();
+	addEventListener("pageswap", ({ activation }) => {
+		if (!activation) return;
+		navigatedAt = Date.now();
+		checkHop(activation.entry.url);
 	});
 	document.addEventListener("visibilitychange", () => isHidden() || gone || refresh());
 	new PerformanceObserver((list) => /** @type {PerformanceResourceTiming[]} */ (list.getEntries()).forEach(onRequest))

@@ -37,7 +37,7 @@ const page = {
 		expiries = 0;
 		// An app that was refused while it started seldom tries again, and has nothing to lose.
 		if (!typed && refusals?.some((code) => failed.has(code))) {
-			mark(1);
+			markRequests(true);
 			location.reload();
 		}
 		if ([...seats.values()].every(({ last }) => last.state == "holding")) failed.clear();
@@ -133,7 +133,7 @@ function onInput(type) {
 	if (now - navigatedAt > 30000) navigatedAt = 0;
 	if (now - markedAt > 500 || type == "pointerdown") {
 		markedAt = now;
-		mark(1);
+		markRequests(true);
 	}
 	if (unanswered) greetSoon();
 	for (const seat of seats.values()) seat.input();

@@ -9,9 +9,9 @@ import (
 )
 
 // HasInput reports whether a page in this browser has seen a person's input in the last few seconds.
-// A page that has just opened counts as input, unless the page before it has said that nobody was there.
+// A page that has just opened counts as input, unless a page has said that it loaded one with nobody there.
 func (c Cookies) HasInput() bool {
-	return c.value(inputCookie, "") == "1" || c.value(openedCookie, "") == "1" && c.value(hopsCookie, "") != "0"
+	return c.value(inputCookie, "") == "1" || (c.value(openedCookie, "") == "1" && c.value(hopsCookie, "") != "0")
 }
 
 // HasLeft reports whether the script of this page, in this browser, has just said that the page has gone.
@@ -25,7 +25,7 @@ func (c Cookies) IsAutomatic(r *http.Request, gate string) bool {
 		return false
 	}
 	// The script marks a page that loads another with nobody at it. It cannot see the address bar.
-	return !inject.OpensPage(r) || c.value(inputCookie, "") == "0" && len(r.Header["Sec-Fetch-User"]) == 0
+	return !inject.OpensPage(r) || (c.value(inputCookie, "") == "0" && len(r.Header["Sec-Fetch-User"]) == 0)
 }
 
 // IsFrame reports whether a request is known to be for a frame, and not for a tab's own page.
