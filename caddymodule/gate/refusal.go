@@ -105,6 +105,7 @@ func (v *visit) answer(w http.ResponseWriter, r *http.Request, no refusal) error
 	v.lock.hideHolders(w, r, &no.status)
 	v.describeResend(r, &no.status)
 	v.setHeaders(w.Header(), &no.status)
+	no.status.Unattended = no.status.Lost != "" && no.status.State != page.Waiting && v.isAutomatic(r)
 	if no.status.Lost != "" && v.gate.Status == 0 && v.isFromScriptedPage(r) {
 		// An app that is running takes this status for an outage and tries again, but may give up for good after a 429.
 		no.code = http.StatusServiceUnavailable

@@ -23,6 +23,31 @@ func afterLoad(delay int, code string) string {
 	return fmt.Sprintf(`<script>addEventListener("load", () => setTimeout(() => {%s}, %d))</script>`, code, delay)
 }
 
+// slowPage takes longer to come than a cookie of input lasts.
+func (s *site) slowPage(pattern, html string) {
+	s.app.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(3300 * time.Millisecond)
+		w.Header().Set("Content-Type", "text/html")
+		_, _ = io.WriteString(w, html) // The browser may have left.
+	})
+}
+
+// noInput is true once the browser no longer says that a person is there.
+const noInput = `!/arcs_(input|opened)=1/.test(document.cookie)`
+
+// edit is a page's own request for a lock.
+const edit = `fetch("/edit/a").then((reply) => document.title = reply.status)`
+
+// startWithLocks returns a site under activity input, and a person who is idle at it.
+func startWithLocks(t *testing.T) (*site, *browser.Tab) {
+	t.Helper()
+	s := startSite(t, gate("seats 1", "activity input")+gate("/edit/* doc:{path.1} 1", "activity input"))
+	alice := s.person()
+	s.open(alice, "alice", "/edit/first")
+	s.await(alice, noInput)
+	return s, alice
+}
+
 func TestAPageThatReloadsItselfGivesWay(t *testing.T) {
 	t.Parallel()
 	inEachBrowser(t, gate("seats 1", shortThreshold, "activity input"), func(s *site, alice tab) {
@@ -47,13 +72,8 @@ func TestAPageThatComesBackByItselfGivesWay(t *testing.T) {
 		"while it is busy": func(s *site) {
 			s.page("/status", `<script>requestIdleCallback = (idle) => setTimeout(idle, 3200)</script>`, "Refresh", "4")
 		},
-		"after a slow reply": func(s *site) {
-			s.app.HandleFunc("/status", func(w http.ResponseWriter, _ *http.Request) {
-				time.Sleep(3200 * time.Millisecond)
-				w.Header().Set("Content-Type", "text/html")
-				_, _ = io.WriteString(w, editor+afterLoad(3500, "location.reload()")) // The browser may have left.
-			})
-		},
+		"after a slow reply":         func(s *site) { s.slowPage("/status", editor+afterLoad(3500, "location.reload()")) },
+		"at once, with a slow reply": func(s *site) { s.slowPage("/status", editor+afterLoad(0, "location.reload()")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -69,7 +89,6 @@ func TestAPageThatComesBackByItselfGivesWay(t *testing.T) {
 
 func TestTheFirstRequestsOfAPageThatAPersonOpenedCount(t *testing.T) {
 	t.Parallel()
-	const edit = `fetch("/edit/a").then((reply) => document.title = reply.status)`
 	for name, app := range map[string]string{
 		"before it is idle":     neverIdle + afterLoad(0, edit),
 		"after a new query":     afterLoad(0, `location.search ? `+edit+` : location.replace("?lang=en")`),
@@ -77,16 +96,55 @@ func TestTheFirstRequestsOfAPageThatAPersonOpenedCount(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := startSite(t, gate("seats 1", "activity input")+gate("/edit/* doc:{path.1} 1", "activity input"))
+			s, alice := startWithLocks(t)
 			s.page("/app", app)
-			alice := s.person()
-			s.open(alice, "alice", "/edit/first")
-			s.await(alice, `!/arcs_(input|opened)=1/.test(document.cookie)`)
 			alice.Open(s.base + "/app")
 			s.await(alice, `document.title != ""`)
 			s.expectHolders("doc:a", "alice")
 		})
 	}
+}
+
+func TestAPersonWhoComesBackFromAnotherSiteCounts(t *testing.T) {
+	t.Parallel()
+	s, alice := startWithLocks(t)
+	s.page("/app", afterLoad(0, edit))
+	signIn := startSite(t, "")
+	signIn.page("/form", `<title>Sign in</title><a href="`+s.base+`/app">Back</a>`)
+	alice.Is(`location = "` + strings.Replace(signIn.URL, "127.0.0.1", browser.PlainHost, 1) + `/form"`)
+	s.await(alice, `document.title == "Sign in" && performance.now() > 6000`)
+	alice.Click("a")
+	s.await(alice, `+document.title > 0`)
+	s.expectHolders("doc:a", "alice")
+}
+
+func TestAnAddressThatIsTypedAfterADownloadCounts(t *testing.T) {
+	t.Parallel()
+	s, alice := startWithLocks(t)
+	s.page("/app", afterLoad(0, edit))
+	// Like a download, this reply leaves the page in place.
+	s.app.HandleFunc("/nothing", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	alice.Is(`location = "/nothing"`)
+	time.Sleep(4 * time.Second)
+	alice.Open(s.base + "/app")
+	s.await(alice, `+document.title > 0`)
+	s.expectHolders("doc:a", "alice")
+}
+
+func TestAPageThatReloadsItselfDoesNotWinItsSeatBack(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, gate("seats 1", shortThreshold, "activity input"))
+	s.page("/status", editor, "Refresh", "4")
+	alice := s.person()
+	s.open(alice, "alice", "/status")
+	s.letsBobIn("/")
+	s.await(alice, `!!document.querySelector("[data-arcs-state]") && !document.cookie.includes("arcs_input")`)
+	s.release("bob", "/")
+	time.Sleep(2 * time.Second)
+	s.expectHolders("seats")
+	alice.Click("[data-arcs-do=enter]")
+	s.await(alice, greeted)
+	s.expectHolders("seats", "alice")
 }
 
 // An element's name hides the document's own property of that name.

@@ -57,9 +57,9 @@ func (d *data) Live() bool {
 }
 
 // Automatic reports whether the page may load itself again. That would drop a
-// form, or take back a seat that someone took over on purpose.
+// form, take back a seat that someone took over on purpose, or take one for a forgotten tab.
 func (d *data) Automatic() bool {
-	return d.Live() && d.Form == nil && d.Lost != "takeover"
+	return d.Live() && d.Form == nil && d.Lost != "takeover" && !d.Unattended
 }
 
 func (d *data) wordingFor(state State) wording {
@@ -130,12 +130,13 @@ func (d *data) wordingFor(state State) wording {
 
 // scriptData spares the script any choice of words.
 type scriptData struct {
-	State     State             `json:"state"`
-	Live      bool              `json:"live"`
-	Automatic bool              `json:"automatic"`
-	Form      bool              `json:"form"`
-	Wordings  map[State]wording `json:"wordings"`
-	Estimates []estimateStep    `json:"estimates"`
+	State      State             `json:"state"`
+	Live       bool              `json:"live"`
+	Automatic  bool              `json:"automatic"`
+	Unattended bool              `json:"unattended,omitempty"`
+	Form       bool              `json:"form"`
+	Wordings   map[State]wording `json:"wordings"`
+	Estimates  []estimateStep    `json:"estimates"`
 }
 
 // ScriptData is for page.js.
@@ -148,5 +149,5 @@ func (d *data) ScriptData() scriptData {
 	for _, state := range states {
 		wordings[state] = d.wordingFor(state)
 	}
-	return scriptData{d.State, d.Live(), d.Automatic(), d.Form != nil, wordings, d.Text.steps}
+	return scriptData{d.State, d.Live(), d.Automatic(), d.Unattended, d.Form != nil, wordings, d.Text.steps}
 }

@@ -262,7 +262,9 @@ const actions = {
 each("[data-arcs-do]", (button) => button.onclick = () => actions[button.dataset.arcsDo](button));
 reveal("script", true);
 
-if (open(page.state)) finish("free");
+// Watching would take a place in the queue for a tab that may have been forgotten.
+if (page.unattended) reveal("enter", true);
+else if (open(page.state)) finish("free");
 else if (page.live) {
 	show(page.state, first);
 	showLink("online");

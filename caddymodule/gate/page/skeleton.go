@@ -50,7 +50,7 @@ type shape struct {
 	early, farBack                      bool
 	form, interrupted                   bool
 	position, estimate, holders, detail bool
-	paused, pauseMessage                bool
+	paused, pauseMessage, unattended    bool
 }
 
 var skeletons sync.Map
@@ -60,7 +60,7 @@ func skeletonFor(t *template.Template, d *data) skeleton {
 	key := shape{
 		t, d.Text, d.State, d.Lost, d.Exclusive, d.Takeover, d.OpensInSeconds > 0, d.FarBack, d.Form != nil, d.Interrupted,
 		d.Position > 0, d.Estimate != "", len(d.Holders) > 0, d.Detail != "",
-		d.Paused, d.PauseMessage != "",
+		d.Paused, d.PauseMessage != "", d.Unattended,
 	}
 	found, ok := skeletons.Load(key)
 	if !ok {
@@ -71,6 +71,7 @@ func skeletonFor(t *template.Template, d *data) skeleton {
 
 func (key shape) render() (pieces skeleton) {
 	s := Status{State: key.state, Lost: key.lost, Exclusive: key.exclusive, Takeover: key.takeover, Interrupted: key.interrupted, Resource: resourceMark}
+	s.Unattended = key.unattended
 	if key.position {
 		s.Position = positionNumber
 	}

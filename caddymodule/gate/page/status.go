@@ -72,6 +72,8 @@ type Status struct {
 	// Interrupted says that the seat was lost after the app had been sent this
 	// request, which it may have acted on.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Unattended says that a page which has lost its seat sent the request by itself. Only a person may win the seat back.
+	Unattended bool `json:"-"`
 	// Subject decides the words for the resource.
 	Subject Subject `json:"-"`
 	// Saved is set while Stale.
