@@ -6,8 +6,8 @@
 //   arcs_hops=N     The page before loaded this one by itself. N more pages, with this one, count as a person's.
 //   arcs_left_ID=1  This page has just gone, before it had its tickets.
 //
-// The hops let an app pass a person on through a few pages, but not reload itself in their name for ever.
-// A page that a person opened has this many, and uses one itself.
+// A hop is a page loading another by itself. Counting hops lets an app pass a person on through a few
+// pages, but not reload itself in their name for ever. The page that a person opened is the first of these.
 const mostHops = 5;
 
 // An element named "cookie" would hide the document's own property.
@@ -58,7 +58,7 @@ function checkHop(url) {
 	if (hop && url != hop.url && Date.now() - hop.at > 3000) hop = undefined;
 }
 
-// Is called as the page goes, since the reply may be slow, or be a download that leaves the page in place.
+// Gives the next page its count. This waits until the page goes, since the reply may be slow, or be a download.
 function handOnHops() {
 	// The next page reads this when it is idle. If it is at another site, the cookie must be gone before a person comes back.
 	if (hop && Date.now() - hop.at < 30000) setCookie("arcs_hops=" + hop.left, 5);
